@@ -1,0 +1,5 @@
+"""`python -m ensemblage`."""
+
+from ensemblage.cli.main import main
+
+raise SystemExit(main())

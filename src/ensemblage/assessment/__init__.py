@@ -1,0 +1,1 @@
+"""Distances, clustering, the four tests and densities. Knows arrays, not molecules."""

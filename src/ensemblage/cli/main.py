@@ -1,0 +1,41 @@
+"""The `ensemblage` command. Subcommands import their workflow only when they run."""
+
+import sys
+
+from cyclopts import App, CycloptsError
+
+from ensemblage.errors import InputError
+from ensemblage.version import __version__
+
+BAD_INPUT = 2
+NOT_CONVERGED = 3
+INTERRUPTED = 130
+
+# Each is the function of that name in the module of that name; it returns the exit status.
+COMMANDS = {
+    "infer": "Sample the posterior of a structure, given NMR restraints.",
+}
+
+app = App(
+    name="ensemblage",
+    help="Macromolecular structures from experimental data, with honest uncertainty.",
+    version=__version__,
+    result_action="return_value",
+)
+for _name, _help in COMMANDS.items():
+    _function = _name.replace("-", "_")
+    app.command(f"ensemblage.cli.{_function}:{_function}", name=_name, help=_help)
+
+
+def main(arguments: list[str] | None = None) -> int:
+    """Run one command and return its exit status."""
+    try:
+        return app(arguments, exit_on_error=False) or 0
+    except CycloptsError:
+        return BAD_INPUT
+    except (InputError, OSError) as error:
+        print(f"ensemblage: {error}", file=sys.stderr)
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        print("ensemblage: interrupted", file=sys.stderr)
+        return INTERRUPTED

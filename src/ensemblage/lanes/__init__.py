@@ -1,0 +1,1 @@
+"""The vector type and the one JIT policy."""

@@ -1,0 +1,1 @@
+"""Priors and likelihoods, one module per data type."""

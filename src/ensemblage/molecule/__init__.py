@@ -1,0 +1,1 @@
+"""Residue templates, atom names, the torsion tree and its kinematics."""

@@ -1,0 +1,74 @@
+"""A molecule: residues, atoms in standard geometry, and the torsions between its rigid groups."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True)
+class Residue:
+    """One residue, under the user's chain name and number."""
+
+    chain: str
+    number: int
+    name: str
+    """Its code in the wwPDB component dictionary."""
+    insertion: str = ""
+    added: tuple[str, ...] = ()
+    """Protons beyond the default form, such as HE2 of histidine."""
+    removed: tuple[str, ...] = ()
+    cis: bool | None = False
+    """Whether the peptide bond before this residue is cis; None leaves it to the data."""
+
+    @property
+    def label(self) -> str:
+        return f"{self.chain}:{self.name}{self.number}{self.insertion}"
+
+
+class Torsion(NamedTuple):
+    """A hinge. Turning the far group about the middle two atoms raises their dihedral."""
+
+    name: str
+    """phi, psi, omega (the bond before the residue), chi1 to chi6, or pucker."""
+    residue: int
+    atoms: tuple[int, int, int, int]
+    near: int
+    far: int
+
+
+class Closure(NamedTuple):
+    """A distance that holds a link which no tree can: a disulfide, a cycle, a metal site."""
+
+    first: int
+    second: int
+    distance: float
+    deviation: float
+    """Its standard deviation, in Å."""
+
+
+class AtomPairing(NamedTuple):
+    """Two sets of atoms whose names could be exchanged, such as HB2 and HB3."""
+
+    kind: Literal["prochiral", "ring"]
+    first: tuple[int, ...]
+    second: tuple[int, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Molecule:
+    """Atoms are ordered by residue; rigid groups joined by torsions form one tree per body."""
+
+    residues: tuple[Residue, ...]
+    atom_names: tuple[str, ...]
+    elements: tuple[str, ...]
+    residue_of: NDArray[np.int32]
+    group_of: NDArray[np.int32]
+    coordinates: NDArray[np.float64]
+    """(atoms, 3) in Å: one conformation with standard lengths and angles."""
+    bonds: NDArray[np.int32]
+    """(bonds, 2): every covalent or metal bond, those held by closures included."""
+    torsions: tuple[Torsion, ...]
+    closures: tuple[Closure, ...]
+    pairings: tuple[AtomPairing, ...]

@@ -1,0 +1,125 @@
+"""What every command does with its result folder: provenance, whole files, summary.json."""
+
+import hashlib
+import json
+import math
+import secrets
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ensemblage.errors import InputError
+from ensemblage.lanes.jit import available_threads
+from ensemblage.version import __version__
+
+
+class Stopwatch:
+    """Wall and CPU seconds since it was made, on top of those of earlier sittings."""
+
+    def __init__(self, wall: float = 0.0, cpu: float = 0.0) -> None:
+        self._wall_origin = time.monotonic() - wall
+        self._cpu_origin = time.process_time() - cpu
+
+    @property
+    def wall(self) -> float:
+        return time.monotonic() - self._wall_origin
+
+    @property
+    def cpu(self) -> float:
+        return time.process_time() - self._cpu_origin
+
+
+def choose_seed(seed: int | None) -> int:
+    """Return the user's seed, or a fresh one that the summary will record."""
+    if seed is not None and seed < 0:
+        raise InputError(f"the seed must not be negative, got {seed}")
+    return secrets.randbelow(2**31) if seed is None else seed
+
+
+def choose_threads(threads: int | None) -> int:
+    """Return the user's thread count, or the cores that this process may use."""
+    if threads is not None and threads < 1:
+        raise InputError(f"the number of threads must be at least 1, got {threads}")
+    return threads or available_threads()
+
+
+def checksums(paths: Iterable[Path]) -> list[dict[str, str]]:
+    """Identify input files by name and content."""
+    records = []
+    for path in paths:
+        with path.open("rb") as file:
+            digest = hashlib.file_digest(file, "sha256").hexdigest()
+        records.append({"name": path.name, "sha256": digest})
+    return records
+
+
+def provenance(
+    command: str,
+    inputs: list[dict[str, str]],
+    settings: Mapping[str, Any],
+    seed: int | None,
+    stopwatch: Stopwatch,
+) -> dict[str, Any]:
+    """Return the keys that every summary.json holds."""
+    return {
+        "command": command,
+        "version": __version__,
+        "seed": seed,
+        "settings": dict(settings),
+        "inputs": inputs,
+        "wall_seconds": round(stopwatch.wall, 3),
+        "cpu_seconds": round(stopwatch.cpu, 3),
+    }
+
+
+def claim_folder(
+    folder: Path, command: str, inputs: list[dict[str, str]], *, overwrite: bool = False
+) -> None:
+    """Create the result folder, refusing one that holds anything but this job's own results."""
+    folder.mkdir(parents=True, exist_ok=True)
+    if overwrite or all(entry.name.startswith(".") for entry in folder.iterdir()):
+        return
+    try:
+        earlier = json.loads((folder / "summary.json").read_bytes())
+        same_job = (earlier["command"], earlier["inputs"]) == (command, inputs)
+    except (OSError, ValueError, KeyError, TypeError):
+        same_job = False
+    if not same_job:
+        raise InputError(
+            f"{folder} holds files that `{command}` did not make from these inputs; "
+            "choose another --out, or pass --overwrite"
+        )
+
+
+@contextmanager
+def whole_file(path: Path) -> Iterator[Path]:
+    """Yield a scratch path that replaces `path` only once it has been written in full."""
+    scratch = path.with_name(f".partial.{path.name}")
+    try:
+        yield scratch
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def plain(value: Any) -> Any:
+    """Convert to what strict JSON holds; NaN and infinities become None."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return str(value) if isinstance(value, Path) else value
+
+
+def write_summary(folder: Path, summary: Mapping[str, Any]) -> None:
+    """Write summary.json. Commands do so last, so its presence marks a complete result."""
+    with whole_file(folder / "summary.json") as scratch:
+        scratch.write_text(json.dumps(plain(summary), indent=1, allow_nan=False) + "\n")
