@@ -1,0 +1,1 @@
+"""NMR restraint and sequence files, read into one set of plain records."""
