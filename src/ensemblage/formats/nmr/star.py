@@ -1,0 +1,166 @@
+"""STAR syntax, through pynmrstar, and the logic of rows that NEF and NMR-STAR share."""
+
+import logging
+import re
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
+
+import pynmrstar
+
+from ensemblage.errors import InputError
+from ensemblage.formats.nmr import fields
+from ensemblage.formats.nmr.records import (
+    DihedralRestraint,
+    DistanceRestraint,
+    Restraint,
+    Selection,
+    Skipped,
+    Source,
+)
+
+Row = dict[str, str]
+"""Values by lower-case tag. Nulls are left out."""
+
+_NULLS = (".", "?", "", None)
+_DATA_LINE = re.compile(r"^[ \t]*data_", re.MULTILINE | re.IGNORECASE)
+# Frames of metadata, which several programs write with a malformed _nef_program_script loop.
+_METADATA = re.compile(r"^[ \t]*save_nef_nmr_meta_data\b", re.MULTILINE | re.IGNORECASE)
+_FRAME_END = re.compile(r"^[ \t]*save_[ \t]*$", re.MULTILINE | re.IGNORECASE)
+
+# It warns of empty loops, which are harmless, and would print that if no handler were set.
+logging.getLogger("pynmrstar").addHandler(logging.NullHandler())
+
+
+class Frame(NamedTuple):
+    """A saveframe: its own tags, and the rows of its loops by lower-case category."""
+
+    name: str
+    category: str
+    tags: Row
+    loops: dict[str, list[Row]]
+
+    def rows(self, category: str) -> list[Row]:
+        return self.loops.get(category, [])
+
+
+def read_frames(text: str, file: str, first_line: int = 1) -> list[Frame]:
+    """Parse STAR text that begins at the given line of its file."""
+    if (start := _METADATA.search(text)) and (end := _FRAME_END.search(text, start.end())):
+        blank = "\n" * text.count("\n", start.start(), end.end())
+        text = text[: start.start()] + blank + text[end.end() :]
+    if not _DATA_LINE.search(text):
+        text = "data_unnamed " + text if not text.startswith("#") else "data_unnamed\n" + text
+    try:
+        entry = pynmrstar.Entry.from_string("\n" * (first_line - 1) + text + "\n")
+    except (ValueError, KeyError, IndexError, TypeError) as error:
+        raise InputError(
+            f"{file}: truncated or malformed STAR syntax: {str(error)[:400]}"
+        ) from None
+    return [_frame(frame) for frame in entry]
+
+
+def _frame(frame: pynmrstar.Saveframe) -> Frame:
+    tags = _row([tag.lower() for tag, _ in frame.tags], [value for _, value in frame.tags])
+    loops = {}
+    for loop in frame:
+        names = [tag.lower() for tag in loop.tags]
+        loops[(loop.category or "").lower().lstrip("_")] = [_row(names, row) for row in loop.data]
+    return Frame(frame.name, tags.get("sf_category", "").lower(), tags, loops)
+
+
+def _row(tags: list[str], values: list[str]) -> Row:
+    return {tag: value for tag, value in zip(tags, values, strict=False) if value not in _NULLS}
+
+
+def required(row: Row, tag: str, source: Source) -> str:
+    """Return a value that must be there."""
+    if tag not in row:
+        raise InputError(f"{source}: {tag} is missing")
+    return row[tag]
+
+
+def optional_number(row: Row, tag: str, source: Source) -> float | None:
+    """Return a number, or None for a null."""
+    return fields.number(row[tag], source, tag) if tag in row else None
+
+
+def factor(row: Row, tag: str, source: Source) -> float:
+    """Return a weight or scale, which is 1 unless given."""
+    return fields.number(row.get(tag, "1"), source, tag)
+
+
+def grouped(rows: Iterable[Row], tag: str, source: Source) -> dict[str, list[Row]]:
+    """Group rows by an identifier, in order of first appearance."""
+    groups: dict[str, list[Row]] = {}
+    for row in rows:
+        groups.setdefault(required(row, tag, source), []).append(row)
+    return groups
+
+
+def value_and_error(
+    value: float | None,
+    error: float | None,
+    lower: float | None,
+    upper: float | None,
+    source: Source,
+) -> tuple[float, float | None]:
+    """Return a coupling and its error, from the limits where they are not given themselves."""
+    if lower is not None and upper is not None:
+        value = round((lower + upper) / 2, fields.DECIMALS) if value is None else value
+        error = round(abs(upper - lower) / 2, fields.DECIMALS) if error is None else error
+    if value is None:
+        raise InputError(f"{source}: the coupling has no value")
+    return value, error
+
+
+def restraints_of(
+    rows: list[Row],
+    tags: tuple[str, str],
+    read_row: Callable[[Row, Source], Restraint],
+    source: Source,
+    notes: list[Skipped],
+) -> Iterator[Restraint]:
+    """Yield a loop's restraints. `tags` name the restraint and the combination of each row.
+
+    The rows of a restraint are alternatives, but those that share a combination all hold at once.
+    """
+    for identifier, members in grouped(rows, tags[0], source).items():
+        where = source._replace(entry=f"{source.entry}, restraint {identifier}")
+        options: dict[str | int, list[Restraint]] = {}
+        for index, row in enumerate(members):
+            options.setdefault(row.get(tags[1], index), []).append(read_row(row, where))
+        if len({len(option) for option in options.values()}) > 1:
+            reason = "their alternatives combine unequal numbers of terms"
+            notes.append(Skipped(where, "restraints", reason))
+            continue
+        # (a and b) or (c and d) implies (a or c) and (b or d), so this never claims too much.
+        for terms in zip(*options.values(), strict=True):
+            if (either := _either(terms, notes)) is not None:
+                yield either
+
+
+def _either(terms: tuple[Restraint, ...], notes: list[Skipped]) -> Restraint | None:
+    first = terms[0]
+    if len(terms) == 1 or len(set(terms)) == 1:
+        return first
+    distances = [term for term in terms if isinstance(term, DistanceRestraint)]
+    if not distances:
+        what = "dihedral restraints" if isinstance(first, DihedralRestraint) else "couplings"
+        notes.append(Skipped(first.source, what, "they offer a choice of atoms or of ranges"))
+        return None
+    pairs: dict[tuple[Selection, Selection], None] = {
+        pair: None for term in distances for pair in term.alternatives
+    }
+    merged = distances[0]._replace(alternatives=tuple(pairs))
+    if len({(term.target, term.lower, term.upper) for term in distances}) == 1:
+        return merged
+    reason = "the alternatives of one restraint differ in their limits, so the widest are taken"
+    notes.append(Skipped(first.source, "narrower distance limits", reason))
+    lowers = [term.lower for term in distances if term.lower is not None]
+    uppers = [term.upper for term in distances if term.upper is not None]
+    targets = [term.target for term in distances if term.target is not None]
+    return merged._replace(
+        target=max(targets, default=None),
+        lower=min(lowers, default=None),
+        upper=max(uppers, default=None),
+    )
