@@ -1,0 +1,258 @@
+"""Atomic models from PDB and mmCIF files, with the author's chain names and residue numbers."""
+
+import re
+import warnings
+from collections import Counter
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from biotite import DeserializationError, InvalidFileError
+from biotite.structure import AtomArrayStack, infer_elements
+from biotite.structure.io.pdb.hybrid36 import decode_hybrid36
+from biotite.structure.io.pdbx import CIFBlock, CIFCategory, CIFFile
+from numpy.typing import NDArray
+
+from ensemblage.errors import InputError
+from ensemblage.formats.text import read_text
+
+MAX_BYTES = 2**31  # 25 million atom records, such as 10,000 models of a 150-residue protein
+
+_WATERS = frozenset({"HOH", "WAT", "DOD", "H2O", "SOL", "TIP", "TIP3"})
+_CIF_ITEM = re.compile(r"^\s*_(atom_site|ihm_sphere_obj_site)\.", re.MULTILINE | re.IGNORECASE)
+
+
+class _Atom(NamedTuple):
+    """What a record says of an atom, apart from its position. Fields are biotite's annotations."""
+
+    chain_id: str
+    res_id: int
+    ins_code: str
+    res_name: str
+    atom_name: str
+    element: str
+    hetero: bool
+    altloc: str
+
+    def __str__(self) -> str:
+        return f"{self.chain_id} {self.res_name} {self.res_id}{self.ins_code} {self.atom_name}"
+
+
+class _Model(NamedTuple):
+    atoms: tuple[_Atom, ...]
+    positions: NDArray[np.float32]
+
+
+def read_models(path: Path | str) -> AtomArrayStack:
+    """Read all models of a PDB or mmCIF file, which may be gzipped.
+
+    Atoms are matched between models by name and come in the order of the first model. Of
+    alternate locations, each residue keeps its first. A chain without a name takes its segment's,
+    or else is "". Hydrogens and waters that some models lack are left out, with a warning; any
+    other difference between models is an error.
+    """
+    path = Path(path)
+    return parse_models(read_text(path, MAX_BYTES), path)
+
+
+def parse_models(text: str, path: Path) -> AtomArrayStack:
+    """Do what `read_models` does, given the text of the file."""
+    block = cif_block(text, path)
+    models = _pdb_models(text, path) if block is None else _cif_models(block, path)
+    if not models:
+        raise InputError(f"{path}: no atoms found; expected a PDB or mmCIF file")
+    return _stack(models, path)
+
+
+def cif_block(text: str, path: Path) -> CIFBlock | None:
+    """Return the data block with the coordinates, or None if the text is not mmCIF."""
+    if not _CIF_ITEM.search(text):
+        return None
+    if not re.search(r"^data_", text, re.MULTILINE):
+        text = "data_unnamed\n" + text
+    try:
+        blocks = CIFFile.deserialize(text).values()
+        found = [block for block in blocks if {"atom_site", "ihm_sphere_obj_site"} & set(block)]
+    except (DeserializationError, InvalidFileError) as error:
+        raise InputError(f"{path}: not valid mmCIF ({error})") from error
+    if len(found) != 1:
+        raise InputError(f"{path}: expected one data block with coordinates, found {len(found)}")
+    return found[0]
+
+
+def cif_table(block: CIFBlock, name: str, path: Path) -> CIFCategory:
+    """Parse one category."""
+    try:
+        return block[name]
+    except KeyError:
+        raise InputError(f"{path}: there is no _{name} table") from None
+    except DeserializationError as error:
+        raise InputError(f"{path}: the _{name} table is damaged or cut short") from error
+
+
+def cif_column(table: CIFCategory, *names: str) -> NDArray[np.str_]:
+    """Return each row's value in the first of the columns that has one, or else ""."""
+    values = np.full(table.row_count, "")
+    spelling = {name.lower(): name for name in table}
+    for name in names:
+        if name.lower() in spelling and (values == "").any():
+            column = table[spelling[name.lower()]].as_array(str)
+            values = np.where((values == "") & (column != ".") & (column != "?"), column, values)
+    return values
+
+
+def cif_numbers(table: CIFCategory, dtype: type, path: Path, *names: str) -> NDArray:
+    """Return a column that must hold numbers."""
+    try:
+        return cif_column(table, *names).astype(dtype)
+    except (ValueError, OverflowError) as error:
+        raise InputError(f"{path}: _{table.name}.{names[0]} must hold numbers ({error})") from None
+
+
+def cif_positions(table: CIFCategory, path: Path) -> NDArray[np.float32]:
+    """Return the Cartesian coordinates of a table of atoms or spheres."""
+    return np.stack([cif_numbers(table, np.float32, path, f"Cartn_{x}") for x in "xyz"], axis=1)
+
+
+def rows_by_model(labels: NDArray) -> list[NDArray[np.intp]]:
+    """Group the rows of a table by model, in order of first appearance."""
+    _, first, model = np.unique(labels, return_index=True, return_inverse=True)
+    order = np.argsort(first[model], kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(model[order])) + 1)
+
+
+def _cif_models(block: CIFBlock, path: Path) -> list[_Model]:
+    table = cif_table(block, "atom_site", path)
+    columns = [
+        cif_column(table, "auth_asym_id", "label_asym_id"),
+        cif_numbers(table, np.int64, path, "auth_seq_id", "label_seq_id", "id"),
+        cif_column(table, "pdbx_PDB_ins_code"),
+        cif_column(table, "auth_comp_id", "label_comp_id"),
+        cif_column(table, "auth_atom_id", "label_atom_id"),
+        np.char.upper(cif_column(table, "type_symbol")),
+        cif_column(table, "group_PDB") == "HETATM",
+        cif_column(table, "label_alt_id"),
+    ]
+    positions = cif_positions(table, path)
+    models: list[_Model] = []
+    for rows in rows_by_model(cif_column(table, "ihm_model_id", "pdbx_PDB_model_num")):
+        atoms = tuple(map(_Atom, *(column[rows].tolist() for column in columns)))
+        same = models and atoms == models[-1].atoms
+        models.append(_Model(models[-1].atoms if same else atoms, positions[rows]))
+    return models
+
+
+def _pdb_atom(line: str) -> _Atom:
+    # Docking programs and old entries keep other things in the columns of segment and element.
+    element = line[76:78].strip().upper()
+    return _Atom(
+        chain_id=line[21].strip(" .") or line[72:76].strip(),
+        res_id=decode_hybrid36(line[22:26]),
+        ins_code=line[26].strip(),
+        res_name=line[17:21].strip(),  # CYANA's and CHARMM's names fill a fourth column
+        atom_name=line[12:16].strip(),
+        element=element if element.isalpha() and element[0] in line[12:16].upper() else "",
+        hetero=line.startswith("HETATM"),
+        altloc=line[16].strip(),
+    )
+
+
+def _pdb_models(text: str, path: Path) -> list[_Model]:
+    """Read by column: biotite's reader needs the same atom order, and a three-letter residue."""
+    models: list[_Model] = []
+    known: dict[str, _Atom] = {}
+    atoms: list[_Atom] = []
+    positions: list[tuple[float, float, float]] = []
+    for number, line in enumerate([*text.splitlines(), "END"], start=1):
+        record = line[:6].upper()
+        if record == "HETATM" or (record[:5] == "ATOM " and record[5:].strip() in "0123456789"):
+            try:
+                if len(line) < 54:
+                    raise ValueError
+                positions.append((float(line[30:38]), float(line[38:46]), float(line[46:54])))
+                label = line[12:27] + line[72:76]
+                atoms.append(known.get(label) or known.setdefault(label, _pdb_atom(line)))
+            except ValueError:
+                raise InputError(
+                    f"{path}, line {number}: not an atom record with a residue number in columns "
+                    "23-26 and coordinates in columns 31-54"
+                ) from None
+        elif atoms and record.strip() in ("MODEL", "ENDMDL", "END"):
+            models.append(_Model(tuple(atoms), np.array(positions, np.float32)))
+            atoms, positions = [], []
+    return models
+
+
+def _rows_by_name(atoms: tuple[_Atom, ...], where: str) -> dict[tuple, int]:
+    """Key the atoms of one model so that they can be found in another."""
+    rows: dict[tuple, int] = {}
+    locations: dict[tuple, str] = {}
+    repeats: Counter[tuple] = Counter()
+    for row, atom in enumerate(atoms):
+        residue = atom[:3]
+        if atom.altloc and locations.setdefault(residue, atom.altloc) != atom.altloc:
+            continue
+        name = re.sub(r"^(\d)(.+)", r"\2\1", atom.atom_name)  # 1HB is HB1
+        key = (*residue, atom.res_name, name)
+        repeats[key] += 1
+        # Solvent numbers wrap around in large boxes, and ligands may repeat an atom's name.
+        if repeats[key] > 1 and not (atom.hetero or atom.res_name in _WATERS):
+            raise InputError(
+                f"{where}: atom {str(atom).strip()} appears twice; "
+                "chains need names of their own, and models need MODEL records"
+            )
+        rows[(*key, repeats[key])] = row
+    return rows
+
+
+def _element(atom: _Atom) -> str:
+    if atom.element:
+        return atom.element
+    if atom.atom_name == atom.res_name and len(atom.atom_name) <= 2:  # an ion: CA is calcium
+        return atom.atom_name.upper()
+    if atom.atom_name.startswith("Q"):  # CYANA's pseudo-atoms
+        return ""
+    with warnings.catch_warnings(action="ignore"):
+        return str(infer_elements([atom.atom_name])[0])
+
+
+def _stack(models: list[_Model], path: Path) -> AtomArrayStack:
+    layouts: dict[tuple[_Atom, ...], list[int]] = {}
+    for index, model in enumerate(models):
+        layouts.setdefault(model.atoms, []).append(index)
+    tables = {
+        atoms: _rows_by_name(atoms, f"{path}, model {indices[0] + 1}")
+        for atoms, indices in layouts.items()
+    }
+    first = tables[models[0].atoms]
+    shared = [key for key in first if all(key in table for table in tables.values())]
+    left_out = set()
+    for atoms, table in tables.items():
+        for key in sorted(table.keys() - shared, key=table.__getitem__):
+            atom = atoms[table[key]]
+            if _element(atom) not in ("H", "D", "") and atom.res_name not in _WATERS:
+                lacking = next(layouts[other][0] for other in tables if key not in tables[other])
+                raise InputError(
+                    f"{path}: atom {str(atom).strip()} is in model {layouts[atoms][0] + 1} "
+                    f"but not in model {lacking + 1}"
+                )
+            left_out.add(key)
+    if left_out:
+        message = f"{path}: left out {len(left_out)} hydrogens or waters that some models lack"
+        warnings.warn(message, stacklevel=2)
+
+    stack = AtomArrayStack(len(models), len(shared))
+    for atoms, indices in layouts.items():
+        rows = np.array([tables[atoms][key] for key in shared], np.intp)
+        for index in indices:
+            stack.coord[index] = models[index].positions[rows]
+    kept = [models[0].atoms[first[key]] for key in shared]
+    for field in _Atom._fields[:-1]:
+        values = [_element(atom) if field == "element" else getattr(atom, field) for atom in kept]
+        stack.set_annotation(field, np.array(values))
+    for model_index, atom_index, _ in np.argwhere(~np.isfinite(stack.coord))[:1]:
+        raise InputError(
+            f"{path}, model {model_index + 1}: a coordinate of atom "
+            f"{str(kept[atom_index]).strip()} is not a finite number"
+        )
+    return stack
