@@ -243,7 +243,8 @@ def _stack(models: list[_Model], path: Path) -> AtomArrayStack:
 
     stack = AtomArrayStack(len(models), len(shared))
     for atoms, indices in layouts.items():
-        rows = np.array([tables[atoms][key] for key in shared], np.intp)
+        table = tables[atoms]
+        rows = np.array([table[key] for key in shared], np.intp)
         for index in indices:
             stack.coord[index] = models[index].positions[rows]
     kept = [models[0].atoms[first[key]] for key in shared]
