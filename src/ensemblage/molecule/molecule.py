@@ -1,6 +1,7 @@
 """A molecule: residues, atoms in standard geometry, and the torsions between its rigid groups."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -21,10 +22,21 @@ class Residue:
     removed: tuple[str, ...] = ()
     cis: bool | None = False
     """Whether the peptide bond before this residue is cis; None leaves it to the data."""
+    gap: bool = False
+    """Whether the chain is broken before this residue."""
 
     @property
     def label(self) -> str:
         return f"{self.chain}:{self.name}{self.number}{self.insertion}"
+
+
+class Link(NamedTuple):
+    """A covalent or metal bond besides those of the sequence. Residues are given by index."""
+
+    first_residue: int
+    first_atom: str
+    second_residue: int
+    second_atom: str
 
 
 class Torsion(NamedTuple):
@@ -72,3 +84,15 @@ class Molecule:
     torsions: tuple[Torsion, ...]
     closures: tuple[Closure, ...]
     pairings: tuple[AtomPairing, ...]
+
+    @cached_property
+    def residue_atoms(self) -> tuple[dict[str, int], ...]:
+        """For each residue, the index of each of its atoms by name."""
+        tables: tuple[dict[str, int], ...] = tuple({} for _ in self.residues)
+        for atom, residue in enumerate(self.residue_of.tolist()):
+            tables[residue][self.atom_names[atom]] = atom
+        return tables
+
+    def atom_index(self, residue_index: int, name: str) -> int:
+        """The atom with this IUPAC name. Raises KeyError if the residue has none."""
+        return self.residue_atoms[residue_index][name]
