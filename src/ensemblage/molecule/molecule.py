@@ -93,6 +93,16 @@ class Molecule:
             tables[residue][self.atom_names[atom]] = atom
         return tables
 
+    @cached_property
+    def pairing_halves(self) -> dict[int, tuple[int, int]]:
+        """For each paired atom, the index of its pairing and its half, 0 or 1. None is in two."""
+        return {
+            atom: (index, half)
+            for index, pairing in enumerate(self.pairings)
+            for half, atoms in enumerate((pairing.first, pairing.second))
+            for atom in atoms
+        }
+
     def atom_index(self, residue_index: int, name: str) -> int:
         """The atom with this IUPAC name. Raises KeyError if the residue has none."""
         return self.residue_atoms[residue_index][name]

@@ -1,0 +1,154 @@
+"""Atom names as restraint files spell them, resolved to the atoms of a built residue."""
+
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
+from ensemblage.molecule.molecule import Molecule
+from ensemblage.molecule.residue_names import ResidueForm, canonical_residue
+
+__all__ = [
+    "AtomSelection",
+    "Convention",
+    "ResidueForm",
+    "canonical_residue",
+    "exchanged",
+    "select_atoms",
+]
+
+Convention = Literal["iupac", "xplor", "cyana", "dyana", "nef"]
+"""`dyana` is `cyana` with glycine's protons named HA1 and HA2, which are IUPAC's HA2 and HA3."""
+
+# Longer than any real name. It also bounds the time that a run of wildcards can take to match.
+LONGEST_NAME = 8
+_WILDCARDS = {"*": ".*", "#": r"\d*", "%": r"\d+", "+": r"\d"}
+
+
+class AtomSelection(NamedTuple):
+    atoms: tuple[int, ...]
+    centroid: bool = False
+    """Whether the name means the atoms' mean position, and not their r⁻⁶ sum."""
+    pairing: int = -1
+    """Index into `Molecule.pairings` if all the atoms lie in one half of that pairing."""
+    assigned: bool = True
+    """False for NEF's x and y, which do not say which half is meant."""
+
+
+def select_atoms(
+    molecule: Molecule, residue_index: int, name: str, convention: Convention
+) -> AtomSelection | None:
+    """The atoms of one residue that a name means, in any letter case, or None if there are none.
+
+    Names that can mean only one thing (HN, HB1, QB, HB#) are understood in every convention.
+    """
+    atoms = molecule.residue_atoms[residue_index]
+    name = name.strip().upper()
+    if len(name) > LONGEST_NAME:
+        return None
+    if name not in atoms and re.fullmatch(r"\w\w+[XY][%*]?", name):
+        return _unassigned(molecule, residue_index, name)
+    chosen = tuple(sorted(atoms[atom] for atom in _resolve(tuple(atoms), name, convention)))
+    if not chosen:
+        return None
+    # CYANA sums r⁻⁶ over a pseudo atom's protons. DYANA took their centre and widened the limit to
+    # match, which the sum also satisfies.
+    centroid = name[0] in "QM" and len(chosen) > 1 and convention in ("iupac", "nef")
+    halves = {molecule.pairing_halves.get(atom, (-1, 0)) for atom in chosen}
+    return AtomSelection(chosen, centroid, halves.pop()[0] if len(halves) == 1 else -1)
+
+
+def exchanged(molecule: Molecule, selection: AtomSelection) -> tuple[int, ...]:
+    """The atoms that a selection means once the halves of its pairing have changed names."""
+    if selection.pairing < 0:
+        return selection.atoms
+    _, first, second = molecule.pairings[selection.pairing]
+    other = dict(zip(first + second, second + first, strict=True))
+    return tuple(other[atom] for atom in selection.atoms)
+
+
+def _unassigned(molecule: Molecule, residue_index: int, name: str) -> AtomSelection | None:
+    """NEF's x is taken as the first half of a pairing and y as the second."""
+    stem, letter, rest = re.split("([XY])(?=[%*]?$)", name)
+    both = select_atoms(molecule, residue_index, f"{stem}+{rest}", "iupac")
+    if both is None:
+        return None
+    places = {molecule.pairing_halves.get(atom, (-1, 0)) for atom in both.atoms}
+    pairing = min(places)[0]
+    if places != {(pairing, 0), (pairing, 1)}:
+        return both  # No pairing exchanges the two, as for OD1 and OD2, so either may be meant.
+    half = (pairing, "XY".index(letter))
+    atoms = tuple(atom for atom in both.atoms if molecule.pairing_halves[atom] == half)
+    return AtomSelection(atoms, pairing=pairing, assigned=False)
+
+
+@lru_cache(maxsize=4096)
+def _resolve(atoms: tuple[str, ...], name: str, convention: Convention) -> frozenset[str]:
+    spellings = _spellings(atoms, convention)
+    if name in spellings:
+        return frozenset([spellings[name]])
+    if name in ("H", "HN") and {"N", "H2"} <= set(atoms):
+        # Programs without termini give the first residue an amide proton.
+        return frozenset(atoms) & {"H1", "H2", "H3"}
+    if pseudo := re.fullmatch(r"(QQ|Q|M)([A-Z]\d?)", name):
+        return frozenset(_pseudo_atom(atoms, *pseudo.groups()))
+    pattern = "".join(_WILDCARDS.get(letter) or re.escape(letter) for letter in name)
+    # An atom's own name goes first: Ile HD1* is the methyl, not the one proton CHARMM calls HD1.
+    found = _matching(atoms, pattern) or [spellings[s] for s in _matching(spellings, pattern)]
+    return frozenset(found)
+
+
+def _matching(names: Iterable[str], pattern: str) -> list[str]:
+    return [name for name in names if re.fullmatch(pattern, name)]
+
+
+def _pseudo_atom(atoms: tuple[str, ...], kind: str, position: str) -> list[str]:
+    """Markley et al. 1998, table 1, and CYANA's spellings of the same."""
+    if position == "R":
+        return _matching(atoms, "H[DE][12]|HZ") if {"CD1", "CZ"} <= set(atoms) else []
+    protons = _matching(atoms, rf"H{position}\d+")
+    methyl = [name for name in protons if {f"{name[:-1]}{k}" for k in "123"} <= set(protons)]
+    if kind == "M":
+        return methyl
+    if kind == "Q" and methyl and methyl != protons:
+        # QG is isoleucine's methylene, and threonine's methyl.
+        others = [name for name in protons if name not in methyl]
+        return others if len(others) > 1 else methyl
+    unlike_ring_protons = "NE1" in atoms or "ND1" in atoms
+    return [] if len(protons) < 2 or (unlike_ring_protons and position != "B") else protons
+
+
+@lru_cache(maxsize=256)
+def _spellings(atoms: tuple[str, ...], convention: Convention) -> dict[str, str]:
+    """The IUPAC name for every name of a single atom."""
+    known = set(atoms)
+    other = {"HN": "H", "HT1": "H1", "HT2": "H2", "HT3": "H3", "ZN+2": "ZN", "ZN2+": "ZN"}
+    if "OXT" in known:
+        other |= dict.fromkeys(("OT1", "O1", "OC1", "O'"), "O")
+        other |= dict.fromkeys(("OT2", "O2", "OC2", "O''", 'O"', "OT"), "OXT")
+    if {"H2", "H3"} <= known and "H1" not in known:  # proline at the N terminus
+        other |= {"HT1": "H3", "H1": "H3"}
+    if {"CG1", "CD1"} <= known:  # isoleucine in CHARMM
+        other |= {"CD": "CD1", "HD1": "HD11", "HD2": "HD12", "HD3": "HD13"}
+    if "HG" in known and known & {"OG", "SG"}:
+        other["HG1"] = "HG"
+    if "SE" in known:
+        other["SD"] = "SE"
+    if "HN1" in known:  # the amide cap
+        other |= {"H1": "HN1", "H2": "HN2"}
+    for name in _matching(atoms, r"H\w+[123]"):
+        stem, digit = name[:-1], name[-1]
+        methylene = {f"{stem}2", f"{stem}3"} <= known and f"{stem}1" not in known
+        methylene &= f"C{stem[1:]}" in known
+        if methylene and digit == "3":
+            other[f"{stem}1"] = name
+            digit = "1" if convention == "xplor" else "2"
+        elif methylene and convention != "xplor":
+            digit = "1"
+        other[digit + stem] = name  # PDB format 2 puts the count first
+    other |= {f"{k}H": f"H{k}" for k in "123"} | {f"{k}HT": f"H{k}" for k in "123"}
+    spellings = {name: atom for name, atom in other.items() if atom in known}
+    spellings |= {name: name for name in atoms}
+    if convention == "dyana" and "HA3" in known:
+        spellings |= {"HA1": "HA2", "HA2": "HA3"}
+    return spellings
