@@ -48,14 +48,16 @@ ROTAMER = {
     "ILE": ("ile", 8),
     "LEU": ("leu", 8),
     "LYS": (None, 29),
-    "MET": ("met", 16),
+    "MET": ("met", 19),
     "PHE": ("phetyr", 5),
     "SER": ("ser", 3),
     "THR": ("thr", 3),
     "TRP": ("trp", 9),
+    "TYR": ("phetyr", 5),
     "VAL": ("val", 3),
 }
-TWO_FOLD = ("ASP", "GLU", "PHE")
+TWO_FOLD = ("ASP", "GLU", "PHE", "TYR")
+PLANAR_END = (*TWO_FOLD, "ARG", "ASN", "GLN", "HIS", "TRP")
 
 MAX_KAPPA = np.radians(7.0) ** -2  # No well is under 7° wide, which would shorten the time step.
 MIN_KAPPA = 0.05  # All but flat.
@@ -65,8 +67,9 @@ FLOOR_DEPTH = {1: 10.0, 2: 11.0, 3: 11.5, 4: 12.0}
 # Degrees, added in quadrature to the tabulated deviations of Arg and Lys. It stands for the tails
 # that a normal distribution lacks, and lowers the peak enough for the floor to stay light.
 BLUR = 7.0
+PROLINE_REACH = np.radians(50.0)  # From the mean phi. The ring cannot close further out.
 POINTS = 12_000  # Weighted points per fit: enough for a rotamer of 0.1% to have a dozen.
-CANDIDATES = 120  # Places tried for each new component.
+CANDIDATES = 200  # Places tried for each new component.
 
 
 def read_grid(path):
@@ -101,18 +104,41 @@ def grid_points(path, rng):
     return points[kept], (mass / chance)[kept]
 
 
-def central_points(path, rng):
-    """Weighted points from the counts, means and deviations of rotamers with four torsions."""
+def read_rotamers(path):
+    """The counts (n,) of the named rotamers, and the means and deviations (n, k) in degrees."""
     with gzip.open(path, "rt") as stream:
         rows = list(csv.DictReader(stream))
-    counts = np.array([float(row["n"]) for row in rows])
+    chis = [f"chi{i}" for i in (1, 2, 3, 4) if f"chi{i}_mean" in rows[0]]
+    means, deviations = (
+        np.array([[row[f"{chi}_{column}"] for chi in chis] for row in rows], dtype=float)
+        for column in ("mean", "esd")
+    )
+    return np.array([row["n"] for row in rows], dtype=float), means, deviations
+
+
+def staggered_well(name, points):
+    """One number for the third of the circle that each tetrahedral torsion lies in."""
+    thirds = (points[:, : -1 if name in PLANAR_END else None] // (2 * np.pi / 3) % 3).astype(int)
+    return thirds @ 3 ** np.arange(thirds.shape[1])
+
+
+def match_counts(name, points, mass, counts, means):
+    """Rescale each staggered well to its counted population.
+
+    The contours come from a smoothed density, so the masses recovered from them misjudge a well by
+    up to six percent of the whole, and give the rarest about half their due.
+    """
+    well = staggered_well(name, points)
+    recovered = np.bincount(well, mass)
+    counted = np.bincount(staggered_well(name, np.radians(means)), counts, len(recovered))
+    return mass * np.where(counted > 0, counted / counts.sum() / recovered, 1)[well]
+
+
+def central_points(counts, means, deviations, rng):
+    """Weighted points from the table of rotamers, for Arg and Lys, whose grids we lack."""
     draws = (POINTS / 2 * np.sqrt(counts) / np.sqrt(counts).sum()).astype(int) + 2
     points = []
-    for row, size in zip(rows, draws, strict=True):
-        mean, deviation = (
-            np.array([float(row[f"chi{i}_{column}"]) for i in (1, 2, 3, 4)])
-            for column in ("mean", "esd")
-        )
+    for mean, deviation, size in zip(means, deviations, draws, strict=True):
         # Mirrored and scaled, the draws have exactly the mean and deviation asked for.
         noise = rng.normal(size=(size, 4))
         noise = np.concatenate([noise, -noise])
@@ -267,20 +293,28 @@ def fit(name, points, mass, count, rng):
         # The ring holds phi, so the floor is a ridge along psi, as wide as the data are in phi.
         resultant = mass @ np.exp(1j * points[:, 0])
         mean[0, 0], kappa[0, 0] = np.angle(resultant), -0.5 / np.log(abs(resultant))
+        reachable = abs(points[:, 0] - mean[0, 0]) < PROLINE_REACH
+        points, mass = points[reachable], mass[reachable]
+    # While components are being placed, rare rotamers count for more, so that each wins one.
+    well = staggered_well(name, points)
+    emphasis = mass / np.sqrt(np.bincount(well, mass)[well] + 1e-3) if name in ROTAMER else mass
+    emphasis = emphasis / emphasis.sum()
     floor_shape = normalised(np.ones(1), mean, kappa, np.zeros(1))
     own, columns = features(points), features(symmetry_images(name, points))
     table, density = np.empty((0, 2 + 2 * k)), np.full(len(mass), (2 * np.pi) ** -k)
     for _ in range(count):
-        table = np.vstack([table, best_addition(points, columns, mass, density, rng)])
+        table = np.vstack([table, best_addition(points, columns, emphasis, density, rng)])
         # A generous floor lets the early components leave the other wells to later ones.
         floor = max(0.1 * (1 - len(table) / count), 1e-3) * (2 * np.pi) ** -k
-        table = refine(table, columns, mass, floor, steps=15)
+        table = refine(table, columns, emphasis, floor, steps=15)
         table[:, 0] -= logsumexp(table[:, 0])
         parts = component_densities(with_floor(name, table, floor_shape, own), own)
         density = parts.sum(axis=1) + floor
-    table = refine(table, columns, mass, parts[:, -1] + 1e-12, steps=150)
-    mixture = with_floor(name, table, floor_shape, own)
-    score = mass @ np.log(component_densities(mixture, own).sum(axis=1)) + k * np.log(2 * np.pi)
+    for _ in range(2):  # The floor follows the peak, which moves with the first pass.
+        table = refine(table, columns, mass, parts[:, -1] + 1e-12, steps=100)
+        mixture = with_floor(name, table, floor_shape, own)
+        parts = component_densities(mixture, own)
+    score = mass @ np.log(parts.sum(axis=1)) + k * np.log(2 * np.pi)
     print(f"{name:18} {len(mixture.mean):2} components, {score:.3f} nats above uniform")
     mixture = mixture._replace(mean=np.angle(np.exp(1j * mixture.mean)))
     return {field: values.round(5).tolist() for field, values in mixture._asdict().items()}
@@ -297,12 +331,13 @@ def main():
         backbone[name] = fit(name, *sample, count, rng)
     for name, (grid, count) in ROTAMER.items():
         rng = np.random.default_rng(0)
+        counts, means, deviations = read_rotamers(folder / "rota_central" / f"{name}.csv.gz")
         if grid:
-            sample = grid_points(folder / "rota" / f"rota8000-{grid}.data.gz", rng)
+            points, mass = grid_points(folder / "rota" / f"rota8000-{grid}.data.gz", rng)
+            mass = match_counts(name, points, mass, counts, means)
         else:
-            sample = central_points(folder / "rota_central" / f"{name}.csv.gz", rng)
-        rotamer[name] = fit(name, *sample, count, rng)
-    rotamer["TYR"] = rotamer["PHE"]  # Top8000 pools the two.
+            points, mass = central_points(counts, means, deviations, rng)
+        rotamer[name] = fit(name, points, mass, count, rng)
     text = json.dumps({"credit": CREDIT, "backbone": backbone, "rotamer": rotamer})
     # A line to each density, so that a refit shows which ones changed.
     Path(torsion_densities.__file__).with_suffix(".json").write_text(
