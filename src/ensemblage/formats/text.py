@@ -10,6 +10,8 @@ from ensemblage.errors import InputError
 MEGABYTE = 2**20
 # In bytes, on disk and unpacked. The largest deposited restraint files hold tens of megabytes.
 SIZE_LIMIT = 256 * MEGABYTE
+# Characters searched for a NUL. Some files of the PDB have stray ones further on.
+_TEXT_PROBE = 1024
 _GZIP_MAGIC = b"\x1f\x8b"
 
 
@@ -34,6 +36,6 @@ def read_text(path: Path, limit: int = SIZE_LIMIT) -> str:
     """Return a file's text with "\\n" line ends. Bytes that are not UTF-8 become U+FFFD."""
     content = io.BytesIO(read_bytes(path, limit))
     text = io.TextIOWrapper(content, encoding="utf-8-sig", errors="replace").read()
-    if "\0" in text:
+    if "\0" in text[:_TEXT_PROBE]:
         raise InputError(f"{path}: not plain text (it is binary or UTF-16); save it as UTF-8")
     return text

@@ -22,12 +22,18 @@ _NUMBER = re.compile(NUMBER, re.ASCII)
 # Sums such as d + d⁺ are rounded to this many decimals, so that they equal a limit written out.
 DECIMALS = 6
 
+_PROTON = re.compile(r"\d?H|Q|M[A-F]|MG\d|MZ")
+LINK_ORIGINS = ("hbond", "disulfide", "metal")
 _ORIGINS = {
     "hbond": re.compile(r"(?<![a-z])(h(ydrogen)?[-_ .]?bo?nd|hbs?(?![a-z])|hbda)"),
     "disulfide": re.compile(r"disul[fp]|(?<![a-z])(s-?s[-_ ]?bond|disu(?![a-z]))"),
     "metal": re.compile(r"(?<![a-z])(zinc|zn|metal)(?![a-z])"),
     "noe": re.compile(r"(?<![a-z])[nr]oe"),
 }
+
+
+class UnrecognisedError(InputError):
+    """A file is in no known format, as opposed to a faulty file of a known one."""
 
 
 def is_number(word: str) -> bool:
@@ -47,6 +53,17 @@ def residue_code(word: str, source: Source) -> tuple[int, str]:
     if match := RESIDUE_CODE.fullmatch(word):
         return int(match[1]), match[2].upper()
     raise InputError(f"{source}: {word[:40]!r} is not a residue number")
+
+
+def is_proton_pair(restraint: DistanceRestraint) -> bool:
+    """Whether a distance is between protons or their pseudoatoms, as an NOE is."""
+    first, second = restraint.alternatives[0]
+    return all(_PROTON.match(side[0].name or "H") for side in (first, second))
+
+
+def suffix(file: str) -> str:
+    """Return a file's extension in lower case, looking past .gz."""
+    return PurePath(file.lower().removesuffix(".gz")).suffix
 
 
 def stem(file: str) -> str:

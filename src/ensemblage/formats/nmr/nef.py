@@ -93,7 +93,7 @@ def _molecular_system(frame: Frame, file: str) -> Records:
 
 
 @lru_cache(maxsize=4096)
-def _atom_name(name: str) -> str:
+def atom_name(name: str) -> str:
     """Upper case, but for the x or y that stands for a digit of unknown stereo-assignment."""
     return re.sub(r"(?<=[A-Z'\d])[XY](?=[%*]?$|\d$)", lambda end: end[0].lower(), name.upper())
 
@@ -106,7 +106,7 @@ def _atom(row: Row, position: int | str, source: Source) -> Selection:
             row.get(f"chain_code_{position}"),
             *fields.residue_code(code, source),
             residue_name and residue_name.upper(),
-            _atom_name(required(row, f"atom_name_{position}", source)),
+            atom_name(required(row, f"atom_name_{position}", source)),
         ),
     )
 

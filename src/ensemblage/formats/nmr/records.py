@@ -169,6 +169,9 @@ class RestraintList:
     """NEF's potential type, such as "log-harmonic"."""
     medium: str | None = None
     """For RDCs: lists that name the same medium share an alignment tensor."""
+    karplus: tuple[float, ...] | None = None
+    """For scalar couplings, XPLOR's `coefficients A B C phase`: the file's own curve is
+    A cos²(θ + phase) + B cos(θ + phase) + C, where θ is the dihedral of the four atoms."""
 
 
 class Skipped(NamedTuple):

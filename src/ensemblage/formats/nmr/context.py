@@ -1,0 +1,148 @@
+"""What the headings of a table file say, and how its restraints fall into lists."""
+
+import re
+from collections import Counter
+from itertools import groupby
+from typing import NamedTuple
+
+from ensemblage.formats.nmr import fields
+from ensemblage.formats.nmr.records import (
+    Convention,
+    CouplingRestraint,
+    DihedralRestraint,
+    DipolarRestraint,
+    DistanceRestraint,
+    Kind,
+    Restraint,
+    RestraintList,
+)
+
+_PART = re.compile(r"restraints file \d+:\s*(\S+)", re.IGNORECASE)
+_ROLES = {
+    "lower": re.compile(r"lower[-_ ]?(limit|bound|distance)|\blol\b"),
+    "upper": re.compile(r"upper[-_ ]?(limit|bound|distance)|\bupl\b"),
+    "coupling": re.compile(r"(scalar|\b3?j)[-_ ]?coupling|coupling constant|hnha|\bcco\b"),
+}
+_KINDS: dict[type, Kind] = {
+    DistanceRestraint: "distance",
+    DihedralRestraint: "dihedral",
+    CouplingRestraint: "j_coupling",
+    DipolarRestraint: "rdc",
+}
+
+
+class Context(NamedTuple):
+    """What has been said above a line."""
+
+    part: str
+    """The file, or within one of the PDB's concatenations the file that was deposited."""
+    origin: str | None
+    block: int = 0
+    """Counts headings: lines with the same count have none between them."""
+    section: int = 0
+    """Counts XPLOR's `class` and `coefficients` statements, each of which opens a list."""
+    role: str | None = None
+    """What the headings call a CYANA table: "lower", "upper" or "coupling"."""
+    karplus: tuple[float, ...] | None = None
+    term: str | None = None
+    """The XPLOR energy term whose statement is open, if it is one that is not read."""
+
+    @classmethod
+    def of_file(cls, file: str, block: int = 0) -> "Context":
+        return cls(file, fields.suggested_origin(fields.stem(file)), block)
+
+    def after_heading(self, heading: str) -> "Context":
+        """Return the context below a comment or a line of prose."""
+        if part := _PART.search(heading):
+            return Context.of_file(part[1], self.block + 1)
+        roles = [role for role, pattern in _ROLES.items() if pattern.search(heading.lower())]
+        return self._replace(
+            origin=fields.suggested_origin(heading) or self.origin,
+            block=self.block + 1,
+            role=roles[0] if len(roles) == 1 else self.role,
+        )
+
+
+class Entry(NamedTuple):
+    """A restraint in its context."""
+
+    context: Context
+    restraint: Restraint
+    convention: Convention
+    tensor: str = ""
+
+
+def assemble(entries: list[Entry]) -> tuple[RestraintList, ...]:
+    """Sort a file's restraints into lists."""
+    groups: dict[tuple[str, int, Kind, Convention, str, str], list[Entry]] = {}
+    for entry in entries:
+        context, restraint = entry.context, entry.restraint
+        kind = _KINDS[type(restraint)]
+        # Classes of RDCs that share an axis residue share its tensor.
+        section = 0 if kind in ("rdc", "dihedral") else context.section
+        key = (context.part, section, kind, entry.convention, entry.tensor, _bucket(entry))
+        groups.setdefault(key, []).append(entry)
+    lists = []
+    sizes = Counter(key[0] for key in groups)
+    for (part, _, kind, convention, tensor, bucket), members in groups.items():
+        origin = None
+        if bucket in fields.LINK_ORIGINS:
+            origin = bucket
+        elif kind == "distance" and not bucket:
+            origin = "noe" if any(entry.context.origin == "noe" for entry in members) else None
+        series = _series(members) if kind in ("rdc", "j_coupling") else [members]
+        for count, run in enumerate(series, 1):
+            words = [
+                fields.stem(part),
+                "" if sizes[part] == 1 else bucket or origin or kind,
+                tensor,
+            ]
+            name = "_".join(filter(None, [*words, str(count) if len(series) > 1 else ""]))
+            lists.append(
+                RestraintList(
+                    run[0].restraint.source,
+                    name,
+                    kind,
+                    convention,
+                    tuple(entry.restraint for entry in run),
+                    origin,
+                    medium=name if kind == "rdc" else None,
+                    karplus=run[0].context.karplus if kind == "j_coupling" else None,
+                )
+            )
+    return tuple(sorted(lists, key=lambda each: each.source.line or 0))
+
+
+def _bucket(entry: Entry) -> str:
+    restraint, origin = entry.restraint, entry.context.origin
+    if not isinstance(restraint, DistanceRestraint):
+        return ""
+    if restraint.upper is None:
+        return "lower"
+    # A heading has no end, so NOEs may follow the hydrogen bonds that it announced.
+    is_link = origin in fields.LINK_ORIGINS and not fields.is_proton_pair(restraint)
+    return origin if origin and is_link else ""
+
+
+def _series(entries: list[Entry]) -> list[list[Entry]]:
+    """Split couplings at a heading below which the same atoms come with other values.
+
+    That is another medium or another kind of coupling, though the file may not say so in any way
+    that a program can read.
+    """
+    series: list[list[Entry]] = [[]]
+    seen: dict[object, float] = {}
+    for _, grouped in groupby(entries, key=lambda entry: entry.context.block):
+        block = list(grouped)
+        values = {
+            frozenset(coupling.atoms): coupling.value
+            for entry in block
+            if isinstance(coupling := entry.restraint, CouplingRestraint | DipolarRestraint)
+        }
+        changed = sum(seen.get(atoms, value) != value for atoms, value in values.items())
+        if 2 * changed > len(values):
+            series.append([])
+            seen = {}
+        series[-1].extend(block)
+        seen.update(values.items())
+    return series

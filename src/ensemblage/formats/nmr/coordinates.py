@@ -1,0 +1,163 @@
+"""The sequence of a PDB or mmCIF file, and the links and cis peptides that it declares."""
+
+import io
+import re
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from biotite import DeserializationError, InvalidFileError
+from biotite.structure import AtomArray, BadStructureError, filter_solvent, residue_iter
+from biotite.structure.io import pdb, pdbx
+
+from ensemblage.errors import InputError
+from ensemblage.formats.nmr import fields
+from ensemblage.formats.nmr.records import (
+    AtomPattern,
+    Link,
+    Records,
+    SequenceResidue,
+    Skipped,
+    Source,
+)
+
+# In Å. A peptide bond is 1.33 long; across one missing residue C and N are at least 2.8 apart.
+_LONGEST_PEPTIDE_BOND = 2.5
+_FAULTS = (
+    InvalidFileError,
+    DeserializationError,
+    BadStructureError,
+    ValueError,
+    LookupError,
+    TypeError,
+    OverflowError,
+)
+# The end of the coordinates in an ATOM record.
+_LAST_COLUMN = 54
+
+
+def read_pdb(text: str, file: str) -> Records:
+    """Return the residues of the first model, with SSBOND, LINK and CISPEP."""
+    links, cis, atoms = [], [], []
+    declared = 0
+    for number, raw in enumerate(text.split("\n"), 1):
+        line, source = raw.ljust(80), Source(file, number)
+        own_copy = line[59:65].strip() == line[66:72].strip()
+        if line.startswith("ENDMDL"):
+            break
+        if line.startswith(("ATOM  ", "HETATM")):
+            if len(raw) < _LAST_COLUMN:
+                raise InputError(f"{source}: the atom's record is incomplete; is it truncated?")
+            # XPLOR names its chains by segid, and puts other things in the last columns.
+            chain = line[21].strip() or line[72:76].strip()[:1] or " "
+            atoms.append(f"{line[:21]}{chain}{line[22:_LAST_COLUMN]}  1.00  0.00".ljust(80))
+        elif line.startswith("SEQRES"):
+            declared += len(line[19:70].split())
+        elif line.startswith("SSBOND") and own_copy:
+            ends = [_atom(line[at], line[at + 2 : at + 7], "CYS", "SG", source) for at in (15, 29)]
+            links.append(Link(source, *ends))
+        elif line.startswith("LINK  ") and own_copy:
+            ends = [
+                _atom(part[9], part[10:15], part[5:8], part[:4], source)
+                for part in (line[12:], line[42:])
+            ]
+            links.append(Link(source, *ends))
+        elif line.startswith("CISPEP") and line[43:46].strip() in ("", "0", "1"):
+            cis.append(_atom(line[29], line[31:36], line[25:28], "N", source))
+    try:
+        with warnings.catch_warnings(action="ignore"):  # It warns when it guesses elements.
+            model = pdb.PDBFile.read(io.StringIO("\n".join(atoms))).get_structure(model=1)
+    except _FAULTS as error:
+        raise InputError(f"{file}: truncated or malformed PDB file: {error}") from None
+    return _records(model, links, cis, declared, Source(file))
+
+
+def read_mmcif(text: str, file: str) -> Records:
+    """Return the residues of the first model, with struct_conn and struct_mon_prot_cis."""
+    source = Source(file)
+    try:
+        with warnings.catch_warnings(action="ignore"):  # It warns when author fields are missing.
+            block = pdbx.CIFFile.read(io.StringIO(text)).block
+            model = pdbx.get_structure(block, model=1)
+        links = [
+            Link(source, _partner(row, 1, source), _partner(row, 2, source))
+            for row in _rows(block, "struct_conn")
+            if re.match("disulf|covale|metalc", row["conn_type_id"])
+            and row.get("ptnr1_symmetry") == row.get("ptnr2_symmetry")
+        ]
+        cis = [
+            _atom(
+                row["pdbx_auth_asym_id_2"],
+                row["pdbx_auth_seq_id_2"] + row.get("pdbx_PDB_ins_code_2", "").strip(".?"),
+                row["pdbx_auth_comp_id_2"],
+                "N",
+                source,
+            )
+            for row in _rows(block, "struct_mon_prot_cis")
+            if row.get("pdbx_PDB_model_num", "1") == "1"
+        ]
+        declared = sum(1 for _ in _rows(block, "pdbx_poly_seq_scheme"))
+    except InputError:
+        raise
+    except _FAULTS as error:
+        raise InputError(f"{file}: truncated or malformed mmCIF file: {error}") from None
+    return _records(model, links, cis, declared, source)
+
+
+def _rows(block: Any, category: str) -> Iterator[dict[str, str]]:
+    columns = {tag: column.as_array(str) for tag, column in block.get(category, {}).items()}
+    for values in zip(*columns.values(), strict=True):
+        yield dict(zip(columns, map(str, values), strict=True))
+
+
+def _partner(row: dict[str, str], side: int, source: Source) -> AtomPattern:
+    insertion = row.get(f"pdbx_ptnr{side}_PDB_ins_code", "").strip(".?")
+    return _atom(
+        row[f"ptnr{side}_auth_asym_id"],
+        row[f"ptnr{side}_auth_seq_id"] + insertion,
+        row[f"ptnr{side}_label_comp_id"],
+        row[f"ptnr{side}_label_atom_id"],
+        source,
+    )
+
+
+def _atom(chain: str, code: str, residue_name: str, name: str, source: Source) -> AtomPattern:
+    number, insertion = fields.residue_code(code.strip(), source)
+    return AtomPattern(chain.strip() or None, number, insertion, residue_name.strip(), name.strip())
+
+
+def _records(
+    model: AtomArray, links: list[Link], cis: list[AtomPattern], declared: int, source: Source
+) -> Records:
+    cis_places = {atom[:3] for atom in cis}
+    residues: list[SequenceResidue] = []
+    bonded = set()
+    carbonyl = np.empty((0, 3))
+    solute = model[~filter_solvent(model)]
+    for atoms in residue_iter(solute) if solute.array_length() else ():
+        place = (str(atoms.chain_id[0]) or None, int(atoms.res_id[0]), str(atoms.ins_code[0]))
+        name, amide = str(atoms.res_name[0]).upper(), atoms.coord[atoms.atom_name == "N"]
+        if len(amide) and len(carbonyl) and residues[-1].chain == place[0]:
+            before = residues[-1]
+            # Only a jump in numbering too makes a gap: templates come without real coordinates.
+            apart = np.linalg.norm(amide[0] - carbonyl[0]) > _LONGEST_PEPTIDE_BOND
+            if apart and place[1] - before.number not in (0, 1):
+                residues[-1] = before._replace(linking="break")
+            else:
+                bonded.add(frozenset({(before.chain, before.number, "C"), (*place[:2], "N")}))
+        is_cis = place in cis_places or None
+        residues.append(SequenceResidue(source, *place[:2], name, place[2], cis=is_cis))
+        carbonyl = atoms.coord[atoms.atom_name == "C"]
+    places = {(residue.chain, residue.number) for residue in residues}
+    # LINK also states the ordinary peptide bonds of modified residues, and bonds to water.
+    links = [
+        link
+        for link in links
+        if frozenset((end.chain, end.number, end.name) for end in link[1:]) not in bonded
+        and all(end[:2] in places for end in link[1:])
+    ]
+    missing = declared - len(residues)
+    reason = "they are in the declared sequence but have no coordinates, and so no numbers"
+    notes = (Skipped(source, "residues", reason, missing),) if missing > 0 else ()
+    return Records(tuple(residues), tuple(links), skipped=notes)

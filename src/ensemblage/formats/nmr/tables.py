@@ -1,0 +1,265 @@
+"""Files of restraint tables in any mixture, up to the PDB's concatenated .mr files.
+
+One pass sorts the text into XPLOR statements, rows of the other tables, headings and the rest.
+A plain .tbl or .upl is the simplest case.
+"""
+
+import re
+from dataclasses import dataclass, field
+
+from ensemblage.errors import InputError
+from ensemblage.formats.nmr import aria, cyana, fields, talos, xeasy, xplor
+from ensemblage.formats.nmr.context import Context, assemble
+from ensemblage.formats.nmr.records import Records, Selection, Skipped, Source, StereoAssignment
+from ensemblage.formats.nmr.selections import XplorSyntaxError, comment_end
+
+_LINE = re.compile(r"\S[^\n]*")
+_ASSIGN = re.compile(r"assi(?:gn?)?(?=\s*(?:[({!]|\Z))", re.IGNORECASE)
+_XPLOR_COMMAND = re.compile(
+    r"(?:noe|set|end|rese\w*|nres\w*|clas\w*|rest(?:raints?)?|cons(?:traints?)?|dihe(?:dral)?|sani"
+    r"\w*|dipo|xdip\w*|coup(?:lings?)?|coef\w*|pote(?:ntial)?|forc\w*|scal(?:e)?|aver\w*|ceil\w*"
+    r"|nass\w*|eval\w*)(?![\w.-])",
+    re.IGNORECASE,
+)
+_SELECTION = re.compile(r"\(\s*(?:resi\w*|name|segi\w*|atom)\s", re.IGNORECASE)
+# `#` is also a wildcard, but then it follows an atom's name.
+_COMMENT = re.compile(r"(?:!|(?:(?<=\s)|(?<=\.\d)|(?<=\.\d\d))#).*")
+_STEREO = re.compile(r"atoms?\s+stereo\s+([^#]*)", re.IGNORECASE)
+_DATA = re.compile(r"[A-Z]?-?\d+(?: |$)")
+_TALOS_HEADER = ("DATA", "FORMAT")
+# Lines that the last one is compared with, enough to reach across one RDC statement.
+_LOOK_BACK = 12
+
+
+@dataclass
+class Tables:
+    """What a file holds. Peaks and shifts may need another file before they mean anything."""
+
+    records: Records = field(default_factory=Records)
+    formats: list[str] = field(default_factory=list)
+    spectra: list[xeasy.Spectrum] = field(default_factory=list)
+    shifts: dict[str, Selection] = field(default_factory=dict)
+
+
+def read_tables(text: str, file: str, *, deposited: bool) -> Tables:
+    """Read a file of tables. A `deposited` one may also hold reports and tables of other kinds."""
+    scanner = _Scanner(text, file, deposited)
+    scanner.scan()
+    return scanner.finish()
+
+
+class _Scanner:
+    def __init__(self, text: str, file: str, deposited: bool) -> None:
+        self.text, self.file, self.deposited = text, file, deposited
+        self.context = Context.of_file(file)
+        self.found = Tables()
+        self.statements: list[xplor.Statement] = []
+        self.rows: list[cyana.Row] = []
+        self.predictions: list[tuple[list[str], list[tuple[Source, list[str]]]]] = []
+        self.spectra: list[Records] = []
+        self.stereo: list[StereoAssignment] = []
+        self.notes: list[Skipped] = []
+        self.strays: list[tuple[Source, str]] = []
+        """Lines that should have been restraints; an error once the format is certain."""
+        self.table = ""
+        """The kind of table that the last row belonged to, until prose ends it."""
+        self.residue: list[str] = []
+        """In DYANA's short form, the residue of the first atom stands on a line of its own."""
+        self.title = ""
+        self.line_end = 0
+
+    def scan(self) -> None:
+        position = counted = 0
+        number = 1
+        while line := _LINE.search(self.text, position):
+            number += self.text.count("\n", counted, line.start())
+            counted = line.start()
+            self.line_end = line.end()
+            position = self._read(line, Source(self.file, number))
+
+    def _read(self, line: re.Match[str], source: Source) -> int:
+        """Read what begins at a line, and return where it ends."""
+        text, start, content = self.text, line.start(), line[0]
+        if _ASSIGN.match(text, start):
+            statement, end = xplor.read_statement(text, start, source, self.context)
+            self.statements.append(statement)
+            self.table = ""
+            return end
+        if content[0] == "{":
+            try:
+                end = comment_end(text, start)
+            except XplorSyntaxError as error:
+                self.strays.append((source, str(error)))
+                return len(text)
+            self._heading(text[start:end])
+            return end
+        if content.startswith("<spectrum"):
+            closing = text.find("</spectrum>", start)
+            end = len(text) if closing < 0 else closing + len("</spectrum>")
+            self.spectra.append(aria.read_spectrum(text[start:end], source))
+            return end
+        if content[0] in "!#" or content[:6].upper() == "REMARK":
+            self._heading(content)
+        elif stereo := _STEREO.match(content):
+            self.stereo.extend(cyana.stereo_assignments(stereo[1], source))
+        elif not content.startswith(("<!DOCTYPE", "<?xml")):
+            bare = _COMMENT.sub("", content)
+            if _XPLOR_COMMAND.match(bare) and (inner := _ASSIGN.search(bare)):
+                self._command(bare[: inner.start()].upper().replace("=", " ").split(), source)
+                return start + inner.start()
+            self._line(bare, source)
+        return line.end()
+
+    def _heading(self, heading: str) -> None:
+        bare = " ".join(_COMMENT.sub("", heading.lstrip("!# \t")).upper().split())
+        if _SELECTION.search(heading) or cyana.form_of(bare):
+            return  # A restraint that its author has commented out.
+        if bare.startswith("NUMBER OF DIMENSIONS"):
+            self.table, self.title = "", ""
+        elif bare.startswith("SPECTRUM"):
+            self.title = bare
+        self.context = self.context.after_heading(heading)
+
+    def _line(self, content: str, source: Source) -> None:
+        words = content.upper().split()
+        line = " ".join(words)
+        if self.table == "talos" and _DATA.match(line):
+            self.predictions[-1][1].append((source, words))
+        elif words[:2] == ["VARS", "RESID"]:
+            self.predictions.append((words[1:], []))
+            self.table = "talos"
+        elif words[0] in _TALOS_HEADER:
+            pass
+        elif not (self._row(line, words, source) or self._peak(line, words, source)):
+            self._other(content, words, source)
+
+    def _row(self, line: str, words: list[str], source: Source) -> bool:
+        form = cyana.form_of(line)
+        if not form and self.residue:
+            words = self.residue + words
+            form = cyana.form_of(" ".join(words))
+        if form == "orientation" and self.table not in ("", "cyana"):
+            return False
+        if form:
+            self.rows.append(cyana.Row(source, self.context, form, words))
+            self.table = "" if form == "orientation" else "cyana"
+        return form is not None
+
+    def _peak(self, line: str, words: list[str], source: Source) -> bool:
+        spectra = self.found.spectra
+        if peak := xeasy.PEAK.fullmatch(line):
+            if self.table != "peaks":
+                title = f"{fields.stem(self.context.part)} {self.title}"
+                spectra.append(xeasy.Spectrum(source, title, []))
+            spectra[-1].peaks.append(xeasy.numbered_peak(peak, source))
+            self.table = "peaks"
+        elif self.table == "peaks" and xeasy.FURTHER_ASSIGNMENT.fullmatch(line):
+            last = spectra[-1].peaks[-1]
+            last.assignments.append(words)
+            return len(words) == last.dimensions
+        elif xeasy.SHIFT.fullmatch(line):
+            self.found.shifts.update([xeasy.shift_atom(words)])
+            self.table = "shifts"
+        else:
+            return False
+        return True
+
+    def _other(self, content: str, words: list[str], source: Source) -> None:
+        """Deal with a line that is no restraint, without letting a damaged one pass as prose."""
+        is_data = _DATA.match(" ".join(words)) is not None
+        if len(words) == 2 and is_data and self._opens_short_form(words):
+            self.residue = words
+            return
+        self.residue = []
+        numbers = sum(map(fields.is_number, words))
+        in_rows = self.table == "cyana" and numbers >= 2 and fields.is_number(words[-1])
+        if (
+            _SELECTION.search(content)
+            or "\0" in content
+            or (is_data and self.table)
+            or ((in_rows or (is_data and numbers >= 2)) and not self.deposited)
+        ):
+            self.strays.append((source, f"cannot read {content.strip()[:80]!r} as a restraint"))
+        elif _XPLOR_COMMAND.match(content) or words[0][:4] in xplor.OTHER_TERMS:
+            self._command(" ".join(words).replace("=", " ").split(), source)
+            self.context = self.context.after_heading(content)
+            self.table = ""
+        elif 2 * numbers >= len(words) or is_data:
+            self.notes.append(
+                Skipped(source, "lines of numbers", "their table is of no known kind")
+            )
+        else:
+            self.notes.append(Skipped(source, "lines of text", "they are titles or prose"))
+            self.context = self.context.after_heading(content)
+            self.table = ""
+
+    def _opens_short_form(self, words: list[str]) -> bool:
+        following = _LINE.search(self.text, self.line_end)
+        rest = _COMMENT.sub("", following[0]).upper().split() if following else []
+        return cyana.form_of(" ".join(words + rest)) is not None
+
+    def _command(self, words: list[str], source: Source) -> None:
+        """Follow the XPLOR commands that say what the statements after them are."""
+        context = self.context
+        for index, word in enumerate(words):
+            if word[:4] in xplor.OTHER_TERMS and index == 0:
+                context = context._replace(term=word[:4])
+            elif word == "END" and index == 0:
+                context = context._replace(term=None)
+            elif word[:4] == "CLAS":
+                context = context._replace(section=context.section + 1)
+            elif word[:4] == "COEF":
+                values = words[index + 1 : index + 5]
+                if len(values) == 4 and all(map(fields.is_number, values)):
+                    karplus = tuple(fields.number(each, source, "coefficient") for each in values)
+                    context = context._replace(section=context.section + 1, karplus=karplus)
+        self.context = context
+
+    def finish(self) -> Tables:
+        found = self.found
+        present = {
+            "XPLOR": self.statements,
+            "Rosetta": [row for row in self.rows if row.form == "rosetta"],
+            "CYANA": [row for row in self.rows if row.form not in ("rosetta", "orientation")]
+            or self.stereo,
+            "TALOS": self.predictions,
+            "XEASY": found.spectra or found.shifts,
+            "ARIA": self.spectra,
+        }
+        found.formats = [name for name, items in present.items() if items]
+        if found.formats:
+            if self.strays:
+                raise InputError("{}: {}".format(*self.strays[0]))
+            _check_ending(self.text, self.file)
+        entries = xplor.interpret(self.statements, self.notes)
+        entries += cyana.interpret(self.rows, self.notes)
+        if found.shifts:
+            reason = "they serve only to name the atoms of peaks"
+            self.notes.append(
+                Skipped(Source(self.file), "chemical shifts", reason, len(found.shifts))
+            )
+        own = Records(lists=assemble(entries), stereo=tuple(self.stereo), skipped=tuple(self.notes))
+        predictions = (talos.read_talos(*table) for table in self.predictions)
+        found.records = fields.joined([own, *predictions, *self.spectra])
+        return found
+
+
+def _check_ending(text: str, file: str) -> None:
+    """Refuse a file that stops without a line end, in a line that is a stump of those above."""
+    *earlier, last = text.rsplit("\n", _LOOK_BACK + 1)[-_LOOK_BACK - 1 :]
+    if not last.strip() or _COMMENT.search(" " + last):
+        return
+    outline, outlines = _outline(last), [_outline(line) for line in earlier]
+    is_stump = outline not in outlines and any(each.startswith(outline) for each in outlines)
+    if (is_stump and "0" in outline) or "assign".startswith(last.strip().lower()):
+        source = Source(file, text.count("\n") + 1)
+        raise InputError(
+            f"{source}: the file seems truncated, as it stops in a line shorter than those above; "
+            "if the line is whole, end it with a line break"
+        )
+
+
+def _outline(line: str) -> str:
+    """Reduce a line to its pattern of words, numbers and decimal places."""
+    bare = re.sub(r"(?<![\w.])[A-Za-z][^\s()]*", "a", _COMMENT.sub("", line))
+    return re.sub(r"\s", "", re.sub(r"\d", "0", re.sub(r"(?<![\w.+-])[-+]?\d+", "0,", bare)))

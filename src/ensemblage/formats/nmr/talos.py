@@ -1,0 +1,56 @@
+"""Backbone angles that TALOS, TALOS+ or TALOS-N predicted from chemical shifts (pred.tab)."""
+
+from collections.abc import Iterable
+
+from ensemblage.errors import InputError
+from ensemblage.formats.nmr import fields
+from ensemblage.formats.nmr.records import (
+    AtomPattern,
+    DihedralRestraint,
+    Records,
+    RestraintList,
+    Skipped,
+    Source,
+)
+from ensemblage.formats.nmr.sequences import AMINO_ACIDS
+
+# The range is this many of TALOS's standard deviations either way.
+DEVIATIONS = 2.0
+# In degrees. Those deviations are the spread of the database matches, often only 3-5°, whereas
+# accepted predictions differ from crystal structures by about 12° (Shen and Bax 2013).
+LEAST_HALF_WIDTH = 20.0
+_TRUSTED = ("GOOD", "STRONG", "GENEROUS")
+_DOUBTED = ("NONE", "WARN", "DYN", "BAD", "NEW", "AMBIGUOUS")
+_NEEDED = {"RESID", "RESNAME", "PHI", "PSI", "DPHI", "DPSI", "CLASS"}
+
+
+def read_talos(columns: list[str], rows: Iterable[tuple[Source, list[str]]]) -> Records:
+    """Return the trusted predictions of a table whose VARS line named these columns."""
+    restraints, notes = [], []
+    for source, words in rows:
+        if not set(columns) >= _NEEDED:
+            what = "chemical shifts" if "SHIFT" in columns else "rows"
+            notes.append(Skipped(source, what, "this TALOS table is not the prediction, pred.tab"))
+            continue
+        row = dict(zip(columns, words, strict=False))
+        if len(words) != len(columns) or row["CLASS"] not in _TRUSTED + _DOUBTED:
+            raise InputError(f"{source}: the row does not fit the VARS line; is it truncated?")
+        if row["CLASS"] in _DOUBTED:
+            reason = f"TALOS classes them as {row['CLASS'].title()}"
+            notes.append(Skipped(source, "predictions", reason))
+            continue
+        name = AMINO_ACIDS.get(row["RESNAME"], row["RESNAME"])
+        residue = AtomPattern(None, *fields.residue_code(row["RESID"], source), name)
+        for angle in ("PHI", "PSI"):
+            centre = fields.number(row[angle], source, angle)
+            deviation = fields.number(row[f"D{angle}"], source, f"D{angle}")
+            half = max(DEVIATIONS * deviation, LEAST_HALF_WIDTH)
+            dihedral = DihedralRestraint(source, (), residue, angle, centre)
+            restraints.append(fields.with_range(dihedral, centre - half, centre + half))
+    if not restraints:
+        return Records(skipped=fields.tally(notes))
+    first = restraints[0].source
+    found = RestraintList(
+        first, fields.stem(first.file), "dihedral", "iupac", tuple(restraints), "talos"
+    )
+    return Records(lists=(found,), skipped=fields.tally(notes))
