@@ -10,6 +10,7 @@ from ensemblage.errors import InputError
 from ensemblage.version import __version__
 
 _HOMES = {
+    "fetch": "workflows.fetch",
     "infer": "workflows.infer",
 }
 

@@ -92,11 +92,8 @@ def assemble(entries: list[Entry]) -> tuple[RestraintList, ...]:
             origin = "noe" if any(entry.context.origin == "noe" for entry in members) else None
         series = _series(members) if kind in ("rdc", "j_coupling") else [members]
         for count, run in enumerate(series, 1):
-            words = [
-                fields.stem(part),
-                "" if sizes[part] == 1 else bucket or origin or kind,
-                tensor,
-            ]
+            stem, label = fields.stem(part), bucket or origin or kind
+            words = [stem, "" if sizes[part] == 1 or label in stem.lower() else label, tensor]
             name = "_".join(filter(None, [*words, str(count) if len(series) > 1 else ""]))
             lists.append(
                 RestraintList(

@@ -16,11 +16,13 @@ from ensemblage.formats.nmr import fields
 from ensemblage.formats.nmr.records import (
     AtomPattern,
     Link,
+    Linking,
     Records,
     SequenceResidue,
     Skipped,
     Source,
 )
+from ensemblage.formats.nmr.sequences import DUMMY
 
 # In Å. A peptide bond is 1.33 long; across one missing residue C and N are at least 2.8 apart.
 _LONGEST_PEPTIDE_BOND = 2.5
@@ -147,7 +149,8 @@ def _records(
             else:
                 bonded.add(frozenset({(before.chain, before.number, "C"), (*place[:2], "N")}))
         is_cis = place in cis_places or None
-        residues.append(SequenceResidue(source, *place[:2], name, place[2], cis=is_cis))
+        linking: Linking = "dummy" if DUMMY.fullmatch(name) else ""
+        residues.append(SequenceResidue(source, *place[:2], name, place[2], (), linking, is_cis))
         carbonyl = atoms.coord[atoms.atom_name == "C"]
     places = {(residue.chain, residue.number) for residue in residues}
     # LINK also states the ordinary peptide bonds of modified residues, and bonds to water.

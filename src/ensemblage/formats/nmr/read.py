@@ -39,9 +39,8 @@ def read_files(paths: Iterable[Path | str], sequence: Path | str | None = None) 
     notes: list[Skipped] = []
     given = list(map(Path, paths))
     for path in given:
-        for file, found in (
-            _read_folder(path, notes) if path.is_dir() else {path: read_file(path)}
-        ).items():
+        contents = _read_folder(path, notes) if path.is_dir() else {path: read_file(path)}
+        for file, found in contents.items():
             found.records = replace(found.records, files=((str(file), " + ".join(found.formats)),))
             files.setdefault(file.resolve(), found)
     tables = list(files.values())

@@ -56,7 +56,7 @@ class AtomPattern(NamedTuple):
 
 
 Selection = tuple[AtomPattern, ...]
-"""The union of what its patterns select. Only XPLOR's `or` gives more than one."""
+"""The union of what its patterns select. Most have one; XPLOR's `or` gives several."""
 
 
 class SequenceResidue(NamedTuple):

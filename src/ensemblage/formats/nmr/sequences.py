@@ -16,8 +16,8 @@ AMINO_ACIDS = dict(
 )
 _STANDARD = set(AMINO_ACIDS.values())
 _NUCLEOTIDE = re.compile(r"D?[ACGTU]|R?(ADE|CYT|GUA|THY|URA|URI)")
-# CYANA's linkers, which join chains invisibly, and its origin of an alignment tensor.
-_DUMMY = re.compile(r"(PL|LP|NL|LN|LL)M?[25]?|ORI")
+# CYANA's linkers, which join chains invisibly, and the residues that stand for RDC tensors.
+DUMMY = re.compile(r"(PL|LP|NL|LN|LL)M?[25]?|ORI|ANI|TNSR")
 _RESIDUE_NAME = re.compile(r"[A-Z0-9]{1,5}[+-]?")
 _CHAIN_AND_NUMBER = re.compile(r"[A-Z]-?\d{1,9}")
 _CHAINS = re.compile(r"\|Chains? ([^|]*)")
@@ -90,7 +90,7 @@ def _is_cis(name: str) -> bool:
 
 def _is_known(name: str) -> bool:
     standard = name[:3] in _STANDARD and len(name) <= 5
-    return standard or _is_cis(name) or bool(_NUCLEOTIDE.fullmatch(name) or _DUMMY.fullmatch(name))
+    return standard or _is_cis(name) or bool(_NUCLEOTIDE.fullmatch(name) or DUMMY.fullmatch(name))
 
 
 def is_seq(text: str) -> bool:
@@ -162,7 +162,7 @@ def _residue(
         chain or (before.chain if before else None),
         before.number + 1 if before else 1,
         name[1:] if _is_cis(name) else name,
-        linking="dummy" if _DUMMY.fullmatch(name) else "",
+        linking="dummy" if DUMMY.fullmatch(name) else "",
         cis=_is_cis(name) or None,
     )
 

@@ -11,6 +11,7 @@ from ensemblage.errors import InputError
 from ensemblage.formats.nmr import fields
 from ensemblage.formats.nmr.records import (
     DihedralRestraint,
+    DipolarRestraint,
     DistanceRestraint,
     Restraint,
     Selection,
@@ -139,11 +140,23 @@ def restraints_of(
                 yield either
 
 
+def _group_coupling(first: DipolarRestraint, terms: tuple[Restraint, ...]) -> Restraint | None:
+    """Join rows that spell out one atom's coupling to a group, such as a methylene's protons."""
+    couplings = [term for term in terms if isinstance(term, DipolarRestraint)]
+    shared = set(first.atoms).intersection(*(term.atoms for term in couplings))
+    if len(shared) != 1 or any(term.value != first.value for term in couplings):
+        return None
+    others = (side[0] for term in couplings for side in term.atoms if side not in shared)
+    return first._replace(atoms=(*shared, tuple(dict.fromkeys(others))))
+
+
 def _either(terms: tuple[Restraint, ...], notes: list[Skipped]) -> Restraint | None:
     first = terms[0]
     if len(terms) == 1 or len(set(terms)) == 1:
         return first
     distances = [term for term in terms if isinstance(term, DistanceRestraint)]
+    if isinstance(first, DipolarRestraint) and (group := _group_coupling(first, terms)):
+        return group
     if not distances:
         what = "dihedral restraints" if isinstance(first, DihedralRestraint) else "couplings"
         notes.append(Skipped(first.source, what, "they offer a choice of atoms or of ranges"))

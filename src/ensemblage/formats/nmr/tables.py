@@ -24,6 +24,7 @@ _XPLOR_COMMAND = re.compile(
 _SELECTION = re.compile(r"\(\s*(?:resi\w*|name|segi\w*|atom)\s", re.IGNORECASE)
 # `#` is also a wildcard, but then it follows an atom's name.
 _COMMENT = re.compile(r"(?:!|(?:(?<=\s)|(?<=\.\d)|(?<=\.\d\d))#).*")
+_REMARK = re.compile(r"[ \t]*(?:[!#].*|\{[^{}\n]*\})")
 _STEREO = re.compile(r"atoms?\s+stereo\s+([^#]*)", re.IGNORECASE)
 _DATA = re.compile(r"[A-Z]?-?\d+(?: |$)")
 _TALOS_HEADER = ("DATA", "FORMAT")
@@ -84,7 +85,8 @@ class _Scanner:
             statement, end = xplor.read_statement(text, start, source, self.context)
             self.statements.append(statement)
             self.table = ""
-            return end
+            # A remark beside a statement is about that statement, and is no heading.
+            return remark.end() if (remark := _REMARK.match(text, end)) else end
         if content[0] == "{":
             try:
                 end = comment_end(text, start)

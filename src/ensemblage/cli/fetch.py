@@ -1,0 +1,37 @@
+"""`ensemblage fetch`."""
+
+from pathlib import Path
+from typing import Literal
+
+
+def fetch(
+    pdb_id: str,
+    /,
+    *,
+    out: Path,
+    form: Literal["nef", "nmr-star", "original"] | None = None,
+    archive: str | None = None,
+    overwrite: bool = False,
+) -> int:
+    """Download an entry's NMR restraints and models from the wwPDB archive.
+
+    Parameters
+    ----------
+    pdb_id
+        The entry, such as 1d3z.
+    out
+        The folder to download into.
+    form
+        Which restraint file to take. By default, the first of these that the entry has.
+    archive
+        The address of a mirror of the archive: the folder that holds data/structures.
+    overwrite
+        Write into a folder that holds other files.
+    """
+    from ensemblage.workflows import fetch as workflow
+
+    download = workflow.fetch(
+        pdb_id, out, form=form, archive=archive or workflow.ARCHIVE, overwrite=overwrite
+    )
+    print(f"Restraints: {download.restraints}\nModels:     {download.models}")
+    return 0
