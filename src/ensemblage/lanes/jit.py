@@ -64,6 +64,11 @@ def inline(function: Function) -> Function:
     return numba.njit(forceinline=True, no_cpython_wrapper=True, _nrt=False, **_OPTIONS)(function)
 
 
+def paste(function: Function) -> Function:
+    """Like `inline`, but slower to compile, for a helper that returns a view of an array."""
+    return numba.njit(inline="always")(function)
+
+
 def available_threads() -> int:
     """Count the cores that this process may use."""
     if sys.platform == "linux":

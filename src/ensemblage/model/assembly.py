@@ -1,0 +1,51 @@
+"""From a problem to its posterior: the priors to use, and the register of data types."""
+
+from collections.abc import Callable
+from typing import Any, Literal
+
+import numpy as np
+
+from ensemblage.model import distances
+from ensemblage.model.bodies import FreeBodies
+from ensemblage.model.contacts import find_contacts
+from ensemblage.model.observations import Distances, Problem
+from ensemblage.model.posterior import Posterior
+from ensemblage.model.repulsion import Repulsion
+from ensemblage.model.residue_priors import torsion_priors
+from ensemblage.model.scene import GEOMETRY
+from ensemblage.model.springs import Springs
+from ensemblage.model.term import Likelihood, Prior
+from ensemblage.molecule.molecule import Molecule
+from ensemblage.molecule.tree import build_tree
+
+PriorName = Literal["statistical", "repulsion"]
+
+LIKELIHOODS: dict[type, Callable[[list[Any], Molecule], list[Likelihood]]] = {
+    Distances: distances.likelihoods,
+}
+"""For each type of data set, what turns all the sets of that type into likelihoods."""
+
+
+def build_likelihoods(problem: Problem) -> list[Likelihood]:
+    by_type: dict[type, list[Any]] = {}
+    for data in problem.datasets:
+        by_type.setdefault(type(data), []).append(data)
+    return [
+        likelihood
+        for data_type, datasets in by_type.items()
+        for likelihood in LIKELIHOODS[data_type](datasets, problem.molecule)
+    ]
+
+
+def build_posterior(problem: Problem, prior: PriorName = "statistical") -> Posterior:
+    """Assemble the posterior; "repulsion" leaves out the Ramachandran and rotamer densities."""
+    molecule = problem.molecule
+    tree = build_tree(molecule)
+    priors: list[Prior] = [Repulsion(find_contacts(molecule))]
+    priors += torsion_priors(molecule, tree, statistical=prior == "statistical")
+    if molecule.closures:
+        table = np.array(molecule.closures)
+        priors.append(Springs(GEOMETRY, table[:, [0, 1, 0, 0]], table[:, 2], table[:, 3]))
+    if len(tree.joints_of_bodies()):
+        priors.append(FreeBodies(tree))
+    return Posterior(problem, tree, priors, build_likelihoods(problem))

@@ -1,0 +1,95 @@
+"""Which atoms repel each other and from how far, arranged in blocks for the repulsion kernel."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from ensemblage.molecule.molecule import Molecule
+
+RADII = {"C": 1.6, "N": 1.35, "O": 1.25, "S": 1.6, "H": 1.0, "ZN": 0.7}
+"""Å. Below van der Waals radii, because nothing in this prior attracts."""
+OTHER_RADIUS = 1.6
+PLANAR_CARBON_RADIUS = 1.4
+POLAR_HYDROGEN_RADIUS = 0.6
+"""Å. Small enough to let a hydrogen bond form."""
+THIRD_NEIGHBOUR_SCALE = 0.9
+"""Atoms three bonds apart come closer than others, as bond angles give way in real molecules."""
+
+_BLOCK = 8
+_BACKBONE = {"N", "H", "H1", "H2", "H3", "CA", "HA", "HA2", "HA3", "C", "O", "OXT"}
+
+
+class Contacts(NamedTuple):
+    """Two atoms repel within the sum of their radii times a scale, which is 0 if they never do."""
+
+    radii: NDArray[np.float32]
+    atoms: NDArray[np.int32]
+    """(blocks, width), of which the first `sizes[block]` count."""
+    sizes: NDArray[np.int32]
+    rules: NDArray[np.int32]
+    """(blocks, blocks). Rule 0, for blocks that no short path of bonds joins, is all ones."""
+    scales: NDArray[np.float32]
+    """For slot i of block a and slot j of block b: scales[rules[a, b] * width + j, i]."""
+
+
+def find_contacts(molecule: Molecule) -> Contacts:
+    """Leave out the pairs that covalent geometry holds: within two bonds, or mutually rigid."""
+    count = len(molecule.atom_names)
+    bonded = sparse.coo_array((np.ones(len(molecule.bonds)), molecule.bonds.T), (count, count))
+    bonded = (bonded + bonded.T).tocsr()
+    blocks = _split_into_blocks(molecule, bonded)
+    atoms = np.zeros((len(blocks), _BLOCK), np.int32)
+    block_of, slot_of = np.zeros((2, count), int)
+    for block, members in enumerate(blocks):
+        atoms[block, : len(members)] = members
+        block_of[members], slot_of[members] = block, range(len(members))
+
+    one_bond = bonded + sparse.eye_array(count)
+    held = one_bond @ one_bond + _mutually_rigid(molecule)
+    first, second = (held + one_bond @ one_bond @ one_bond).nonzero()
+    special, rule = np.unique([block_of[first], block_of[second]], axis=1, return_inverse=True)
+    rules = np.zeros((len(blocks), len(blocks)), np.int32)
+    rules[tuple(special)] = 1 + np.arange(special.shape[1])
+    scales = np.ones((1 + special.shape[1], _BLOCK, _BLOCK), np.float32)
+    scale = np.where(held.tocsr()[first, second] > 0, 0, THIRD_NEIGHBOUR_SCALE)
+    scales[1 + rule.ravel(), slot_of[second], slot_of[first]] = scale
+    scales[rules.diagonal()] *= np.tri(_BLOCK, k=-1)  # Within a block, count each pair once.
+    sizes = np.array([len(members) for members in blocks], np.int32)
+    return Contacts(_radii(molecule, bonded), atoms, sizes, rules, scales.reshape(-1, _BLOCK))
+
+
+def _radii(molecule: Molecule, bonded: sparse.csr_array) -> NDArray[np.float32]:
+    elements = np.char.upper(molecule.elements)
+    radii = np.array([RADII.get(element, OTHER_RADIUS) for element in elements], np.float32)
+    radii[(elements == "C") & (bonded.sum(axis=1) < 4)] = PLANAR_CARBON_RADIUS
+    radii[(elements == "H") & (bonded @ np.isin(elements, ["N", "O"]) > 0)] = POLAR_HYDROGEN_RADIUS
+    return radii
+
+
+def _mutually_rigid(molecule: Molecule) -> sparse.csr_array:
+    """Mark the pairs in one group, counting the atoms on a hinge's axis in both of its groups."""
+    atoms, groups = list(range(len(molecule.group_of))), molecule.group_of.tolist()
+    for torsion in molecule.torsions:
+        atoms += 2 * torsion.atoms[1:3]
+        groups += [torsion.near, torsion.near, torsion.far, torsion.far]
+    membership = sparse.csr_array((np.ones(len(atoms)), (atoms, groups)))
+    return membership @ membership.T
+
+
+def _split_into_blocks(molecule: Molecule, bonded: sparse.csr_array) -> list[list[int]]:
+    """Give each residue a backbone block, and cut its side chain into even, compact pieces."""
+    hydrogen = np.array(molecule.elements) == "H"
+    anchors = np.arange(len(hydrogen))
+    for atom in np.flatnonzero(hydrogen):
+        anchors[atom] = bonded.indices[bonded.indptr[atom]]
+    parts: dict[tuple[int, bool], list[int]] = {}
+    for atom in np.argsort(anchors, kind="stable").tolist():
+        side = molecule.atom_names[atom] not in _BACKBONE
+        parts.setdefault((molecule.residue_of[atom], side), []).append(atom)
+    return [
+        piece.tolist()
+        for _, part in sorted(parts.items())
+        for piece in np.array_split(part, -(-len(part) // _BLOCK))
+    ]

@@ -1,0 +1,203 @@
+"""Distance restraints: r⁻⁶-summed distances, with errors that are Gaussian in their logarithm.
+
+A target or an intensity is lognormal about γ times the model's distance (Nilges 2008, Eq. 14).
+A pair of bounds has the same shoulders on either side of a flat top, and no calibration.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ensemblage.lanes.calls import opened
+from ensemblage.lanes.functions import log, maximum, minimum
+from ensemblage.lanes.geometry import add_to, squared
+from ensemblage.lanes.jit import kernel
+from ensemblage.lanes.vector import (
+    Indices,
+    Rows,
+    accumulate,
+    load,
+    load_triple,
+    rows,
+    spread,
+    store,
+)
+from ensemblage.model.nuisance import draw_normal, draw_sigma, update_sigma
+from ensemblage.model.observations import Distances
+from ensemblage.model.scene import DISTANCES, WITH_GRADIENT, Lists, Reach, Scene, members
+from ensemblage.model.term import Likelihood, Term, Values
+from ensemblage.molecule.molecule import Molecule
+
+SIGMA_RANGE = (0.02, 1.0)
+"""Of ln(distance). No NOE gives a distance to 2%, and one that is off by e says nothing."""
+BOUNDS_SIGMA_RANGE = (0.02, 0.3)
+CALIBRATION_RANGE = (0.5, 2.0)
+CONTACT_DISTANCE = 1.8
+"""Å: the lower bound where none is given, since protons come no closer."""
+FAR_DISTANCE = 100.0
+"""Å: the upper bound where only a lower one is given."""
+TYPICAL_DISTANCE = 3.5
+"""Å: what the median intensity stands for at a calibration of 1."""
+
+_SIGMA, _LOG_CALIBRATION = 0, 1
+_CORE = 1e-3  # Å², added to r² so that coincident atoms stay finite in float32.
+
+
+class _Table(NamedTuple):
+    scopes: Lists
+    pairs: Indices
+    starts: Indices
+    log_lower: Rows
+    log_upper: Rows
+    weight: Rows
+    parameters: Rows
+    predicted: Rows
+    pulls: Rows
+
+
+@kernel
+def _evaluate(table: _Table, scene: Scene, scope: int) -> None:
+    table = opened(table)
+    positions, pairs = scene.pose.positions, table.pairs
+    sigma, log_calibration = (
+        load(table.parameters, _SIGMA),
+        load(table.parameters, _LOG_CALIBRATION),
+    )
+    precision = scene.strength[DISTANCES] / (sigma * sigma)
+    restraints = members(table.scopes, scope)
+    # Three short loops rather than one long one, so that the processor overlaps their passes.
+    for restraint in restraints:
+        total = spread(0.0)
+        for pair in range(table.starts[restraint], table.starts[restraint + 1]):
+            apart = load_triple(positions, pairs[pair, 0]) - load_triple(positions, pairs[pair, 1])
+            inverse = 1.0 / (squared(apart) + _CORE)
+            total += inverse * inverse * inverse
+        store(table.pulls, restraint, total)
+    for restraint in restraints:
+        total = load(table.pulls, restraint)
+        log_distance = log(total) * (-1 / 6)
+        store(table.predicted, restraint, log_distance)
+        scaled = log_distance + log_calibration
+        nearest = minimum(maximum(scaled, table.log_lower[restraint]), table.log_upper[restraint])
+        slope = (scaled - nearest) * precision * table.weight[restraint]
+        accumulate(scene.energy, DISTANCES, 0.5 * slope * (scaled - nearest))
+        store(table.pulls, restraint, slope / total)
+    if scope != WITH_GRADIENT:
+        return
+    for restraint in restraints:
+        pull = load(table.pulls, restraint)
+        for pair in range(table.starts[restraint], table.starts[restraint + 1]):
+            apart = load_triple(positions, pairs[pair, 0]) - load_triple(positions, pairs[pair, 1])
+            inverse = 1.0 / (squared(apart) + _CORE)
+            along = apart * (pull * (inverse * inverse) * (inverse * inverse))
+            add_to(scene.by_position, pairs[pair, 0], along)
+            add_to(scene.by_position, pairs[pair, 1], -along)
+
+
+class _DistanceLikelihood(Likelihood):
+    def __init__(self, data: Distances, lower: Values, upper: Values) -> None:
+        self.datasets = (data,)
+        self.data = data
+        self.count = data.weight.sum()
+        self.log_lower, self.log_upper = np.log(lower), np.log(upper)
+
+    def term(self, reach: Reach, parameters: Rows, predicted: Rows) -> Term:
+        data = self.data
+        pairs, starts = data.pairs.astype(np.int32, order="C"), data.starts.astype(np.int32)
+        table = _Table(
+            reach.by_points(Lists(pairs.ravel(), 2 * starts)),
+            pairs,
+            starts,
+            self.log_lower.astype(np.float32),
+            self.log_upper.astype(np.float32),
+            data.weight.astype(np.float32),
+            parameters,
+            predicted,
+            rows(len(data)),
+        )
+        return Term(_evaluate, table)
+
+
+class Lognormal(_DistanceLikelihood):
+    """Measured distances or intensities. `predicted` holds ln(distance)."""
+
+    initial = np.array([0.2, 0.0])
+
+    def __init__(self, data: Distances) -> None:
+        # Intensities are lognormal exactly when the distances that they imply are (section 4.3).
+        self.power, self.unit = 1.0, 1.0
+        if data.model == "intensity":
+            self.power, self.unit = -6.0, float(np.median(data.target)) * TYPICAL_DISTANCE**6
+        distances = (data.target / self.unit) ** (1 / self.power)
+        super().__init__(data, distances, distances)
+
+    def normalisation(self, parameters: Rows) -> Values:
+        return self.count * np.log(np.sqrt(2 * np.pi) * parameters[_SIGMA].astype(float))
+
+    def resample(
+        self, parameters: Rows, predicted: Rows, exponent: Values, rng: np.random.Generator
+    ) -> None:
+        ratios = self.log_upper[:, None] - predicted
+        mean = self.data.weight @ ratios / self.count
+        scatter = self.data.weight @ np.square(ratios) - self.count * mean**2
+        count = exponent * self.count
+        log_range = (np.log(CALIBRATION_RANGE[0]), np.log(CALIBRATION_RANGE[1]))
+        drawn = draw_normal(mean, parameters[_SIGMA] / np.sqrt(count), log_range, rng)
+        chi_squared = scatter + self.count * (drawn - mean) ** 2
+        parameters[_LOG_CALIBRATION] = drawn
+        parameters[_SIGMA] = draw_sigma(count, exponent * chi_squared, SIGMA_RANGE, rng)
+
+    def report(self, parameters: Rows) -> list[dict[str, Values]]:
+        sigma, log_calibration = parameters.astype(float)
+        gamma = self.unit * np.exp(self.power * log_calibration)
+        return [{"sigma": abs(self.power) * sigma, "gamma": gamma}]
+
+
+class Bounded(_DistanceLikelihood):
+    """Bounds, as a density of where an interval of known width lies on the logarithmic axis.
+
+    That density is flat while the interval holds the distance and has Gaussian shoulders, so it
+    integrates to ln(upper/lower) + √(2π)σ. A looser bound is only ever weaker evidence.
+    """
+
+    initial = np.array([0.1, 0.0])
+
+    def __init__(self, data: Distances) -> None:
+        upper = np.where(np.isnan(data.upper), data.target, data.upper)
+        upper = np.where(np.isnan(upper), FAR_DISTANCE, upper)
+        # A sum over several pairs can be shorter than any one contact.
+        closest = CONTACT_DISTANCE * np.diff(data.starts) ** (-1 / 6)
+        lower = np.where(data.lower > CONTACT_DISTANCE, data.lower, closest)
+        if data.model == "link":
+            lower = np.where(data.lower > 0, data.lower, closest)
+        super().__init__(data, np.minimum(lower, upper), upper)
+        self.widths, which = np.unique(self.log_upper - self.log_lower, return_inverse=True)
+        self.width_counts = np.bincount(which, data.weight)
+
+    def _log_normaliser(self, sigma: Values) -> Values:
+        return self.width_counts @ np.log(self.widths[:, None] + np.sqrt(2 * np.pi) * sigma)
+
+    def normalisation(self, parameters: Rows) -> Values:
+        return self._log_normaliser(parameters[_SIGMA].astype(float))
+
+    def resample(
+        self, parameters: Rows, predicted: Rows, exponent: Values, rng: np.random.Generator
+    ) -> None:
+        excess = predicted - np.clip(predicted, self.log_lower[:, None], self.log_upper[:, None])
+        chi_squared = self.data.weight @ np.square(excess)
+        parameters[_SIGMA] = update_sigma(
+            parameters[_SIGMA].astype(float),
+            lambda sigma: exponent * (chi_squared / (2 * sigma**2) + self._log_normaliser(sigma)),
+            exponent * self.count,
+            BOUNDS_SIGMA_RANGE,
+            rng,
+        )
+
+    def report(self, parameters: Rows) -> list[dict[str, Values]]:
+        return [{"sigma": parameters[_SIGMA].astype(float)}]
+
+
+def likelihoods(datasets: list[Distances], _: Molecule) -> list[Likelihood]:
+    """Give each data set its own error and, if its values are measurements, calibration."""
+    measured = ("target", "intensity")
+    return [Lognormal(data) if data.model in measured else Bounded(data) for data in datasets]

@@ -1,0 +1,142 @@
+"""The one posterior that every method samples, minimises or evaluates (Nilges 2008, Eq. 11)."""
+
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ensemblage.lanes.calls import Call, addresses, invoke
+from ensemblage.lanes.jit import kernel
+from ensemblage.lanes.types import LANES
+from ensemblage.lanes.vector import Rows, rows
+from ensemblage.model.evaluation import System, evaluate
+from ensemblage.model.moves import find_moves
+from ensemblage.model.observations import Problem
+from ensemblage.model.scene import ENERGY_ONLY, KINDS, Scene, as_lists
+from ensemblage.model.sites import Sites
+from ensemblage.model.term import Likelihood, Prior, Values
+from ensemblage.molecule.kinematics import new_pose, place
+from ensemblage.molecule.tree import Tree
+
+Energy = tuple[int, int]
+"""What samplers call with `invoke(*energy, scene, scope)`."""
+
+
+class Posterior:
+    """Priors and likelihoods over a tree. It never changes; a `Batch` holds what does."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        tree: Tree,
+        priors: Sequence[Prior],
+        likelihoods: Sequence[Likelihood],
+    ) -> None:
+        self.problem, self.tree = problem, tree
+        self.priors, self.likelihoods = priors, likelihoods
+        self.pairings = sorted({site.pairing for site in problem.sites} - {-1})
+        """The prochiral pairs whose swaps follow the joints in the state."""
+        row_of = {pairing: tree.size + index for index, pairing in enumerate(self.pairings)}
+        switches = np.array([row_of.get(site.pairing, -1) for site in problem.sites], np.int32)
+        self.moves, self.reach, self.spans = find_moves(problem, tree, switches)
+        self.atom_count = len(problem.molecule.atom_names)
+        self.sites = Sites(
+            self.reach.by_points(as_lists([self.atom_count + i] for i in range(len(switches)))),
+            self.atom_count,
+            as_lists(site.atoms for site in problem.sites),
+            as_lists(site.swapped for site in problem.sites),
+            switches,
+        )
+        sizes = [len(likelihood.initial) for likelihood in likelihoods]
+        edges = list(accumulate(sizes, initial=tree.size + len(self.pairings)))
+        self.parameter_rows = [slice(*edge) for edge in pairwise(edges)]
+        self.size = edges[-1]
+
+    def report(self, states: Rows) -> list[dict[str, Values]]:
+        """Name the nuisance parameters of states (size, count), per data set of the problem."""
+        found = {
+            id(data): parameters
+            for likelihood, span in zip(self.likelihoods, self.parameter_rows, strict=True)
+            for data, parameters in zip(
+                likelihood.datasets, likelihood.report(states[span]), strict=True
+            )
+        }
+        return [found[id(data)] for data in self.problem.datasets]
+
+
+@kernel
+def _call(energy: Energy, scene: Scene, scope: int) -> None:
+    invoke(energy[0], energy[1], scene, scope)
+
+
+class Batch:
+    """LANES replicas of a posterior. One thread at a time may use it."""
+
+    def __init__(self, posterior: Posterior) -> None:
+        self.posterior = posterior
+        tree, points = posterior.tree, posterior.atom_count + len(posterior.problem.sites)
+        self.scene = scene = Scene(
+            state=rows(posterior.size),
+            pose=new_pose(tree, points),
+            by_position=rows(points, 3),
+            by_joint=rows(tree.size),
+            energy=rows(KINDS, dtype=np.float64),
+            strength=np.ones(KINDS, np.float32),
+            tempering=np.ones((3, LANES)),
+        )
+        self.nuisance = [
+            (likelihood, scene.state[span], rows(sum(map(len, likelihood.datasets))))
+            for likelihood, span in zip(
+                posterior.likelihoods, posterior.parameter_rows, strict=True
+            )
+        ]
+        """Each likelihood, with its parameters and its predictions."""
+        self.reset_nuisance()
+        prior_terms = [prior.term(posterior.reach) for prior in posterior.priors]
+        data_terms = [each.term(posterior.reach, *arrays) for each, *arrays in self.nuisance]
+        self._priors = [Call(*term, scene, 0) for term in prior_terms]
+        self._likelihoods = [Call(*term, scene, 0) for term in data_terms]
+        system = System(
+            tree,
+            posterior.sites,
+            posterior.spans,
+            addresses(self._priors),
+            addresses(self._likelihoods),
+            wrenches=rows(tree.size + 1, 2, 3),
+            factors=rows(2),
+        )
+        self._system = Call(evaluate, system, scene, 0)
+        self.energy: Energy = self._system.addresses
+
+    def reset_nuisance(self) -> None:
+        for likelihood, parameters, _ in self.nuisance:
+            parameters[:] = likelihood.initial[:, None]
+
+    def evaluate(self, scope: int = ENERGY_ONLY) -> None:
+        _call(self.energy, self.scene, scope)
+
+    def normalisation(self) -> Values:
+        """Return what completes the scene's misfit to −ln(likelihood)."""
+        parts = (each.normalisation(parameters) for each, parameters, _ in self.nuisance)
+        return sum(parts, np.zeros(LANES))
+
+    def resample_nuisance(self, rng: np.random.Generator) -> None:
+        """Take a Gibbs step. The scene must be evaluated, and its energy is stale afterwards."""
+        for likelihood, parameters, predicted in self.nuisance:
+            likelihood.resample(parameters, predicted, self.scene.tempering[0], rng)
+
+    def coordinates(self, states: Rows, atoms: NDArray[np.intp] | None = None) -> Rows:
+        """Return (count, atoms, 3) for states (size, count). This overwrites the batch's state."""
+        chosen = np.arange(self.posterior.atom_count) if atoms is None else atoms
+        result = np.empty((states.shape[1], len(chosen), 3), np.float32)
+        for first in range(0, states.shape[1], LANES):
+            count = min(LANES, states.shape[1] - first)
+            self.scene.state[:, :count] = states[:, first : first + count]
+            place(
+                self.posterior.tree, self.scene.state, self.scene.pose, 0, self.posterior.tree.size
+            )
+            result[first : first + count] = self.scene.pose.positions[chosen, :, :count].transpose(
+                2, 0, 1
+            )
+        return result

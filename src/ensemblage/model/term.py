@@ -1,0 +1,59 @@
+"""What the posterior needs from a prior or a likelihood."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ensemblage.lanes.vector import Rows
+from ensemblage.model.observations import Measurements
+from ensemblage.model.scene import Reach
+
+Values = NDArray[np.float64]
+
+
+class Term(NamedTuple):
+    """A kernel `(table, scene, scope)` that adds energy to a scene, and the table it reads."""
+
+    kernel: Callable[..., None]
+    table: Any
+
+
+class Prior(ABC):
+    """A part of the prior. Its energy is never negative, as Tsallis tempering requires."""
+
+    @abstractmethod
+    def term(self, reach: Reach) -> Term:
+        """Make the term for one batch of replicas, with scratch space of its own."""
+
+
+class Likelihood(ABC):
+    """A forward model and an error model for data sets, with the nuisance parameters they share.
+
+    `parameters` is (len(initial), replicas) and `predicted` is (restraints of all the data sets,
+    replicas). Parameters are stored on whatever scale suits the model; `report` names them.
+    """
+
+    datasets: tuple[Measurements, ...]
+    initial: Values
+    """Values that are fit to start annealing from."""
+
+    @abstractmethod
+    def term(self, reach: Reach, parameters: Rows, predicted: Rows) -> Term:
+        """Make a term that reads `parameters`, fills `predicted`, and adds the misfit."""
+
+    @abstractmethod
+    def normalisation(self, parameters: Rows) -> Values:
+        """Return per replica the rest of −ln(likelihood): what no coordinate affects."""
+
+    @abstractmethod
+    def resample(
+        self, parameters: Rows, predicted: Rows, exponent: Values, rng: np.random.Generator
+    ) -> None:
+        """Update `parameters` so as to preserve their prior × likelihood**exponent."""
+
+    @abstractmethod
+    def report(self, parameters: Rows) -> list[dict[str, Values]]:
+        """Return per data set its parameters by name, in users' units; one must be `sigma`."""

@@ -1,0 +1,190 @@
+"""Torsion-angle dynamics with the chain's true inertia, in time linear in its size.
+
+Each rigid group is a ball at its pivot. A step lets every ball keep its momentum, adds the
+forces, and finds the joint velocities that come closest (Featherstone's articulated-body
+recursion). That needs no Coriolis terms, and stays stable at long steps. It serves annealing
+only: it is not reversible, so it samples no known distribution.
+"""
+
+from typing import NamedTuple
+
+from ensemblage.lanes.calls import invoke
+from ensemblage.lanes.functions import maximum, minimum, wrap
+from ensemblage.lanes.geometry import add_to, cross, dot, origin, squared
+from ensemblage.lanes.jit import inline, kernel
+from ensemblage.lanes.types import Lanes, Triple
+from ensemblage.lanes.vector import Rows, load, load_triple, rows, spread, sqrt, store, vector
+from ensemblage.model.posterior import Batch, Energy
+from ensemblage.model.scene import WITH_GRADIENT, Scene
+from ensemblage.molecule.kinematics import axis_and_pivot
+from ensemblage.molecule.tree import Tree
+
+BALL_INERTIA = 6.0
+"""Å², for a mass of 1. Like a sphere of radius 4 Å, so that small groups do not spin too fast."""
+SPEED_LIMIT = 4.0
+"""In thermal speeds, per joint. It takes the violence out of the overlaps of a random chain."""
+
+# A spatial inertia is rows of three 3×3 blocks (turning, mixed, moving); a momentum follows it.
+_TURNING, _MIXED, _MOVING, _MOMENTUM, _BODY = 0, 3, 6, 9, 11
+
+
+class _Work(NamedTuple):
+    bodies: Rows
+    """(frames, _BODY, 3): articulated inertia and momentum, about the origin."""
+    velocities: Rows
+    """(frames, 2, 3): angular velocity, and the velocity of the pivot."""
+    couplings: Rows
+    """(joints, 2, 3): the momentum that unit speed of a joint gives its articulated body."""
+    inverse_inertia: Rows
+    impulses: Rows
+
+
+@inline
+def _motion(tree: Tree, frames: Rows, joint: int) -> tuple[Triple, Triple]:
+    """Return the angular velocity and the velocity at the origin that a joint's unit speed gives."""
+    axis, pivot = axis_and_pivot(frames, joint)
+    return (origin(), axis) if tree.slides[joint] else (axis, cross(pivot, axis))
+
+
+@inline
+def _times(matrix: Rows, row: int, v: Triple) -> Triple:
+    x, y, z = load_triple(matrix, row), load_triple(matrix, row + 1), load_triple(matrix, row + 2)
+    return vector(dot(x, v), dot(y, v), dot(z, v))
+
+
+@inline
+def _transposed_times(matrix: Rows, row: int, v: Triple) -> Triple:
+    x, y, z = load_triple(matrix, row), load_triple(matrix, row + 1), load_triple(matrix, row + 2)
+    return x * v.x + y * v.y + z * v.z
+
+
+@inline
+def _hand_up(bodies: Rows, source: int, target: int, left: Triple, right: Triple) -> None:
+    """Add a block of a child's inertia to its parent's, less the outer product left × rightᵀ."""
+    add_to(bodies, target, load_triple(bodies, source) - right * left.x)
+    add_to(bodies, target + 1, load_triple(bodies, source + 1) - right * left.y)
+    add_to(bodies, target + 2, load_triple(bodies, source + 2) - right * left.z)
+
+
+@kernel
+def _set_balls(frames: Rows, work: _Work) -> None:
+    bodies = work.bodies
+    for frame in range(len(frames)):
+        row, centre = _BODY * frame, load_triple(frames, 4 * frame + 3)
+        diagonal = squared(centre) + BALL_INERTIA
+        store(bodies, row + _TURNING, vector(diagonal, 0.0, 0.0) - centre * centre.x)
+        store(bodies, row + _TURNING + 1, vector(0.0, diagonal, 0.0) - centre * centre.y)
+        store(bodies, row + _TURNING + 2, vector(0.0, 0.0, diagonal) - centre * centre.z)
+        store(bodies, row + _MIXED, vector(0.0, -centre.z, centre.y))
+        store(bodies, row + _MIXED + 1, vector(centre.z, 0.0, -centre.x))
+        store(bodies, row + _MIXED + 2, vector(-centre.y, centre.x, 0.0))
+        store(bodies, row + _MOVING, vector(1.0, 0.0, 0.0))
+        store(bodies, row + _MOVING + 1, vector(0.0, 1.0, 0.0))
+        store(bodies, row + _MOVING + 2, vector(0.0, 0.0, 1.0))
+        spin = load_triple(work.velocities, 2 * frame)
+        velocity = load_triple(work.velocities, 2 * frame + 1)
+        store(bodies, row + _MOMENTUM, spin * BALL_INERTIA + cross(centre, velocity))
+        store(bodies, row + _MOMENTUM + 1, velocity)
+
+
+@kernel
+def _sweep_inward(tree: Tree, scene: Scene, work: _Work, time_step: float) -> None:
+    bodies = work.bodies
+    for joint in range(len(tree.parent) - 1, -1, -1):
+        row, above = _BODY * (joint + 1), _BODY * tree.parent[joint]
+        spin, drift = _motion(tree, scene.pose.frames, joint)
+        angular = _times(bodies, row + _TURNING, spin) + _times(bodies, row + _MIXED, drift)
+        linear = _transposed_times(bodies, row + _MIXED, spin) + _times(
+            bodies, row + _MOVING, drift
+        )
+        # Rounding must not take the inertia below what the joint's own ball contributes.
+        least = 1.0 if tree.slides[joint] else BALL_INERTIA
+        inverse = 1.0 / maximum(dot(spin, angular) + dot(drift, linear), least)
+        moment = load_triple(bodies, row + _MOMENTUM)
+        momentum = load_triple(bodies, row + _MOMENTUM + 1)
+        impulse = dot(spin, moment) + dot(drift, momentum) - load(scene.by_joint, joint) * time_step
+        store(work.couplings, 2 * joint, angular)
+        store(work.couplings, 2 * joint + 1, linear)
+        store(work.inverse_inertia, joint, inverse)
+        store(work.impulses, joint, impulse)
+        _hand_up(bodies, row + _TURNING, above + _TURNING, angular, angular * inverse)
+        _hand_up(bodies, row + _MIXED, above + _MIXED, angular, linear * inverse)
+        _hand_up(bodies, row + _MOVING, above + _MOVING, linear, linear * inverse)
+        add_to(bodies, above + _MOMENTUM, moment - angular * (impulse * inverse))
+        add_to(bodies, above + _MOMENTUM + 1, momentum - linear * (impulse * inverse))
+
+
+@inline
+def _thermostat(work: _Work, temperature: float) -> Lanes:
+    """Cap each joint's impulse, and return the factor that nudges them all to the temperature."""
+    heat = spread(1e-12)
+    for joint in range(len(work.impulses)):
+        inverse = load(work.inverse_inertia, joint)
+        limit = SPEED_LIMIT * sqrt(temperature / inverse)
+        impulse = minimum(maximum(load(work.impulses, joint), -limit), limit)
+        store(work.impulses, joint, impulse)
+        heat += impulse * impulse * inverse
+    return minimum(sqrt(sqrt(temperature * len(work.impulses) / heat)), 1.1)
+
+
+@kernel
+def _sweep_outward(
+    tree: Tree, scene: Scene, work: _Work, temperature: float, time_step: float
+) -> None:
+    frames, velocities = scene.pose.frames, work.velocities
+    factor = _thermostat(work, temperature)
+    for joint in range(len(tree.parent)):
+        above = tree.parent[joint]
+        spin = load_triple(velocities, 2 * above)
+        drift = load_triple(velocities, 2 * above + 1)
+        drift -= cross(spin, load_triple(frames, 4 * above + 3))
+        carried = dot(load_triple(work.couplings, 2 * joint), spin)
+        carried += dot(load_triple(work.couplings, 2 * joint + 1), drift)
+        speed = (load(work.impulses, joint) * factor - carried) * load(work.inverse_inertia, joint)
+        own_spin, own_drift = _motion(tree, frames, joint)
+        spin += own_spin * speed
+        drift += own_drift * speed + cross(spin, load_triple(frames, 4 * joint + 7))
+        store(velocities, 2 * joint + 2, spin)
+        store(velocities, 2 * joint + 3, drift)
+        value = load(scene.state, joint) + speed * time_step
+        store(scene.state, joint, value if tree.slides[joint] else wrap(value))
+
+
+@kernel
+def _run(
+    energy: Energy,
+    scene: Scene,
+    tree: Tree,
+    work: _Work,
+    steps: int,
+    temperature: float,
+    time_step: float,
+) -> None:
+    for _ in range(steps):
+        invoke(energy[0], energy[1], scene, WITH_GRADIENT)
+        _set_balls(scene.pose.frames, work)
+        _sweep_inward(tree, scene, work, time_step)
+        _sweep_outward(tree, scene, work, temperature, time_step)
+
+
+class Dynamics:
+    """Moves one batch, starting from rest."""
+
+    def __init__(self, batch: Batch) -> None:
+        self.batch = batch
+        joints = batch.posterior.tree.size
+        self._work = _Work(
+            bodies=rows(joints + 1, _BODY, 3),
+            velocities=rows(joints + 1, 2, 3),
+            couplings=rows(joints, 2, 3),
+            inverse_inertia=rows(joints),
+            impulses=rows(joints),
+        )
+
+    def run(self, steps: int, temperature: float, time_step: float) -> None:
+        """Temperature is in units of the posterior's own; a ball moves √T Å in unit time."""
+        batch = self.batch
+        tree = batch.posterior.tree
+        _run(
+            batch.energy, batch.scene, tree, self._work, steps, float(temperature), float(time_step)
+        )

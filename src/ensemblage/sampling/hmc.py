@@ -1,0 +1,98 @@
+"""Hamiltonian Monte Carlo over the joints, one trajectory in every lane at once."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ensemblage.lanes.calls import invoke
+from ensemblage.lanes.functions import wrap
+from ensemblage.lanes.jit import inline, kernel
+from ensemblage.lanes.types import LANES, Lanes
+from ensemblage.lanes.vector import Rows, Sums, accumulate, load, rows, select, store
+from ensemblage.model.evaluation import tempered_energy
+from ensemblage.model.posterior import Batch, Energy
+from ensemblage.model.scene import WITH_GRADIENT, Scene
+from ensemblage.sampling.metric import PANEL, Metric, multiply
+
+
+class _Work(NamedTuple):
+    slides: NDArray[np.bool_]
+    momentum: Rows
+    start: Rows
+    product: Rows
+    step_size: Rows
+    allowance: Rows
+    """The rise in total energy that each lane will accept."""
+    error: Sums
+    verdict: Rows
+
+
+@inline
+def _advance(target: Rows, rate: Rows, time: Lanes, count: int) -> None:
+    for row in range(count):
+        store(target, row, load(target, row) + load(rate, row) * time)
+
+
+@inline
+def _add_hamiltonian(scene: Scene, work: _Work, sign: float) -> None:
+    for joint in range(len(work.momentum)):
+        momentum = load(work.momentum, joint)
+        accumulate(work.error, 0, momentum * momentum * (0.5 * sign))
+    for lane in range(LANES):
+        work.error[lane] += sign * tempered_energy(scene, lane)
+
+
+@kernel
+def _trajectory(energy: Energy, scene: Scene, metric: Metric, work: _Work, steps: int) -> None:
+    joints, step_size = len(work.momentum), load(work.step_size, 0)
+    for joint in range(joints):
+        store(work.start, joint, load(scene.state, joint))
+    for step in range(steps + 1):
+        invoke(energy[0], energy[1], scene, WITH_GRADIENT)
+        if step == 0:
+            _add_hamiltonian(scene, work, -1.0)
+        multiply(metric.transposed, scene.by_joint, work.product)
+        kick = step_size * (-1.0 if 0 < step < steps else -0.5)
+        _advance(work.momentum, work.product, kick, joints)
+        if step < steps:
+            multiply(metric.forward, work.momentum, work.product)
+            _advance(scene.state, work.product, step_size, joints)
+    _add_hamiltonian(scene, work, 1.0)
+    for lane in range(LANES):
+        if math.isnan(work.error[lane]):
+            work.error[lane] = math.inf
+        work.verdict[lane] = work.error[lane] < work.allowance[lane]
+    accepted = load(work.verdict, 0) > 0.0
+    for joint in range(joints):
+        value = load(scene.state, joint) if work.slides[joint] else wrap(load(scene.state, joint))
+        store(scene.state, joint, select(accepted, value, load(work.start, joint)))
+
+
+class Hamiltonian:
+    """Moves one batch. Each lane has its own step size."""
+
+    def __init__(self, batch: Batch) -> None:
+        self.batch = batch
+        tree = batch.posterior.tree
+        self._work = _Work(
+            tree.slides,
+            momentum=rows(tree.size),
+            start=rows(tree.size),
+            product=rows(tree.size + PANEL),
+            step_size=rows(),
+            allowance=rows(),
+            error=rows(dtype=np.float64),
+            verdict=rows(),
+        )
+
+    def move(self, metric: Metric, step_sizes: Sums, steps: int, rng: np.random.Generator) -> Sums:
+        """Return each lane's chance of acceptance. The scene's pose and energy are left stale."""
+        work = self._work
+        rng.standard_normal(out=work.momentum, dtype=np.float32)
+        rng.standard_exponential(out=work.allowance, dtype=np.float32)
+        work.step_size[:] = step_sizes
+        work.error[:] = 0
+        _trajectory(self.batch.energy, self.batch.scene, metric, work, steps)
+        return np.exp(-np.maximum(work.error, 0))

@@ -1,0 +1,70 @@
+"""The mass matrix of HMC, learnt in warm-up and shared by all the replicas of a run.
+
+It is the covariance of the gradient, which equals the mean Hessian of the energy. Unlike the
+covariance of the draws, that is not inflated by their lying in several basins.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import linalg
+
+from ensemblage.lanes.jit import kernel
+from ensemblage.lanes.vector import Indices, Rows, load, spread, store
+
+PANEL = 4
+"""Rows of a matrix that are multiplied together, which keeps the multipliers busy."""
+
+
+class Panels(NamedTuple):
+    """A matrix as strips of PANEL rows, without the zeros at either end of a strip."""
+
+    values: Rows
+    starts: Indices
+    first_column: Indices
+
+
+class Metric(NamedTuple):
+    """A triangular W with WWᵀ the inverse mass matrix. Momenta are kept whitened by it."""
+
+    forward: Panels
+    transposed: Panels
+
+
+def metric_from_masses(masses: NDArray[np.float64]) -> Metric:
+    factor = linalg.solve_triangular(linalg.cholesky(masses), np.eye(len(masses)))
+    return Metric(_as_panels(factor), _as_panels(factor.T))
+
+
+def _as_panels(matrix: NDArray[np.float64]) -> Panels:
+    padded = np.pad(matrix, ((0, -len(matrix) % PANEL), (0, 0)))
+    strips, first_columns = [], []
+    for strip in padded.reshape(-1, PANEL, len(matrix)):
+        used = np.flatnonzero(strip.any(axis=0))
+        strips.append(strip[:, used[0] : used[-1] + 1].T)
+        first_columns.append(used[0])
+    return Panels(
+        np.ascontiguousarray(np.concatenate(strips), np.float32),
+        np.cumsum([0, *map(len, strips)], dtype=np.int32),
+        np.array(first_columns, np.int32),
+    )
+
+
+@kernel
+def multiply(matrix: Panels, vector: Rows, product: Rows) -> None:
+    """Set `product`, which must have a whole number of panels of rows."""
+    for panel in range(len(matrix.first_column)):
+        first = second = third = fourth = spread(0.0)
+        values = matrix.values[matrix.starts[panel] : matrix.starts[panel + 1]]
+        start = matrix.first_column[panel]
+        for column in range(len(values)):
+            factor = load(vector, start + column)
+            first += factor * values[column, 0]
+            second += factor * values[column, 1]
+            third += factor * values[column, 2]
+            fourth += factor * values[column, 3]
+        store(product, PANEL * panel, first)
+        store(product, PANEL * panel + 1, second)
+        store(product, PANEL * panel + 2, third)
+        store(product, PANEL * panel + 3, fourth)
