@@ -1,53 +1,80 @@
 """Join residues into a molecule of rigid groups."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from ensemblage.molecule.molecule import AtomPairing, Link, Molecule, Residue, Torsion
-from ensemblage.molecule.templates import Peptide, template
+from ensemblage.errors import InputError
+from ensemblage.molecule.closures import Skeleton, covalent_closures, metal_closures
+from ensemblage.molecule.components import METALS, unsupported_reason
+from ensemblage.molecule.forms import residue_forms
+from ensemblage.molecule.measure import Vector
+from ensemblage.molecule.molecule import AtomPairing, Closure, Link, Molecule, Residue, Torsion
+from ensemblage.molecule.survey import ROTOR
+from ensemblage.molecule.templates import JOINED, Form, Template, template
+
+__all__ = ["build_molecule", "unsupported_reason"]
+
+_BODY_SPACING = 40.0  # Å between the starts of chains, which keeps extended ones apart
+
+Bond = tuple[int, int]
+Hinge = tuple[str, int, tuple[int, ...]]
 
 
 def build_molecule(residues: Sequence[Residue], links: Sequence[Link] = ()) -> Molecule:
-    """Neighbours in `residues` with the same chain name are joined by peptide bonds."""
-    if links:
-        raise NotImplementedError("links")
-    peptides: list[Peptide] = [None] * (len(residues) + 1)
-    for i in range(1, len(residues)):
-        if residues[i].chain == residues[i - 1].chain:
-            peptides[i] = "cis" if residues[i].cis else "trans"
-    templates = [template(r.name, peptides[i], peptides[i + 1]) for i, r in enumerate(residues)]
+    """Neighbours in `residues` with the same chain name are joined by peptide bonds.
+
+    Each link takes away the atoms that it displaces. In `coordinates` the links are still open.
+    """
+    forms, links = residue_forms(residues, links)
+    templates = [_template(residue, form) for residue, form in zip(residues, forms, strict=True)]
     atoms = [(i, name) for i, t in enumerate(templates) for name in t.elements]
     index = {atom: k for k, atom in enumerate(atoms)}
+    index |= {(i, "CA"): index[i, "CH3"] for i, r in enumerate(residues) if r.name == "ACE"}
 
-    def find(i: int, name: str) -> int:
-        return index[i + {"-": -1, "+": 1}.get(name[0], 0), name.lstrip("+-")]
+    def find(i: int, *names: str) -> tuple[int, ...]:
+        return tuple(index[i + {"-": -1, "+": 1}.get(n[0], 0), n.lstrip("+-")] for n in names)
 
-    blocks, bonds, hinges, pairings = [], [], [], []
+    bonds: list[Bond] = []
+    hinges: list[Hinge] = []
+    pairings = []
     for i, t in enumerate(templates):
-        if not peptides[i]:
-            origin, axes = (
-                np.array([0.0, 0.0, 40.0 * len({r.chain for r in residues[:i]})]),
-                np.eye(3),
+        bonds += [(find(i, a)[0], find(i, b)[0]) for a, b in t.bonds]
+        hinges += [(name, i, find(i, *four)) for name, four in t.torsions]
+        pairings += [AtomPairing(kind, find(i, *a), find(i, *b)) for kind, a, b in t.pairings]
+    elements = tuple(element for t in templates for element in t.elements.values())
+    skeleton = Skeleton(elements, _chain_up(forms, templates), [[] for _ in atoms])
+    for a, b in bonds:
+        skeleton.neighbours[a].append(b)
+        skeleton.neighbours[b].append(a)
+
+    closures: list[Closure] = []
+    link_bonds = [(index[i, first], index[j, second]) for i, first, j, second in links]
+    ligands = defaultdict(list)
+    for (i, first, j, second), (a, b) in zip(links, link_bonds, strict=True):
+        if elements[b] in METALS:
+            ligands[b].append(a)
+        else:
+            cis = any(atom == "N" and residues[k].cis for k, atom in ((i, first), (j, second)))
+            closures += covalent_closures(skeleton, a, b, cis)
+    carried: list[Bond] = []
+    for metal, around in ligands.items():
+        # On a ligand the metal needs one hinge at most; alone it would need a body's six joints.
+        anchor = next((atom for atom in around if _can_carry(skeleton, atom, carried)), None)
+        closures += metal_closures(skeleton, metal, around, anchor)
+        if anchor is not None:
+            skeleton.coordinates[metal] = skeleton.vacancy(
+                anchor, skeleton.bond_length(anchor, metal)
             )
-        blocks.append(origin + t.coordinates @ axes)
-        origin, axes = origin + t.exit[0] @ axes, t.exit[1] @ axes
-        bonds += [(find(i, a), find(i, b)) for a, b in t.bonds]
-        hinges += [(name, i, tuple(find(i, a) for a in four)) for name, four in t.torsions]
-        for kind, *halves in t.pairings:
-            pairings.append(AtomPairing(kind, *(tuple(find(i, a) for a in h) for h in halves)))
-    cut = {(b, c) for _, _, (_, b, c, _) in hinges}
-    for name, i, (_, b, c, d) in hinges:
-        if name == "pucker":
-            cut |= {(b, d), (d, c)}
-            if peptides[i]:
-                cut.add((c, find(i, "N")))
-    rigid = [bond for bond in bonds if bond not in cut]
-    rigid += [(b, c) for name, _, (_, b, c, _) in hinges if name == "pucker"]
-    graph = coo_array((np.ones(len(rigid)), np.transpose(rigid)), shape=(len(atoms),) * 2)
-    group_of = connected_components(graph, directed=False)[1].astype(np.int32)
+            carried.append((anchor, metal))
+            if len(skeleton.neighbours[anchor]) == 1:
+                hinges.append((ROTOR, atoms[anchor][0], (*skeleton.path_to(anchor), metal)))
+
+    group_of = _rigid_groups(skeleton, bonds + carried, hinges)
     torsions = [
         Torsion(
             name, i, (a, b, c, d), int(group_of[b]), int(group_of[d if name == "pucker" else c])
@@ -55,14 +82,57 @@ def build_molecule(residues: Sequence[Residue], links: Sequence[Link] = ()) -> M
         for name, i, (a, b, c, d) in hinges
     ]
     return Molecule(
-        tuple(residues),
-        tuple(name for _, name in atoms),
-        tuple(element for t in templates for element in t.elements.values()),
-        np.array([i for i, _ in atoms], dtype=np.int32),
-        group_of,
-        np.concatenate(blocks),
-        np.array(bonds, dtype=np.int32),
-        tuple(torsions),
-        (),
-        tuple(pairings),
+        residues=tuple(residues),
+        atom_names=tuple(name for _, name in atoms),
+        elements=elements,
+        residue_of=np.array([i for i, _ in atoms], dtype=np.int32),
+        group_of=group_of,
+        coordinates=skeleton.coordinates,
+        bonds=np.array(bonds + link_bonds, dtype=np.int32).reshape(-1, 2),
+        torsions=tuple(torsions),
+        closures=tuple(closures),
+        pairings=tuple(pairings),
+        parents=tuple(t.parent for t in templates),
+        mirrored=tuple(t.mirrored for t in templates),
     )
+
+
+def _template(residue: Residue, form: Form) -> Template:
+    try:
+        return template(form)
+    except InputError as error:
+        raise InputError(f"{residue.label}: {error}") from None
+
+
+def _chain_up(forms: list[Form], templates: list[Template]) -> Vector:
+    blocks, bodies = [], 0
+    origin, axes = np.zeros(3), np.eye(3)
+    for form, t in zip(forms, templates, strict=True):
+        if form.before not in JOINED:
+            origin, axes = np.array([0, 0, _BODY_SPACING * bodies]), np.eye(3)
+            bodies += 1
+        blocks.append(origin + t.coordinates @ axes)
+        origin, axes = origin + t.exit[0] @ axes, t.exit[1] @ axes
+    return np.concatenate(blocks)
+
+
+def _can_carry(skeleton: Skeleton, atom: int, carried: list[Bond]) -> bool:
+    bare = all(skeleton.elements[other] != "H" for other in skeleton.neighbours[atom])
+    return bare and all(atom != anchor for anchor, _ in carried)
+
+
+def _rigid_groups(skeleton: Skeleton, bonds: list[Bond], hinges: list[Hinge]) -> NDArray[np.int32]:
+    """What stays connected once every hinge is cut."""
+    cut = {frozenset(atoms[1:3]) for name, _, atoms in hinges if name != "pucker"}
+    struts = []
+    for name, _, (_, beta, delta, gamma) in hinges:
+        if name == "pucker":  # CD leaves both its ring neighbours and stays with CB and CA.
+            ring = [a for a in skeleton.neighbours[delta] if skeleton.elements[a] == "N"]
+            cut |= {frozenset((delta, atom)) for atom in (gamma, *ring)} | {
+                frozenset((beta, gamma))
+            }
+            struts.append((beta, delta))
+    rigid = np.array([b for b in bonds if frozenset(b) not in cut] + struts, dtype=np.int32)
+    size = len(skeleton.elements)
+    graph = coo_array((np.ones(len(rigid)), tuple(rigid.reshape(-1, 2).T)), shape=(size, size))
+    return connected_components(graph, directed=False)[1].astype(np.int32)

@@ -8,6 +8,7 @@ from ensemblage.molecule.measure import Vector, place, unit
 
 # Å, between nuclei: NMR sees these, not the shorter distances of X-ray models.
 BOND_LENGTHS = {"C": 1.09, "N": 1.02, "O": 0.97, "S": 1.34, "SE": 1.46}
+OTHER_LENGTH = 1.4  # on phosphorus
 METHYLENE_ANGLE = 107.5
 TETRAHEDRAL_ANGLE = 109.5
 

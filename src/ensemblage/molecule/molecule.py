@@ -43,7 +43,10 @@ class Torsion(NamedTuple):
     """A hinge. Turning the far group about the middle two atoms raises their dihedral."""
 
     name: str
-    """phi, psi, omega (the bond before the residue), chi1 to chi6, or pucker."""
+    """phi, psi, omega (the bond before the residue), chi1 to chi6, pucker, or rotor.
+
+    A rotor is any other hinge: in a modified residue, or next to a link, a metal or a gap.
+    """
     residue: int
     atoms: tuple[int, int, int, int]
     near: int
@@ -84,6 +87,10 @@ class Molecule:
     torsions: tuple[Torsion, ...]
     closures: tuple[Closure, ...]
     pairings: tuple[AtomPairing, ...]
+    parents: tuple[str | None, ...] = ()
+    """Per residue, the standard amino acid whose torsion preferences it shares, if any."""
+    mirrored: tuple[bool, ...] = ()
+    """Per residue, whether it is a D form, whose torsions are the negatives of its parent's."""
 
     @cached_property
     def residue_atoms(self) -> tuple[dict[str, int], ...]:

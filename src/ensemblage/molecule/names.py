@@ -87,13 +87,12 @@ def _resolve(atoms: tuple[str, ...], name: str, convention: Convention) -> froze
     spellings = _spellings(atoms, convention)
     if name in spellings:
         return frozenset([spellings[name]])
-    if name in ("H", "HN") and {"N", "H2"} <= set(atoms):
+    if name in ("H", "HN") and {"N", "CA", "H2"} <= set(atoms):
         # Programs without termini give the first residue an amide proton.
         return frozenset(atoms) & {"H1", "H2", "H3"}
     if pseudo := re.fullmatch(r"(QQ|Q|M)([A-Z]\d?)", name):
         return frozenset(_pseudo_atom(atoms, *pseudo.groups()))
     pattern = "".join(_WILDCARDS.get(letter) or re.escape(letter) for letter in name)
-    # An atom's own name goes first: Ile HD1* is the methyl, not the one proton CHARMM calls HD1.
     found = _matching(atoms, pattern) or [spellings[s] for s in _matching(spellings, pattern)]
     return frozenset(found)
 
@@ -103,7 +102,7 @@ def _matching(names: Iterable[str], pattern: str) -> list[str]:
 
 
 def _pseudo_atom(atoms: tuple[str, ...], kind: str, position: str) -> list[str]:
-    """Markley et al. 1998, table 1, and CYANA's spellings of the same."""
+    """The protons of an IUPAC or CYANA pseudo atom: Q for any group, M for a methyl."""
     if position == "R":
         return _matching(atoms, "H[DE][12]|HZ") if {"CD1", "CZ"} <= set(atoms) else []
     protons = _matching(atoms, rf"H{position}\d+")
@@ -128,24 +127,27 @@ def _spellings(atoms: tuple[str, ...], convention: Convention) -> dict[str, str]
         other |= dict.fromkeys(("OT2", "O2", "OC2", "O''", 'O"', "OT"), "OXT")
     if {"H2", "H3"} <= known and "H1" not in known:  # proline at the N terminus
         other |= {"HT1": "H3", "H1": "H3"}
+    if "H" in known:  # The first residue of a cycle often keeps a terminal name.
+        other |= {"H1": "H", "HT1": "H"}
     if {"CG1", "CD1"} <= known:  # isoleucine in CHARMM
         other |= {"CD": "CD1", "HD1": "HD11", "HD2": "HD12", "HD3": "HD13"}
     if "HG" in known and known & {"OG", "SG"}:
         other["HG1"] = "HG"
     if "SE" in known:
         other["SD"] = "SE"
-    if "HN1" in known:  # the amide cap
-        other |= {"H1": "HN1", "H2": "HN2"}
+    if "HN1" in known:  # the caps NH2 and NME
+        other |= {"H1": "HN1", "H2": "HN2"} if "HN2" in known else {"H": "HN1", "HN": "HN1"}
     for name in _matching(atoms, r"H\w+[123]"):
         stem, digit = name[:-1], name[-1]
         methylene = {f"{stem}2", f"{stem}3"} <= known and f"{stem}1" not in known
         methylene &= f"C{stem[1:]}" in known
         if methylene and digit == "3":
             other[f"{stem}1"] = name
-            digit = "1" if convention == "xplor" else "2"
-        elif methylene and convention != "xplor":
-            digit = "1"
-        other[digit + stem] = name  # PDB format 2 puts the count first
+        other[digit + stem] = name  # Old PDB files put the last digit first.
+        if methylene and convention == "xplor":
+            other[f"1{stem}"] = f"{stem}3"
+        elif methylene and (convention in ("iupac", "nef") or stem == "HA"):
+            other |= {f"1{stem}": f"{stem}2", f"2{stem}": f"{stem}3"}  # The PDB's own count
     other |= {f"{k}H": f"H{k}" for k in "123"} | {f"{k}HT": f"H{k}" for k in "123"}
     spellings = {name: atom for name, atom in other.items() if atom in known}
     spellings |= {name: name for name in atoms}

@@ -1,14 +1,17 @@
 """The heavy atoms of the 20 amino acids, with the mean geometry of protein crystal structures.
 
 Lengths and angles are the means that Biopython tabulates from a survey of the PDB
-(`Bio.PDB.ic_data`), adjusted by at most 0.3° where that makes a ring symmetric. What that table
-lacks is from Engh & Huber (2001), International Tables F, 18.3, and, for proline's ring, from the
-Top8000 (Hintze et al. 2016, Proteins 84:1177; CC BY 4.0).
+(`Bio.PDB.ic_data`), adjusted by at most 0.3° where that makes a ring symmetric. Proline's ring is
+fitted to the Top8000 (Hintze et al. 2016, Proteins 84:1177; CC BY 4.0). The dihedrals that turn are
+merely a starting conformation.
 """
 
 from typing import NamedTuple
 
 import numpy as np
+
+ROTOR = "rotor"
+"""The name of a torsion that has no counterpart in a standard residue within a chain."""
 
 
 class Site(NamedTuple):
@@ -27,6 +30,8 @@ class Site(NamedTuple):
     """The name of this atom's dihedral, if it turns."""
     element: str = ""
     """Where it is not the name's first letter."""
+    pyramidal: bool = False
+    """Whether two hydrogens at the end of a branch are staggered, and not planar."""
 
 
 class Backbone(NamedTuple):
@@ -151,7 +156,7 @@ SIDE_CHAINS = {
     # The flat ring midway between the two puckers, which the hinge then folds. The angle at CB is
     # that of CG unfolded about CB–CD, and so is wider than the 104.3° of a puckered ring.
     "PRO": (
-        Site("CG", "CB", 1.494, 110.9, 2, "HG2 HG3"),
+        Site("CG", "CB", 1.494, 111.1, 2, "HG2 HG3"),
         Site("CD", "CG", 1.506, 105.3, 0, "HD2 HD3"),
     ),
     "SER": (

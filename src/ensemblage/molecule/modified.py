@@ -1,0 +1,204 @@
+"""Blueprints of any amino acid, the modified ones derived from the component dictionary.
+
+The dictionary gives names and bonds. Its ideal coordinates are crude, so they serve only for atoms
+that have no counterpart in the standard parent.
+"""
+
+from functools import cache
+
+import numpy as np
+
+from ensemblage.molecule.blueprints import (
+    EXTENDED_PHI,
+    Blueprint,
+    mirror_blueprint,
+    standard_blueprint,
+)
+from ensemblage.molecule.components import L_FORMS, Component, read_component
+from ensemblage.molecule.hydrogens import BOND_LENGTHS
+from ensemblage.molecule.survey import BACKBONES, ROTOR, Site
+
+# An atom further than this from its namesake in the parent has another hybridisation.
+_SAME_LENGTH, _SAME_ANGLE = 0.07, 8.0  # Å, degrees
+# A straight angle leaves the next atom's dihedral undefined.
+_STRAIGHTEST = 179.0
+
+
+@cache
+def blueprint(name: str) -> Blueprint:
+    """Of any amino acid that `unsupported_reason` accepts."""
+    if name in BACKBONES:
+        return standard_blueprint(name)
+    if name in L_FORMS:
+        return mirror_blueprint(L_FORMS[name])
+    component = read_component(name)
+    assert component is not None
+    branches = [atom for atom in component.heavy("CA") if atom not in ("N", "C")]
+    chiral = len(branches) == 1 and not component.unsaturated("CA")
+    mirrored = chiral and component.measure("N", "C", "CA", branches[0]) < 0
+    if mirrored:
+        component = component._replace(points={a: -p for a, p in component.points.items()})
+    return _modified(component)._replace(mirrored=mirrored)
+
+
+def _modified(component: Component) -> Blueprint:
+    code = L_FORMS.get(component.parent, component.parent)
+    model = standard_blueprint(code if code in BACKBONES else "ALA")
+    on_nitrogen = [atom for atom in component.heavy("N") if atom != "CA"]
+    cyclic = any(component.in_ring("N", atom) for atom in on_nitrogen)
+    parents, rings = _spanning_tree(component, model)
+    surveyed = _counterparts(component, model, parents, rings)
+    proline = model.parent == "PRO" and "CD" in surveyed
+    if proline:
+        phi = model.phi
+    elif cyclic:  # The previous carbonyl lies opposite the ring.
+        phi = component.measure(on_nitrogen[0], "N", "CA", "C") + 180
+    else:
+        phi = EXTENDED_PHI
+
+    sites: dict[str, Site] = {}
+    optional = []
+    # Each atom's first child, whose dihedral those of the others are counted from.
+    eldest = {"CA": ("C", phi)}
+    for atom, c in parents.items():
+        length = component.measure(c, atom)
+        b = parents.get(c, "N")
+        if c == "N":
+            site = Site(atom, c, length, 120.0, 180.0)
+        else:
+            angle = min(component.measure(b, c, atom), _STRAIGHTEST)
+            # Any atom can stand behind N–CA, where only differences of dihedrals are used.
+            a = parents.get(b, "N") if b != "N" else "O" if c == "CA" else "CA"
+            site = Site(atom, c, length, angle, component.measure(a, b, c, atom))
+            if b == "N" and c != "CA":  # It will be counted from the previous carbonyl, not CA.
+                site = site._replace(dihedral=site.dihedral + 180)
+            if c in eldest:
+                sibling, turn = eldest[c]
+                offset = component.measure(a, b, c, atom) - component.measure(a, b, c, sibling)
+                site = site._replace(dihedral=turn + offset)
+            elif _turns(component, b, c):
+                site = site._replace(torsion=_torsion_name(model, atom))
+            if atom in surveyed:
+                site = _adopt(site, surveyed, eldest.get(c), phi - model.phi)
+            eldest.setdefault(c, (atom, site.dihedral))
+        if component.elements[atom] == "H":
+            site = site._replace(length=BOND_LENGTHS.get(component.elements[c], length))
+            if component.elements[c] == "O" and _is_acid(component, b):
+                optional.append(atom)
+        else:
+            protons = [h for h in component.protons(atom) if h not in parents]
+            amine = component.elements[atom] == "N" and not component.unsaturated(c)
+            site = site._replace(hydrogens=" ".join(protons), pyramidal=amine)
+        sites[atom] = site._replace(element=component.elements[atom])
+
+    # Substituents on N or CA change the backbone's preferences beyond what the parent's describe.
+    alpha = component.protons("CA")
+    plain = len(alpha) == len(model.alpha_hydrogens.split()) and (proline or not on_nitrogen)
+    plain &= proline or model.parent != "PRO"
+    parent = code if code in BACKBONES and plain else None
+    shape = model.backbone
+    if component.unsaturated("CA"):
+        shape = shape._replace(n_ca=1.42, ca_c=1.49, n_ca_c=component.measure("N", "CA", "C"))
+    elif on_nitrogen:
+        shape = shape._replace(c_n=1.341, c_n_ca=120.3)
+    if proline:
+        rings = list(dict.fromkeys([*model.rings, *(r for r in rings if "N" not in r)]))
+    placed = tuple(sites.values())
+    return Blueprint(
+        shape, phi, " ".join(alpha), placed, tuple(rings), tuple(optional), parent, False, proline
+    )
+
+
+def _spanning_tree(
+    component: Component, model: Blueprint
+) -> tuple[dict[str, str], list[tuple[str, str]]]:
+    """The parent of each atom beyond the backbone, as in the model where possible, and the bonds
+    left over. A lone proton at the end of a branch counts, since no rule places it."""
+    parents: dict[str, str] = {}
+    backbone = ("N", "CA", "C", "O", "OXT")
+    for site in model.sites:
+        bonded = site.name in component.bonds and site.parent in component.heavy(site.name)
+        if bonded and site.parent in ("CA", *parents) and component.elements[site.name] != "H":
+            parents[site.name] = site.parent
+    for queue in (["CA", *parents], ["N"]):
+        for atom in queue:
+            for other in component.heavy(atom):
+                if other not in parents and other not in backbone:
+                    parents[other] = atom
+                    queue.append(other)
+    rings = [
+        (atom, other)
+        for atom, parent in parents.items()
+        for other in component.heavy(atom)
+        if other != parent and parents.get(other) != atom and (other == "N" or atom < other)
+    ]
+    for atom in list(parents):
+        if len(component.heavy(atom)) == len(component.protons(atom)) == 1:
+            parents[component.protons(atom)[0]] = atom
+    return parents, rings
+
+
+def _counterparts(
+    component: Component, model: Blueprint, parents: dict[str, str], rings: list[tuple[str, str]]
+) -> dict[str, Site]:
+    """The model's sites that the component shares. Rings must all match, or they would open."""
+    shared: dict[str, Site] = {}
+    for site in model.sites:
+        if parents.get(site.name) == site.parent and site.parent in ("CA", *shared):
+            behind = parents.get(site.parent, "N")
+            stretch = component.measure(site.parent, site.name) - site.length
+            bend = component.measure(behind, site.parent, site.name) - site.angle
+            if abs(stretch) < _SAME_LENGTH and abs(bend) < _SAME_ANGLE:
+                shared[site.name] = site
+    cyclic = {atom for atom, parent in parents.items() if component.in_ring(parent, atom)}
+    same_rings = set(map(frozenset, rings)) == set(map(frozenset, model.rings))
+    if same_rings and cyclic <= set(shared):
+        return shared
+    return {atom: site for atom, site in shared.items() if atom not in cyclic}
+
+
+def _adopt(
+    site: Site, surveyed: dict[str, Site], eldest: tuple[str, float] | None, phi_change: float
+) -> Site:
+    """Take the surveyed length and angle, and the dihedral unless a new sibling has set it."""
+    model = surveyed[site.name]
+    site = site._replace(length=model.length, angle=model.angle)
+    if site.parent == "CA":
+        return site._replace(dihedral=model.dihedral + phi_change)
+    if eldest is None:
+        return site._replace(dihedral=model.dihedral)
+    if eldest[0] in surveyed:
+        # The dictionary may name the two branches the other way round, so keep its side.
+        spread = model.dihedral - surveyed[eldest[0]].dihedral
+        same_side = np.sin(np.radians(spread)) * np.sin(np.radians(site.dihedral - eldest[1])) >= 0
+        return site._replace(dihedral=eldest[1] + (spread if same_side else -spread))
+    return site
+
+
+def _turns(component: Component, first: str, second: str) -> bool:
+    """Single bonds outside rings turn, except those of amides, esters and guanidines."""
+    if not component.bonds[first][second] or component.in_ring(first, second):
+        return False
+    for carbon, donor in ((first, second), (second, first)):
+        partners = {
+            component.elements[other]
+            for other, single in component.bonds[carbon].items()
+            if not single and not component.in_ring(carbon, other)
+        }
+        conjugated = component.elements[carbon] == "C" and partners & {"N", "O", "S"}
+        if conjugated and component.elements[donor] in ("N", "O"):
+            return False
+    return True
+
+
+def _torsion_name(model: Blueprint, atom: str) -> str:
+    """The model's name for the torsion that this atom defines, if it has the atom."""
+    atom = {"SE": "SD" if model.parent == "MET" else "SG"}.get(atom, atom)
+    return next((site.torsion for site in model.sites if site.name == atom and site.torsion), ROTOR)
+
+
+def _is_acid(component: Component, centre: str) -> bool:
+    return any(
+        not single and component.elements[other] == "O"
+        for other, single in component.bonds[centre].items()
+    )
