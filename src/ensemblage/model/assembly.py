@@ -5,10 +5,10 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ensemblage.model import distances
+from ensemblage.model import couplings, dihedrals, dipolar, distances
 from ensemblage.model.bodies import FreeBodies
 from ensemblage.model.contacts import find_contacts
-from ensemblage.model.observations import Distances, Problem
+from ensemblage.model.observations import Couplings, Dihedrals, DipolarCouplings, Distances, Problem
 from ensemblage.model.posterior import Posterior
 from ensemblage.model.repulsion import Repulsion
 from ensemblage.model.residue_priors import torsion_priors
@@ -22,6 +22,9 @@ PriorName = Literal["statistical", "repulsion"]
 
 LIKELIHOODS: dict[type, Callable[[list[Any], Molecule], list[Likelihood]]] = {
     Distances: distances.likelihoods,
+    Dihedrals: dihedrals.likelihoods,
+    Couplings: couplings.likelihoods,
+    DipolarCouplings: dipolar.likelihoods,
 }
 """For each type of data set, what turns all the sets of that type into likelihoods."""
 

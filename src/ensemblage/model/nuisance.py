@@ -3,7 +3,7 @@
 Every function draws once per replica. Scale parameters have Jeffreys' prior, flat in ln σ.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from scipy import special
@@ -31,11 +31,24 @@ def draw_sigma(
 ) -> Values:
     """Draw σ of Gaussian errors: σ⁻² ~ Gamma(count/2, rate χ²/2), both already tempered."""
     shape, rate = count / 2, np.maximum(chi_squared, 1e-30) / 2
+    sigma = np.sqrt(rate / np.maximum(rng.standard_gamma(shape), 1e-200))
+    outside = (sigma < within[0]) | (sigma > within[1])
+    if outside.any():
+        sigma[outside] = _draw_cut_sigma(shape[outside], rate[outside], within, rng)
+    return sigma
+
+
+def _draw_cut_sigma(shape: Values, rate: Values, within: Range, rng: np.random.Generator) -> Values:
     low, high = special.gammainc(shape, rate / np.square(within[::-1])[:, None])
-    precision = special.gammaincinv(shape, low + rng.random(len(rate)) * (high - low)) / rate
-    # Where the range lies too far out in a tail to resolve, all its mass is at the nearer end.
-    resolved = (high > low) & (precision > 0)
-    return np.clip(np.where(resolved, precision, shape / rate) ** -0.5, *within)
+    share = rng.random(len(rate))
+    precision = special.gammaincinv(shape, low + share * (high - low)) / rate
+    # Where the range is too far out in a tail to resolve, ln σ is exponential from its nearer end.
+    end = np.clip(np.sqrt(rate / shape), *within)
+    slope = 2 * (shape - rate / end**2)
+    resolved = (low < 1 - 1e-10) & (high > 1e-290) & np.isfinite(precision)
+    with np.errstate(all="ignore"):
+        sigma = np.where(resolved, precision**-0.5, end * (1 - share) ** (-1 / slope))
+    return np.clip(sigma, *within)
 
 
 def update_sigma(
@@ -59,3 +72,22 @@ def update_sigma(
         accept &= (proposal >= within[0]) & (proposal <= within[1])
         sigma, current = np.where(accept, proposal, sigma), np.where(accept, proposed, current)
     return sigma
+
+
+def normal_prior(mean: Sequence[float], deviation: float) -> Values:
+    """Return the matrix M for which independent normal priors have the energy vᵀMv/2.
+
+    Here v is the coefficients followed by −1. Data that are linear in the coefficients add to M
+    the sum of ccᵀ/σ², where c is what multiplies each of them, followed by the measurement.
+    """
+    columns = np.column_stack([np.eye(len(mean)), mean]) / deviation
+    matrix = columns.T @ columns
+    matrix[-1, -1] += 1  # A constant, which keeps the matrix positive definite at a perfect fit.
+    return matrix
+
+
+def draw_linear(factor: Values, rng: np.random.Generator) -> Values:
+    """Draw v (replicas, size) from exp(−vᵀMv/2), given the lower Cholesky factors of M."""
+    noise = rng.standard_normal(factor.shape[:2])
+    noise[:, -1] = -factor[:, -1, -1]
+    return np.asarray(np.linalg.solve(factor.mT, noise[..., None])[..., 0], float)
