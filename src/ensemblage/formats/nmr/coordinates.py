@@ -43,6 +43,8 @@ def read_pdb(text: str, file: str) -> Records:
     """Return the residues of the first model, with SSBOND, LINK and CISPEP."""
     links, cis, atoms = [], [], []
     declared = 0
+    if re.search("^MODEL ", text, re.MULTILINE) and not re.search("^END", text, re.MULTILINE):
+        raise InputError(f"{file}: the first model has no ENDMDL; is the file truncated?")
     for number, raw in enumerate(text.split("\n"), 1):
         line, source = raw.ljust(80), Source(file, number)
         own_copy = line[59:65].strip() == line[66:72].strip()

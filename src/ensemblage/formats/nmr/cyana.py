@@ -20,7 +20,7 @@ from ensemblage.formats.nmr.records import (
     StereoAssignment,
 )
 
-_CODE = r"[A-Z]?-?\d{1,9}[A-Z]?"
+_CODE = r"[A-Z]?-?[0-9]{1,9}[A-Z]?"
 _RESIDUE = rf"{_CODE} \d?[A-Z][A-Z0-9+-]{{0,5}}"
 _NAME = r"\d?[A-Z][A-Z0-9'\"*#%+]{0,5}"
 _NUMBER = rf" {fields.NUMBER}"

@@ -18,6 +18,8 @@ from ensemblage.formats.nmr.records import (
 
 NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eEdD][-+]?\d+)?"
 RESIDUE_CODE = re.compile(r"([-+]?\d{1,9})([A-Za-z]?)", re.ASCII)
+# `#` is also a wildcard, but then it follows an atom's name.
+COMMENT = re.compile(r"(?:!|(?:(?<=\s)|(?<=\.\d)|(?<=\.\d\d))#).*")
 _NUMBER = re.compile(NUMBER, re.ASCII)
 # Sums such as d + d⁺ are rounded to this many decimals, so that they equal a limit written out.
 DECIMALS = 6

@@ -37,6 +37,7 @@ from ensemblage.formats.nmr.star import (
 
 # Frames that hold no measurement, so that leaving them unread needs no note.
 _BOOKKEEPING = ("nef_nmr_meta_data", "nef_peak_restraint_links")
+_TRUTH = {"true": True, "false": False, "": None}
 _UNSAID = ("undefined", "unknown")
 
 
@@ -72,6 +73,9 @@ def _molecular_system(frame: Frame, file: str) -> Records:
         linking = row.get("linking", "").lower()
         if linking not in get_args(Linking):
             raise InputError(f"{source}: {linking!r} is not a linking that NEF knows")
+        cis = row.get("cis_peptide", "").lower()
+        if cis not in _TRUTH:
+            raise InputError(f"{source}: cis_peptide must be true or false, not {cis!r}")
         variant = row.get("residue_variant", "").upper().replace(",", " ").split()
         residues.append(
             SequenceResidue(
@@ -82,7 +86,7 @@ def _molecular_system(frame: Frame, file: str) -> Records:
                 insertion,
                 tuple(variant),
                 cast(Linking, linking),
-                {"true": True, "false": False}.get(row.get("cis_peptide", "").lower()),
+                _TRUTH[cis],
             )
         )
     links = []

@@ -162,6 +162,7 @@ def _restraint_list(
 
 def _options_and_values(restraint: Restraint) -> tuple[list[tuple[AtomPattern, ...]], Row]:
     """Return the atoms of each of a restraint's rows, and the numbers that the rows share."""
+    options: list[tuple[AtomPattern, ...]]
     match restraint:
         case DistanceRestraint() if restraint[2:5] != (None, None, None):
             options = [atoms for pair in restraint.alternatives for atoms in product(*pair)]

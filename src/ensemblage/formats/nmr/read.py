@@ -9,28 +9,21 @@ from pathlib import Path
 from ensemblage.errors import InputError
 from ensemblage.formats.nmr import fields, xeasy
 from ensemblage.formats.nmr.lower_limits import with_lower_limits
-from ensemblage.formats.nmr.recognise import read_file
+from ensemblage.formats.nmr.recognise import INPUT_SUFFIXES, read_file
 from ensemblage.formats.nmr.records import (
     DistanceRestraint,
     Records,
     RestraintList,
-    SequenceResidue,
     Skipped,
     Source,
 )
+from ensemblage.formats.nmr.sequence_choice import choose_sequence
 from ensemblage.formats.nmr.tables import Tables
 
-# In a folder, a fault in a file with one of these extensions is an error; others are passed over.
-_INPUT_SUFFIXES = {
-    *(".nef", ".str", ".mr", ".tbl", ".upl", ".lol", ".aco", ".rdc", ".dip", ".cco"),
-    *(".tab", ".peaks", ".prot", ".seq", ".fasta"),
-}
 _PASSED_OVER = {
     re.compile(r"cycle\d"): "they are CYANA's intermediate results",
     re.compile(r"\.(log|out|ovw|noa|inp|bak|old|orig)$|~$"): "they are logs, scripts or backups",
 }
-# Where files differ in their sequence, the lowest rank wins; other formats have rank 0.
-_SEQUENCE_RANK = {"PDB": 1, "mmCIF": 1, "FASTA": 2}
 
 
 def read_files(paths: Iterable[Path | str], sequence: Path | str | None = None) -> Records:
@@ -44,7 +37,7 @@ def read_files(paths: Iterable[Path | str], sequence: Path | str | None = None) 
             found.records = replace(found.records, files=((str(file), " + ".join(found.formats)),))
             files.setdefault(file.resolve(), found)
     tables = list(files.values())
-    molecule = _choose_sequence(tables, None if sequence is None else Path(sequence))
+    molecule = choose_sequence(tables, None if sequence is None else Path(sequence))
     parts = [replace(found.records, sequence=(), links=()) for found in tables]
     whole = fields.joined([molecule, *parts, *_spectra(tables), Records(skipped=tuple(notes))])
     whole = replace(whole, files=tuple(dict.fromkeys(whole.files)))
@@ -67,7 +60,7 @@ def _read_folder(folder: Path, notes: list[Skipped]) -> dict[Path, Tables]:
             if not reasons:
                 found[path] = read_file(path)
         except InputError as error:
-            is_input = fields.suffix(path.name) in _INPUT_SUFFIXES
+            is_input = fields.suffix(path.name) in INPUT_SUFFIXES
             if is_input and not isinstance(error, fields.UnrecognisedError):
                 raise
             reasons = [str(error).removeprefix(str(path)).lstrip(":, ")]
@@ -86,82 +79,6 @@ def _spectra(tables: list[Tables]) -> list[Records]:
         for each in tables
         for spectrum in each.spectra
     ]
-
-
-def _identity(residue: SequenceResidue) -> tuple[int, str, str]:
-    return residue.number, residue.insertion, residue.name[:3]
-
-
-def _choose_sequence(tables: list[Tables], named: Path | None) -> Records:
-    """Return the sequence, with the links and cis peptides that any file declares for it."""
-    ranked = [
-        (_SEQUENCE_RANK.get(each.formats[0], 0), each.records)
-        for each in tables
-        if each.records.sequence
-    ]
-    files: tuple[tuple[str, str], ...] = ()
-    notes: list[Skipped] = []
-    if named is not None:
-        found = read_file(named)
-        if not found.records.sequence:
-            raise InputError(f"{named}: the file holds no sequence")
-        ranked.append((-1, found.records))
-        files = ((str(named), " + ".join(found.formats)),)
-        if not any(Path(each.records.files[0][0]).samefile(named) for each in tables):
-            notes = [note for note in found.records.skipped if note.what == "residues"]
-    if not ranked:
-        return Records(links=tuple(link for each in tables for link in each.records.links))
-    ranked.sort(key=lambda candidate: candidate[0])
-    best_rank, best = ranked[0]
-    _check_distinct(best.sequence)
-    file = best.sequence[0].source.file
-    real = [_identity(residue) for residue in best.sequence if residue.linking != "dummy"]
-    present = set(real)
-    links = {frozenset(link[1:]): link for link in best.links}
-    declared: dict[tuple[str | None, tuple[int, str, str]], SequenceResidue] = {}
-    for rank, other in ranked[1:]:
-        source = Source(other.sequence[0].source.file)
-        theirs = [_identity(residue) for residue in other.sequence if residue.linking != "dummy"]
-        if theirs != real and rank == best_rank:
-            raise InputError(
-                f"{file} and {source} give different sequences; name the right one with --sequence"
-            )
-        if theirs != real:
-            notes.append(Skipped(source, "sequences", f"they differ from that of {file}"))
-        # A model's bonds and cis peptides are results of a calculation, not input to this one.
-        if rank == 0 and present.issuperset(theirs):
-            links = {frozenset(link[1:]): link for link in other.links} | links
-            declared |= {(residue.chain, _identity(residue)): residue for residue in other.sequence}
-        elif other.links:
-            reason = f"the molecule is taken from {file}"
-            notes.append(Skipped(source, "covalent links", reason, len(other.links)))
-    residues = []
-    for residue in best.sequence:
-        twin = declared.get((residue.chain, _identity(residue)), residue)
-        residues.append(
-            residue._replace(
-                variant=residue.variant or twin.variant,
-                linking=residue.linking or twin.linking,
-                cis=twin.cis if residue.cis is None else residue.cis,
-            )
-        )
-    return Records(
-        tuple(residues),
-        tuple(links.values()),
-        skipped=tuple(notes),
-        files=files,
-        numbered=best.numbered,
-    )
-
-
-def _check_distinct(sequence: tuple[SequenceResidue, ...]) -> None:
-    seen = set()
-    for residue in sequence:
-        place = (residue.chain, residue.number, residue.insertion)
-        if place in seen:
-            code = f"{residue.number}{residue.insertion}"
-            raise InputError(f"{residue.source}: residue number {code} occurs twice in one chain")
-        seen.add(place)
 
 
 def _with_unique_names(records: Records) -> Records:

@@ -12,10 +12,16 @@ from ensemblage.formats.nmr.star import read_frames
 from ensemblage.formats.nmr.tables import Tables, read_tables
 from ensemblage.formats.text import read_text
 
+# In a folder, a fault in a file with one of these extensions is an error; others are passed over.
+INPUT_SUFFIXES = {
+    *(".nef", ".str", ".mr", ".tbl", ".upl", ".lol", ".aco", ".rdc", ".dip", ".cco"),
+    *(".tab", ".peaks", ".prot", ".seq", ".fasta"),
+}
 _FLAGS = re.MULTILINE | re.IGNORECASE
 _STAR_START = re.compile(r"^[ \t]*(?:data_|save_\S)", _FLAGS)
 _STAR_FRAME = re.compile(r"^[ \t]*save_(\S*)", _FLAGS)
 _STAR_TAG = re.compile(r"^[ \t]*_(\w+)\.sf_category\b", _FLAGS)
+_NOT_COMMENT = re.compile(r"^[ \t]*[^\s#]", _FLAGS)
 _MMCIF = re.compile(r"^[ \t]*_(?:atom_site|entry)\.", _FLAGS)
 _ATOM = re.compile(r"^(?:ATOM  |HETATM)[ \d]{4}\d .{18}[ \d-]{3}\d\.\d{3}", re.MULTILINE)
 _PDB_HEADER = re.compile(r"\A(?:\s*\n)?(?:\*[A-Z][^\n]*\n)+")
@@ -39,6 +45,9 @@ def read_file(path: Path) -> Tables:
     deposited = bool(header) or fields.suffix(file) == ".mr"
     found = _read_content(text, file, deposited)
     if not found.formats:
+        # Under a restraint file's name, a faulty line is a damaged file, not a foreign one.
+        if found.fault and fields.suffix(file) in INPUT_SUFFIXES:
+            raise InputError(found.fault)
         raise fields.UnrecognisedError(f"{file}: holds no restraints or sequence in {_KNOWN} form")
     found.records = fields.joined([found.records, Records(skipped=tuple(notes))])
     return found
@@ -59,8 +68,9 @@ def _read_content(text: str, file: str, deposited: bool) -> Tables:
         if sequences.is_fasta(text):
             return Tables(sequences.read_fasta(text, file), ["FASTA"])
     found = read_tables(text, file, deposited=deposited)
-    if not found.formats and sequences.is_seq(text):
-        return Tables(sequences.read_seq(text, file), ["sequence"])
+    if not (found.formats or found.fault) and sequences.is_seq(text):
+        records = sequences.read_seq(text, file)
+        return Tables(records, ["sequence"] if records.sequence else [])
     return found
 
 
@@ -75,7 +85,11 @@ def _read_star(text: str, start: int, file: str, deposited: bool) -> Tables:
     """Read STAR saveframes, and any tables that a concatenation puts before or after them."""
     frames = list(_STAR_FRAME.finditer(text, start))
     source = Source(file, text.count("\n", 0, start) + 1)
-    if not frames or frames[-1][1]:
+    if (
+        not frames
+        or frames[-1][1]
+        or (not deposited and _NOT_COMMENT.search(text, frames[-1].end()))
+    ):
         raise InputError(f"{file}: the file ends before a closing `save_`; is it truncated?")
     end = frames[-1].end() if deposited else len(text)
     found = read_tables(_blanked(text, start, end), file, deposited=deposited)

@@ -22,14 +22,14 @@ class XplorSyntaxError(ValueError):
     """A fault in a statement. Whoever reads the statement adds its file and line."""
 
 
-def comment_end(text: str, start: int) -> int:
-    """Return the position after the comment, possibly nested, that a brace opens at `start`."""
+def comment_end(text: str, start: int) -> int | None:
+    """Return the end of the comment, possibly nested, that opens at `start`, if it has one."""
     depth = 0
     for brace in _BRACE.finditer(text, start):
         depth += 1 if brace[0] == "{" else -1
         if depth == 0:
             return brace.end()
-    raise XplorSyntaxError("a comment opened with { is never closed; is the file truncated?")
+    return None
 
 
 class Tokens:
@@ -47,8 +47,8 @@ class Tokens:
         """Return the coming token and move past it."""
         taken, self.position = self.next, self._after
         match = _TOKEN.match(self._text, self._after)
-        while match and match[1] == "{":
-            match = _TOKEN.match(self._text, comment_end(self._text, match.start(1)))
+        while match and match[1] == "{" and (end := comment_end(self._text, match.start(1))):
+            match = _TOKEN.match(self._text, end)
         assert match  # The pattern matches anything, the end of the text included.
         self.next, self._after = match[1].upper(), match.end()
         return taken

@@ -19,7 +19,7 @@ _NUCLEOTIDE = re.compile(r"D?[ACGTU]|R?(ADE|CYT|GUA|THY|URA|URI)")
 # CYANA's linkers, which join chains invisibly, and the residues that stand for RDC tensors.
 DUMMY = re.compile(r"(PL|LP|NL|LN|LL)M?[25]?|ORI|ANI|TNSR")
 _RESIDUE_NAME = re.compile(r"[A-Z0-9]{1,5}[+-]?")
-_CHAIN_AND_NUMBER = re.compile(r"[A-Z]-?\d{1,9}")
+_CHAIN_AND_NUMBER = re.compile(r"[A-Z]-?[0-9]{1,9}")
 _CHAINS = re.compile(r"\|Chains? ([^|]*)")
 # Letters in the first block of a sequence without a header, which tell it from a word.
 _LEAST_BARE_LETTERS = 10
@@ -100,7 +100,7 @@ def is_seq(text: str) -> bool:
     others = sum(not (_is_known(word) or len(word) == 1 or _is_code(word)) for word in words)
     bases = sum(word in ("A", "C", "G", "U") for word in words)
     decimals = sum(fields.is_number(word) and "." in word for word in words)
-    return not decimals and (known > others or bases > 2 * others + 2)
+    return not decimals and len(words) > 1 and (known > others or bases > 2 * others + 2)
 
 
 def _is_code(word: str) -> bool:
@@ -145,11 +145,11 @@ def read_seq(text: str, file: str) -> Records:
 
 
 def _is_title(words: list[str]) -> bool:
-    names = [word for word in words if not _is_code(word)]
-    unknown = [word for word in names if not _is_known(word) and len(word) > 1]
-    return any(not _RESIDUE_NAME.fullmatch(word) for word in unknown) or (
-        len(unknown) > 1 and len(unknown) == len(names)
-    )
+    """Any residue in a line makes it part of the sequence: losing it would shift every number."""
+    if any(len(word) > 1 and _is_known(word) for word in words):
+        return False
+    unknown = [word for word in words if len(word) > 1 and not _is_code(word)]
+    return len(unknown) > 1 or any(not _RESIDUE_NAME.fullmatch(word) for word in unknown)
 
 
 def _residue(

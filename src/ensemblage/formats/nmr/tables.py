@@ -10,10 +10,14 @@ from dataclasses import dataclass, field
 from ensemblage.errors import InputError
 from ensemblage.formats.nmr import aria, cyana, fields, talos, xeasy, xplor
 from ensemblage.formats.nmr.context import Context, assemble
+from ensemblage.formats.nmr.ending import check_ending
+from ensemblage.formats.nmr.fields import COMMENT
 from ensemblage.formats.nmr.records import Records, Selection, Skipped, Source, StereoAssignment
-from ensemblage.formats.nmr.selections import XplorSyntaxError, comment_end
+from ensemblage.formats.nmr.selections import comment_end
 
-_LINE = re.compile(r"\S[^\n]*")
+# Characters in a line, other than one of XPLOR statements; no table comes near it.
+LINE_LIMIT = 10_000
+_LINE = re.compile(rf"\S[^\n]{{0,{LINE_LIMIT}}}")
 _ASSIGN = re.compile(r"assi(?:gn?)?(?=\s*(?:[({!]|\Z))", re.IGNORECASE)
 _XPLOR_COMMAND = re.compile(
     r"(?:noe|set|end|rese\w*|nres\w*|clas\w*|rest(?:raints?)?|cons(?:traints?)?|dihe(?:dral)?|sani"
@@ -21,15 +25,12 @@ _XPLOR_COMMAND = re.compile(
     r"|nass\w*|eval\w*)(?![\w.-])",
     re.IGNORECASE,
 )
-_SELECTION = re.compile(r"\(\s*(?:resi\w*|name|segi\w*|atom)\s", re.IGNORECASE)
-# `#` is also a wildcard, but then it follows an atom's name.
-_COMMENT = re.compile(r"(?:!|(?:(?<=\s)|(?<=\.\d)|(?<=\.\d\d))#).*")
+# Prose has "(residues 3-9)" too, so a selection is known by its atom's name.
+_SELECTION = re.compile(r"(?:\(\s*|\band\s+)(?:name\s+\S+\s*(?:\)|and\b|or\b|$)|atom\s)", re.I)
 _REMARK = re.compile(r"[ \t]*(?:[!#].*|\{[^{}\n]*\})")
 _STEREO = re.compile(r"atoms?\s+stereo\s+([^#]*)", re.IGNORECASE)
 _DATA = re.compile(r"[A-Z]?-?\d+(?: |$)")
-_TALOS_HEADER = ("DATA", "FORMAT")
-# Lines that the last one is compared with, enough to reach across one RDC statement.
-_LOOK_BACK = 12
+_TALOS_HEADER = re.compile(r"DATA (?:FIRST_RESID|SEQUENCE|PREDICTED_SS|CONFIDENCE)|FORMAT %")
 
 
 @dataclass
@@ -40,6 +41,8 @@ class Tables:
     formats: list[str] = field(default_factory=list)
     spectra: list[xeasy.Spectrum] = field(default_factory=list)
     shifts: dict[str, Selection] = field(default_factory=dict)
+    fault: str = ""
+    """For a file of no known format, the first line that looks like a faulty restraint."""
 
 
 def read_tables(text: str, file: str, *, deposited: bool) -> Tables:
@@ -88,24 +91,25 @@ class _Scanner:
             # A remark beside a statement is about that statement, and is no heading.
             return remark.end() if (remark := _REMARK.match(text, end)) else end
         if content[0] == "{":
-            try:
-                end = comment_end(text, start)
-            except XplorSyntaxError as error:
-                self.strays.append((source, str(error)))
-                return len(text)
-            self._heading(text[start:end])
-            return end
+            if closed := comment_end(text, start):
+                self._heading(text[start:closed])
+                return closed
+            self.strays.append((source, "a comment opened with { is never closed"))
+            return len(text)
         if content.startswith("<spectrum"):
             closing = text.find("</spectrum>", start)
             end = len(text) if closing < 0 else closing + len("</spectrum>")
             self.spectra.append(aria.read_spectrum(text[start:end], source))
             return end
+        if len(content) > LINE_LIMIT:
+            self.strays.append((source, f"longer than the limit of {LINE_LIMIT} characters"))
+            return len(text)
         if content[0] in "!#" or content[:6].upper() == "REMARK":
             self._heading(content)
         elif stereo := _STEREO.match(content):
             self.stereo.extend(cyana.stereo_assignments(stereo[1], source))
         elif not content.startswith(("<!DOCTYPE", "<?xml")):
-            bare = _COMMENT.sub("", content)
+            bare = COMMENT.sub("", content)
             if _XPLOR_COMMAND.match(bare) and (inner := _ASSIGN.search(bare)):
                 self._command(bare[: inner.start()].upper().replace("=", " ").split(), source)
                 return start + inner.start()
@@ -113,7 +117,7 @@ class _Scanner:
         return line.end()
 
     def _heading(self, heading: str) -> None:
-        bare = " ".join(_COMMENT.sub("", heading.lstrip("!# \t")).upper().split())
+        bare = " ".join(COMMENT.sub("", heading.lstrip("!# \t")).upper().split())
         if _SELECTION.search(heading) or cyana.form_of(bare):
             return  # A restraint that its author has commented out.
         if bare.startswith("NUMBER OF DIMENSIONS"):
@@ -130,9 +134,11 @@ class _Scanner:
         elif words[:2] == ["VARS", "RESID"]:
             self.predictions.append((words[1:], []))
             self.table = "talos"
-        elif words[0] in _TALOS_HEADER:
+        elif _TALOS_HEADER.match(line):
             pass
-        elif not (self._row(line, words, source) or self._peak(line, words, source)):
+        elif not line.isascii() or not (
+            self._row(line, words, source) or self._peak(line, words, source)
+        ):
             self._other(content, words, source)
 
     def _row(self, line: str, words: list[str], source: Source) -> bool:
@@ -174,7 +180,7 @@ class _Scanner:
             return
         self.residue = []
         numbers = sum(map(fields.is_number, words))
-        in_rows = self.table == "cyana" and numbers >= 2 and fields.is_number(words[-1])
+        in_rows = bool(self.table) and (numbers >= 2 or re.search(r"\d\.\d", content))
         if (
             _SELECTION.search(content)
             or "\0" in content
@@ -197,7 +203,7 @@ class _Scanner:
 
     def _opens_short_form(self, words: list[str]) -> bool:
         following = _LINE.search(self.text, self.line_end)
-        rest = _COMMENT.sub("", following[0]).upper().split() if following else []
+        rest = COMMENT.sub("", following[0]).upper().split() if following else []
         return cyana.form_of(" ".join(words + rest)) is not None
 
     def _command(self, words: list[str], source: Source) -> None:
@@ -229,10 +235,11 @@ class _Scanner:
             "ARIA": self.spectra,
         }
         found.formats = [name for name, items in present.items() if items]
+        found.fault = "{}: {}".format(*self.strays[0]) if self.strays else ""
         if found.formats:
-            if self.strays:
-                raise InputError("{}: {}".format(*self.strays[0]))
-            _check_ending(self.text, self.file)
+            if found.fault:
+                raise InputError(found.fault)
+            check_ending(self.text, self.file)
         entries = xplor.interpret(self.statements, self.notes)
         entries += cyana.interpret(self.rows, self.notes)
         if found.shifts:
@@ -244,24 +251,3 @@ class _Scanner:
         predictions = (talos.read_talos(*table) for table in self.predictions)
         found.records = fields.joined([own, *predictions, *self.spectra])
         return found
-
-
-def _check_ending(text: str, file: str) -> None:
-    """Refuse a file that stops without a line end, in a line that is a stump of those above."""
-    *earlier, last = text.rsplit("\n", _LOOK_BACK + 1)[-_LOOK_BACK - 1 :]
-    if not last.strip() or _COMMENT.search(" " + last):
-        return
-    outline, outlines = _outline(last), [_outline(line) for line in earlier]
-    is_stump = outline not in outlines and any(each.startswith(outline) for each in outlines)
-    if (is_stump and "0" in outline) or "assign".startswith(last.strip().lower()):
-        source = Source(file, text.count("\n") + 1)
-        raise InputError(
-            f"{source}: the file seems truncated, as it stops in a line shorter than those above; "
-            "if the line is whole, end it with a line break"
-        )
-
-
-def _outline(line: str) -> str:
-    """Reduce a line to its pattern of words, numbers and decimal places."""
-    bare = re.sub(r"(?<![\w.])[A-Za-z][^\s()]*", "a", _COMMENT.sub("", line))
-    return re.sub(r"\s", "", re.sub(r"\d", "0", re.sub(r"(?<![\w.+-])[-+]?\d+", "0,", bare)))

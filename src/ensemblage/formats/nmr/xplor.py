@@ -73,7 +73,7 @@ def _continue(statement: Statement, tokens: Tokens) -> bool:
     word = tokens.next
     if word.startswith("("):
         if statement.numbers and len(statement.options) == 1:
-            raise XplorSyntaxError("a selection follows the numbers; is an `assign` missing?")
+            return False
         statement.options[-1].append(read_selection(tokens))
     elif fields.is_number(word) or word.startswith("$"):
         # Numbers on a new line, after a full set, belong to whatever table comes next.

@@ -1,0 +1,87 @@
+"""Which sequence stands when several files give one."""
+
+from pathlib import Path
+
+from ensemblage.errors import InputError
+from ensemblage.formats.nmr.recognise import read_file
+from ensemblage.formats.nmr.records import Records, SequenceResidue, Skipped, Source
+from ensemblage.formats.nmr.tables import Tables
+
+# Where files differ in their sequence, the lowest rank wins; other formats have rank 0.
+_SEQUENCE_RANK = {"PDB": 1, "mmCIF": 1, "FASTA": 2}
+
+
+def _identity(residue: SequenceResidue) -> tuple[int, str, str]:
+    return residue.number, residue.insertion, residue.name[:3]
+
+
+def choose_sequence(tables: list[Tables], named: Path | None) -> Records:
+    """Return the sequence, with the links and cis peptides that any file declares for it."""
+    ranked = [
+        (_SEQUENCE_RANK.get(each.formats[0], 0), each.records)
+        for each in tables
+        if each.records.sequence
+    ]
+    files: tuple[tuple[str, str], ...] = ()
+    notes: list[Skipped] = []
+    if named is not None:
+        found = read_file(named)
+        if not found.records.sequence:
+            raise InputError(f"{named}: the file holds no sequence")
+        ranked.append((-1, found.records))
+        files = ((str(named), " + ".join(found.formats)),)
+        if not any(Path(each.records.files[0][0]).samefile(named) for each in tables):
+            notes = [note for note in found.records.skipped if note.what == "residues"]
+    if not ranked:
+        return Records(links=tuple(link for each in tables for link in each.records.links))
+    ranked.sort(key=lambda candidate: candidate[0])
+    best_rank, best = ranked[0]
+    _check_distinct(best.sequence)
+    file = best.sequence[0].source.file
+    real = [_identity(residue) for residue in best.sequence if residue.linking != "dummy"]
+    present = set(real)
+    links = {frozenset(link[1:]): link for link in best.links}
+    declared: dict[tuple[str | None, tuple[int, str, str]], SequenceResidue] = {}
+    for rank, other in ranked[1:]:
+        source = Source(other.sequence[0].source.file)
+        theirs = [_identity(residue) for residue in other.sequence if residue.linking != "dummy"]
+        if theirs != real and rank == best_rank:
+            raise InputError(
+                f"{file} and {source} give different sequences; name the right one with --sequence"
+            )
+        if theirs != real:
+            notes.append(Skipped(source, "sequences", f"they differ from that of {file}"))
+        # A model's bonds and cis peptides are results of a calculation, not input to this one.
+        if rank == 0 and present.issuperset(theirs):
+            links = {frozenset(link[1:]): link for link in other.links} | links
+            declared |= {(residue.chain, _identity(residue)): residue for residue in other.sequence}
+        elif other.links:
+            reason = f"the molecule is taken from {file}"
+            notes.append(Skipped(source, "covalent links", reason, len(other.links)))
+    residues = []
+    for residue in best.sequence:
+        twin = declared.get((residue.chain, _identity(residue)), residue)
+        residues.append(
+            residue._replace(
+                variant=residue.variant or twin.variant,
+                linking=residue.linking or twin.linking,
+                cis=twin.cis if residue.cis is None else residue.cis,
+            )
+        )
+    return Records(
+        tuple(residues),
+        tuple(links.values()),
+        skipped=tuple(notes),
+        files=files,
+        numbered=best.numbered,
+    )
+
+
+def _check_distinct(sequence: tuple[SequenceResidue, ...]) -> None:
+    seen = set()
+    for residue in sequence:
+        place = (residue.chain, residue.number, residue.insertion)
+        if place in seen:
+            code = f"{residue.number}{residue.insertion}"
+            raise InputError(f"{residue.source}: residue number {code} occurs twice in one chain")
+        seen.add(place)
