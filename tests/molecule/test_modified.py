@@ -8,7 +8,8 @@ from ensemblage.molecule.build import unsupported_reason
 from ensemblage.molecule.measure import angles, dihedrals, lengths
 from ensemblage.molecule.residue_names import MIRROR_IMAGES
 
-MODIFIED = "MSE SEP TPO PTR TYS HYP AIB PCA NLE ORN SAR MLE DHA ALY M3L CGU NAL CIR HIC 4FW DPP"
+MODIFIED = """MSE SEP TPO PTR TYS HYP AIB PCA NLE ORN SAR MLE DHA ALY M3L CGU NAL CIR HIC 4FW DPP
+L4R 0EH G8M"""
 
 
 @pytest.mark.filterwarnings("ignore:The coordinates are missing")

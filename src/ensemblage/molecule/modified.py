@@ -143,6 +143,8 @@ def _counterparts(
 ) -> dict[str, Site]:
     """The model's sites that the component shares. Rings must all match, or they would open."""
     shared: dict[str, Site] = {}
+    if len(component.heavy("CA")) > 3:
+        return shared  # With two branches on CA, the one named CB may stand where HA does.
     for site in model.sites:
         if parents.get(site.name) == site.parent and site.parent in ("CA", *shared):
             behind = parents.get(site.parent, "N")
@@ -154,7 +156,8 @@ def _counterparts(
     same_rings = set(map(frozenset, rings)) == set(map(frozenset, model.rings))
     if same_rings and cyclic <= set(shared):
         return shared
-    return {atom: site for atom, site in shared.items() if atom not in cyclic}
+    # A ring atom's substituent sets the dihedral that the next ring atom is counted from.
+    return {atom: site for atom, site in shared.items() if not cyclic & {atom, site.parent}}
 
 
 def _adopt(
