@@ -6,15 +6,9 @@ from string import ascii_uppercase
 from ensemblage.errors import InputError
 from ensemblage.formats.nmr import cyana, fields
 from ensemblage.formats.nmr.records import Link, Records, SequenceResidue, Skipped, Source
+from ensemblage.molecule.residue_names import ONE_LETTER
 
-AMINO_ACIDS = dict(
-    zip(
-        "ACDEFGHIKLMNPQRSTVWY",
-        "ALA CYS ASP GLU PHE GLY HIS ILE LYS LEU MET ASN PRO GLN ARG SER THR VAL TRP TYR".split(),  # noqa: SIM905
-        strict=True,
-    )
-)
-_STANDARD = set(AMINO_ACIDS.values())
+_STANDARD = set(ONE_LETTER.values())
 _NUCLEOTIDE = re.compile(r"D?[ACGTU]|R?(ADE|CYT|GUA|THY|URA|URI)")
 # CYANA's linkers, which join chains invisibly, and the residues that stand for RDC tensors.
 DUMMY = re.compile(r"(PL|LP|NL|LN|LL)M?[25]?|ORI|ANI|TNSR")
@@ -39,7 +33,7 @@ def is_fasta(text: str) -> bool:
     """Whether text is one-letter codes, with or without a header line."""
     if re.match(r"(?:\s*+[;#][^\n]*+)*+\s*+>", text):
         return True
-    letters = "".join(AMINO_ACIDS)
+    letters = "".join(ONE_LETTER)
     pattern = rf"\s*+[{letters}]{{{_LEAST_BARE_LETTERS}}}[{letters}\s]*+\*?\s*"
     return re.fullmatch(pattern, text, re.IGNORECASE | re.ASCII) is not None
 
@@ -79,9 +73,9 @@ def _names(codes: list[tuple[Source, str]]) -> list[str]:
     if len(letters) > 2 and letters <= set("ACGT"):
         return [f"D{letter}" for _, letter in codes]
     for source, letter in codes:
-        if letter not in AMINO_ACIDS:
+        if letter not in ONE_LETTER:
             raise InputError(f"{source}: {letter!r} is not the code of a standard amino acid")
-    return [AMINO_ACIDS[letter] for _, letter in codes]
+    return [ONE_LETTER[letter] for _, letter in codes]
 
 
 def _is_cis(name: str) -> bool:

@@ -12,7 +12,7 @@ from ensemblage.formats.nmr.records import (
     Skipped,
     Source,
 )
-from ensemblage.formats.nmr.sequences import AMINO_ACIDS
+from ensemblage.molecule.residue_names import ONE_LETTER
 
 # The range is this many of TALOS's standard deviations either way.
 DEVIATIONS = 2.0
@@ -39,7 +39,7 @@ def read_talos(columns: list[str], rows: Iterable[tuple[Source, list[str]]]) -> 
             reason = f"TALOS classes them as {row['CLASS'].title()}"
             notes.append(Skipped(source, "predictions", reason))
             continue
-        name = AMINO_ACIDS.get(row["RESNAME"], row["RESNAME"])
+        name = ONE_LETTER.get(row["RESNAME"], row["RESNAME"])
         residue = AtomPattern(None, *fields.residue_code(row["RESID"], source), name)
         for angle in ("PHI", "PSI"):
             centre = fields.number(row[angle], source, angle)
