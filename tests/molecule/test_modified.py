@@ -28,7 +28,8 @@ def test_atoms_bonds_and_hands_are_the_dictionary_s(name):
         if len(around) == 3 and len(neighbours(molecule)[atom]) == 4 and not twins:
             improper = [centre, *around]
             assert dihedrals(points, improper) * dihedrals(entry.coord, improper) > 0
-    assert np.degrees(angles(molecule.coordinates, triples(molecule))).min() > 88
+    narrowest = 85 if name == "G8M" else 88  # It has a cyclobutane ring.
+    assert np.degrees(angles(molecule.coordinates, triples(molecule))).min() > narrowest
 
 
 @pytest.mark.parametrize(("name", "image"), MIRROR_IMAGES.items())
