@@ -1,6 +1,7 @@
 """Turn restraint and sequence files into a Problem."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,65 +10,259 @@ import numpy as np
 
 from ensemblage.errors import InputError
 from ensemblage.formats.nmr.read import read_files
-from ensemblage.formats.nmr.records import DistanceRestraint, Records
-from ensemblage.model.observations import Distances, Problem
-from ensemblage.molecule.build import build_molecule
-from ensemblage.molecule.molecule import Residue
-from ensemblage.molecule.names import canonical_residue, select_atoms
+from ensemblage.formats.nmr.records import Records
+from ensemblage.model.observations import DipolarCouplings, Distances, Measurements, Problem
+from ensemblage.model.ranges import RANGES, point_residues, range_classes
+from ensemblage.workflows.preparation import couplings, distances, torsions
+from ensemblage.workflows.preparation.advice import advice
+from ensemblage.workflows.preparation.chains import find_chains
+from ensemblage.workflows.preparation.entries import Entry, grouped
+from ensemblage.workflows.preparation.gathering import gather
+from ensemblage.workflows.preparation.layout import Layout
+from ensemblage.workflows.preparation.ledger import Fault, Ledger, counted, listed
+from ensemblage.workflows.preparation.matching import Matcher, declared_stereo
+from ensemblage.workflows.preparation.offsets import likely_offset
 from ensemblage.workflows.preparation.options import DEFAULT_OPTIONS, InputOptions
+from ensemblage.workflows.preparation.points import (
+    Points,
+    fix_indifferent_pairings,
+    keep_used_sites,
+)
+from ensemblage.workflows.preparation.project import Project, read_project
+from ensemblage.workflows.preparation.readings import Reading, choose_readings
+from ensemblage.workflows.preparation.symmetry import find_symmetry
+from ensemblage.workflows.preparation.topology import build
+
+_MOST_FAULTS_SHOWN = 5
+
+_DATASETS: dict[str, Callable[[Sequence[Entry]], Measurements]] = {
+    "distance": distances.distance_dataset,
+    "dihedral": torsions.dihedral_dataset,
+    "j_coupling": couplings.scalar_dataset,
+    "rdc": couplings.dipolar_dataset,
+}
 
 
 @dataclass(frozen=True)
 class Prepared:
+    """A problem, and the account of how the files became it."""
+
     problem: Problem
     records: Records
     paths: tuple[Path, ...]
+    """Every file that was read."""
     notes: tuple[str, ...]
+    """A sentence on each decision, merge and omission."""
+    lists: tuple[dict[str, Any], ...]
+    """Per list in the files: how many restraints were read, used, merged, skipped and unmatched."""
+    origins: tuple[Counter[str], ...]
+    """Per data set, how many restraints it took from each list."""
+    merged: tuple[int, ...]
+    faults: tuple[Fault, ...] = ()
+    hints: tuple[str, ...] = ()
+    """These two are empty except from `survey`."""
 
     def summary(self) -> dict[str, Any]:
-        """Return the `datasets` and `notes` of summary.json."""
-        datasets = [{"name": d.name, "kind": d.kind, "count": len(d)} for d in self.problem.datasets]
-        return {"datasets": datasets, "notes": list(self.notes)}
+        """Return the `datasets`, `lists`, `molecule` and `notes` of summary.json."""
+        molecule = self.problem.molecule
+        residue_of = point_residues(molecule, self.problem.sites)
+        # What a list skipped is told once, under the first data set that it feeds.
+        skipped = {each["name"]: each["skipped"] for each in self.lists}
+        datasets = []
+        for data, origin, merged in zip(
+            self.problem.datasets, self.origins, self.merged, strict=True
+        ):
+            row: dict[str, Any] = {
+                "name": data.name,
+                "kind": data.kind,
+                "count": len(data),
+                "model": data.model if isinstance(data, Distances) else _MODELS[data.kind],
+                "independent": round(float(data.weight.sum()), 6),
+                "lists": list(origin),
+                "read": origin.total(),
+                "merged": merged,
+                "skipped": sum(skipped.pop(name, 0) for name in origin),
+            }
+            if isinstance(data, Distances):
+                classes = range_classes(molecule, residue_of[data.pairs], data.starts)
+                counts = np.bincount(classes, minlength=len(RANGES)).tolist()
+                row["ranges"] = dict(zip(RANGES, counts, strict=True))
+            if isinstance(data, DipolarCouplings):
+                row["medium"] = data.medium
+            datasets.append(row)
+        return {
+            "datasets": datasets,
+            "lists": [dict(each) for each in self.lists],
+            "molecule": {
+                "chains": dict(Counter(residue.chain for residue in molecule.residues)),
+                "atoms": len(molecule.atom_names),
+                "symmetric_chains": [list(group) for group in self.problem.symmetric_chains],
+            },
+            "notes": list(self.notes),
+        }
+
+
+_MODELS = {"dihedral": "von Mises", "j_coupling": "Karplus", "rdc": "tensor"}
 
 
 def prepare(files: Sequence[Path], options: InputOptions = DEFAULT_OPTIONS) -> Prepared:
-    """Read files and match their restraints to the molecule."""
+    """Read files into a problem. Anything in them that does not match is an InputError."""
+    prepared = survey(files, options)
+    if faults := prepared.faults:
+        lines = [str(fault) for fault in faults[:_MOST_FAULTS_SHOWN]]
+        if len(faults) > len(lines):
+            lines.append(f"and {len(faults) - len(lines):,} more, which `ensemblage check` lists")
+        raise InputError("\n  ".join([*lines, *prepared.hints]))
+    if not prepared.problem.datasets:
+        omissions = [note for note in prepared.notes if "skipped" in note or "not used" in note]
+        names = listed(map(str, files))
+        raise InputError("\n  ".join([f"{names}: there are no usable restraints", *omissions]))
+    return prepared
+
+
+def survey(files: Sequence[Path], options: InputOptions = DEFAULT_OPTIONS) -> Prepared:
+    """Like `prepare`, but go on past what does not match, and return it in `faults`."""
+    project = read_project(Path(options.project)) if options.project else Project()
     records = read_files(files, options.sequence)
-    residues = [
-        Residue(r.chain or "A", r.number, canonical_residue(r.name).name) for r in records.sequence
+    ledger = Ledger()
+    readings = choose_readings(records, project, ledger)
+    chains = find_chains(records, readings, project, ledger)
+    layout = Layout(chains)
+    if not records.numbered and project.first_residue is None:
+        _number_from_restraints(layout, readings, ledger)
+    leave_out = options.leave_out_unsupported or project.leave_out_unsupported
+    built = build(layout, records, readings, project, leave_out, ledger)
+    points, bonding = Points(built.molecule), torsions.Bonding(built.molecule)
+    stereo = declared_stereo(records, layout, built, ledger)
+    entries = []
+    for reading in readings:
+        matcher = Matcher(reading, layout, built, points, stereo)
+        entries += gather(matcher, bonding, options.leave_out_unmatched, ledger)
+    entries = _sorted_and_merged(entries, readings, points, project, ledger)
+    symmetric = find_symmetry(entries, points, project.symmetric, ledger)
+    source = layout.written[0].source
+    if project.symmetric and not symmetric:
+        raise InputError(f"{project.file}: symmetric = true, but no two chains have one sequence")
+    if chains.copied and not symmetric and project.symmetric is None:
+        reason = "the restraints name several chains, which are not symmetric copies of this one"
+        ledger.faults.append(Fault(source._replace(line=None, entry=""), reason))
+        ledger.hints.append("Give the sequence of every chain, or set `copies` in a project file.")
+    if ledger.unmatched and not any("offset" in hint for hint in ledger.hints):
+        ledger.hints.append("--leave-out-unmatched goes on without the unmatched restraints.")
+    sites = keep_used_sites([entry for entry in entries if entry.kind == "distance"], points)
+    groups = _datasets(entries)
+    datasets = tuple(_DATASETS[members[0].kind](members) for members in groups)
+    problem = Problem(built.molecule, datasets, sites, symmetric)
+    lists = _account(readings, entries, ledger)
+    used = {reading.found.source for reading in readings}
+    unread = [
+        f"{note}." for note in records.skipped if note.source not in used or not project.peaks
     ]
-    molecule = build_molecule(residues)
-    index = {(r.chain, r.number): i for i, r in enumerate(residues)}
-    datasets = []
-    for found in records.lists:
-        pairs, starts, values = [], [0], []
-        for restraint in found.restraints:
-            if not isinstance(restraint, DistanceRestraint):
-                raise InputError(f"{found.source}: only distances can be used")
-            for ends in restraint.alternatives:
-                atoms = []
-                for (end,) in ends:
-                    residue = index.get((end.chain or "A", end.number or 0))
-                    chosen = None
-                    if residue is not None:
-                        chosen = select_atoms(molecule, residue, end.name or "", found.convention)
-                    if chosen is None:
-                        raise InputError(f"{restraint.source}: the molecule has no atom {end}")
-                    atoms.append(chosen.atoms)
-                pairs += [(a, b) for a in atoms[0] for b in atoms[1] if a != b]
-            starts.append(len(pairs))
-            values.append((restraint.target, restraint.lower, restraint.upper))
-        labels = tuple(str(restraint.source) for restraint in found.restraints)
-        datasets.append(
-            Distances(
-                found.name,
-                labels,
-                np.ones(len(labels)),
-                "target",
-                np.array(pairs, np.int32),
-                np.array(starts, np.int32),
-                *np.array(values, float).T,
-            )
+    return Prepared(
+        problem,
+        records,
+        (*(Path(path) for path, _ in records.files), *map(Path, filter(None, [options.project]))),
+        (*ledger.notes, *advice(problem), *ledger.omissions(), *unread),
+        lists,
+        tuple(Counter(name for entry in members for name in entry.read) for members in groups),
+        tuple(sum(len(entry.read[1:]) for entry in members) for members in groups),
+        tuple(ledger.faults),
+        tuple(ledger.hints) if ledger.faults else (),
+    )
+
+
+def _number_from_restraints(layout: Layout, readings: Sequence[Reading], ledger: Ledger) -> None:
+    patterns = {pattern for reading in readings for pattern in reading.patterns}
+    if offset := likely_offset(patterns, layout):
+        layout.renumber(-offset.shift)
+        ledger.notes.append(
+            f"The sequence has no numbers, and starts at {layout.residues[0].number}, where "
+            f"{offset.matched:.0%} of the atom names match ({offset.matched_now:.0%} from 1)."
         )
-    paths = tuple(Path(path) for path, _ in records.files)
-    return Prepared(Problem(molecule, tuple(datasets)), records, paths, ())
+
+
+def _sorted_and_merged(
+    entries: list[Entry], readings: list[Reading], points: Points, project: Project, ledger: Ledger
+) -> list[Entry]:
+    kinds = {kind: [entry for entry in entries if entry.kind == kind] for kind in _DATASETS}
+    by_name = {reading.name: reading for reading in readings}
+    fix_indifferent_pairings(kinds["distance"], points)
+    _note_stereo(kinds["distance"], by_name, points, ledger)
+    for entry in kinds["dihedral"]:
+        entry.dataset = entry.list_name
+    return [
+        *distances.sort_distances(kinds["distance"], by_name, points, project.peaks, ledger),
+        *torsions.merge_dihedrals(kinds["dihedral"]),
+        *couplings.sort_scalar(kinds["j_coupling"], points.molecule, ledger),
+        *couplings.sort_dipolar(kinds["rdc"], by_name, points.molecule, ledger),
+    ]
+
+
+def _note_stereo(
+    entries: list[Entry], readings: dict[str, Reading], points: Points, ledger: Ledger
+) -> None:
+    molecule = points.molecule
+    for name, members in grouped(entries, lambda entry: entry.list_name).items():
+        floating = {pairing for entry in members for pairing in points.pairings(entry.points)}
+        if floating:
+            ledger.notes.append(
+                f"{name}: {counted(len(floating), 'prochiral pair')} have no stereo-assignment, "
+                "so the calculation tries both."
+            )
+        reading = readings[name]
+        if reading.assigned and reading.found.convention != "nef" and not reading.choices.stereo:
+            halves = molecule.pairing_halves
+            named = (
+                {halves[point] for pair in entry.points for point in pair if point in halves}
+                for entry in members
+            )
+            assigned = {
+                pairing
+                for some in named
+                for pairing, half in some
+                if (pairing, 1 - half) not in some
+                and molecule.pairings[pairing].kind == "prochiral"
+            }
+            if assigned:
+                ledger.notes.append(
+                    f"{name}: the names of {counted(len(assigned), 'prochiral pair')} are taken as "
+                    "stereo-assigned, as is the custom of its format."
+                )
+
+
+def _datasets(entries: list[Entry]) -> list[list[Entry]]:
+    """Group the entries, and keep a list that is named like a set of links apart from it."""
+    groups = list(grouped(entries, lambda e: (e.kind, e.dataset, e.model)).values())
+    seen: Counter[str] = Counter()
+    for members in groups:
+        name = members[0].dataset
+        seen[name] += 1
+        if seen[name] > 1:
+            members[0].dataset = f"{name} ({seen[name]})"
+    return groups
+
+
+def _account(
+    readings: list[Reading], entries: list[Entry], ledger: Ledger
+) -> tuple[dict[str, Any], ...]:
+    used = Counter(name for entry in entries for name in entry.read[:1])
+    repeats = Counter((name, entry.list_name) for entry in entries for name in entry.read[1:])
+    merged: Counter[str] = Counter()
+    for (name, owner), count in repeats.items():
+        merged[name] += count
+        what = "in the same list" if name == owner else f"in {owner}"
+        ledger.notes.append(f"{name}: merged {counted(count, 'repeat')} of restraints {what}.")
+    return tuple(
+        {
+            "name": reading.name,
+            "file": reading.found.source.file,
+            "kind": reading.found.kind,
+            "names": reading.convention,
+            "read": len(reading.found.restraints),
+            "used": used[reading.name],
+            "merged": merged[reading.name],
+            "skipped": sum(map(len, ledger.skipped.get(reading.name, {}).values())),
+            "unmatched": ledger.unmatched[reading.name],
+        }
+        for reading in readings
+    )

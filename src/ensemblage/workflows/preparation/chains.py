@@ -1,0 +1,234 @@
+"""From a sequence as it was written to named chains, and from chain codes to those names."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import groupby, pairwise
+from string import ascii_letters
+from typing import NamedTuple
+
+from ensemblage.errors import InputError
+from ensemblage.formats.nmr.records import AtomPattern, Records, SequenceResidue
+from ensemblage.molecule.components import METALS
+from ensemblage.molecule.molecule import Residue
+from ensemblage.molecule.names import canonical_residue
+from ensemblage.workflows.preparation.ledger import Ledger, listed
+from ensemblage.workflows.preparation.project import Project
+from ensemblage.workflows.preparation.readings import Reading
+
+FEWEST_MENTIONS = 10
+"""A chain code named less often is more likely a slip than another copy of the molecule."""
+_LEAST_COVERED = 0.9  # The share of a code's residues that a chain must have, to be meant by it.
+_MOST_CHAINS = len(ascii_letters)
+
+
+class Chains(NamedTuple):
+    residues: list[Residue]
+    written: list[SequenceResidue]
+    """What the file says of each."""
+    aliases: dict[str, tuple[str, ...]]
+    """The chains that a code in the files stands for, where it is not their name."""
+    copied: bool
+    """Whether the sequence was repeated on no evidence but the restraints' chain codes."""
+
+
+def find_chains(
+    records: Records, readings: Sequence[Reading], project: Project, ledger: Ledger
+) -> Chains:
+    """Split the sequence into chains, name them, and repeat it for a homo-oligomer."""
+    pieces = _pieces(records.sequence, ledger)
+    if not pieces:
+        files = listed(path for path, _ in records.files)
+        raise InputError(f"{files}: no sequence was found; give one with --sequence")
+    if project.first_residue is not None:
+        pieces = [
+            [r._replace(number=r.number - piece[0].number + project.first_residue) for r in piece]
+            for piece in pieces
+        ]
+    mentions: dict[str, Counter[AtomPattern]] = {}
+    for reading in readings:
+        for pattern, count in reading.patterns.items():
+            if pattern.chain is not None:
+                mentions.setdefault(pattern.chain, Counter())[pattern] += count
+    codes = sorted(code for code in mentions if mentions[code].total() >= FEWEST_MENTIONS)
+    # A file that has both a molecule and restraints means just that molecule.
+    complete = any(each.found.source.file == pieces[0][0].source.file for each in readings)
+    copies = project.copies
+    if copies and (len(pieces) > 1 or not len(copies) == len(set(copies)) <= _MOST_CHAINS):
+        raise InputError(
+            f"{project.file}: copies needs a sequence of one chain, and up to {_MOST_CHAINS} "
+            "different names"
+        )
+    if not copies and len(pieces) == 1 and 1 < len(codes) <= _MOST_CHAINS and not complete:
+        numbers = [{pattern.number for pattern in mentions[code]} for code in codes]
+        copies = tuple(codes) if set.intersection(*numbers) else ()
+    if copies:
+        pieces, names = pieces * len(copies), list(copies)
+        ledger.notes.append(f"The sequence is given once, and used for chains {listed(names)}.")
+    else:
+        names = _names(pieces, mentions)
+    aliases = _aliases(pieces, names, mentions, records.numbered, ledger)
+    residues = [
+        residue
+        for piece, name in zip(pieces, names, strict=True)
+        for residue in _chain(piece, name)
+    ]
+    written = [each for piece in pieces for each in piece]
+    return Chains(residues, written, aliases, bool(copies) and not project.copies)
+
+
+Piece = list[SequenceResidue]
+
+
+def _pieces(sequence: Sequence[SequenceResidue], ledger: Ledger) -> list[Piece]:
+    """Split at chain codes, linkers and declared ends. Ions stay with the chain that they follow."""
+    pieces: list[Piece] = []
+    ions: Piece = []
+    ended = True
+    for residue in sequence:
+        if residue.linking == "dummy":
+            ended = True
+        elif canonical_residue(residue.name).name in METALS:
+            ions.append(residue)
+        else:
+            starts = ended or residue.linking in ("start", "single")
+            if starts or residue.chain != pieces[-1][-1].chain:
+                pieces.append([])
+            pieces[-1].append(residue)
+            ended = residue.linking in ("end", "single")
+    pieces = [part for piece in pieces for part in _repeats(piece, ledger)]
+    for ion in ions:
+        home = next((piece for piece in reversed(pieces) if piece[0].chain == ion.chain), None)
+        if home is None:
+            pieces.append([ion])
+        else:
+            home.append(ion)
+    return pieces
+
+
+def _repeats(piece: Piece, ledger: Ledger) -> list[Piece]:
+    """Converters write a homodimer as 1–104 and 201–304, without CYANA's linker."""
+    jumps = [
+        index
+        for index, (before, after) in enumerate(pairwise(piece), 1)
+        if after.number - before.number not in (0, 1)
+        and (before.number, after.number) != (-1, 1)
+        and "break" not in (before.linking, after.linking)
+    ]
+    parts = [piece[start:end] for start, end in pairwise([0, *jumps, len(piece)])]
+    places = listed(f"{piece[index - 1].number} to {piece[index].number}" for index in jumps)
+    if jumps and len({tuple(each.name[:3] for each in part) for part in parts}) == 1:
+        ledger.notes.append(f"The sequence starts again as another chain from {places}.")
+        return parts
+    if jumps:
+        ledger.notes.append(f"The numbering jumps from {places}; those residues are still bonded.")
+    return [piece]
+
+
+def _covers(piece: Piece, patterns: Counter[AtomPattern]) -> bool:
+    names = {residue.number: canonical_residue(residue.name).name for residue in piece}
+    found = sum(
+        count
+        for pattern, count in patterns.items()
+        if pattern.number is None
+        or (
+            pattern.number in names
+            and names[pattern.number]
+            == canonical_residue(pattern.residue_name or names[pattern.number]).name
+        )
+    )
+    return found >= _LEAST_COVERED * patterns.total()
+
+
+def _names(pieces: list[Piece], mentions: dict[str, Counter[AtomPattern]]) -> list[str]:
+    """Keep the sequence's names; else take the restraints' codes; else the next free letter."""
+    taken = {piece[0].chain for piece in pieces}
+    names: list[str] = []
+    for piece in pieces:
+        name = piece[0].chain
+        if name is None or name in names:
+            codes = sorted(mentions) if name is None else []
+            fitting = [c for c in codes if len(pieces) == 1 or _covers(piece, mentions[c])]
+            if len(pieces) == 1:
+                fitting.sort(key=lambda code: -mentions[code].total())
+            letters = (letter for letter in ascii_letters.swapcase() if letter not in mentions)
+            name = next((each for each in (*fitting, *letters) if each not in taken), None)
+        if name is None:
+            raise InputError(f"{piece[0].source}: more than {_MOST_CHAINS} chains have no name")
+        taken.add(name)
+        names.append(name)
+    return names
+
+
+def _aliases(
+    pieces: list[Piece],
+    names: list[str],
+    mentions: dict[str, Counter[AtomPattern]],
+    numbered: bool,
+    ledger: Ledger,
+) -> dict[str, tuple[str, ...]]:
+    aliases: dict[str, tuple[str, ...]] = {}
+    for piece, name in zip(pieces, names, strict=True):
+        code = piece[0].chain
+        if code is not None and code != name and names.count(code) and piece not in pieces[:1]:
+            aliases[code] = (*aliases.get(code, (code,)), name)
+    free = [index for index, name in enumerate(names) if name not in mentions]
+    for code in sorted(mentions.keys() - names):
+        fitting = [index for index, name in enumerate(names) if name.upper() == code.upper()] or [
+            index
+            for index in free
+            if _covers(pieces[index], mentions[code]) or (len(names) == 1 and not numbered)
+        ]
+        if len({tuple(each.name for each in pieces[index]) for index in fitting}) == 1:
+            aliases[code] = (names[fitting[0]],)
+            free = [index for index in free if index != fitting[0]]
+            ledger.notes.append(f"The restraints' chain {code} is chain {names[fitting[0]]}.")
+    return aliases
+
+
+def in_form(residue: Residue, name: str, variant: Sequence[str] = ()) -> Residue:
+    """Give a residue the code and protons that a name such as HIS+, and NEF's variant, mean."""
+    form = canonical_residue(name)
+    added = {*form.added, *(word[1:] for word in variant if word.startswith("+"))}
+    removed = {*form.removed, *(word[1:] for word in variant if word.startswith("-"))}
+    # The ends of a chain follow from its linking, whatever the variant says.
+    terminal = {"H1", "H2", "H3", "OXT", "HXT"}
+    return replace(
+        residue,
+        name=form.name,
+        added=tuple(sorted(added - terminal)),
+        removed=tuple(sorted(removed - terminal)),
+        cis=form.cis or residue.cis,
+    )
+
+
+def _chain(piece: Piece, name: str) -> list[Residue]:
+    gaps = set()
+    start = 0
+    # "break" stands before the gap; some programs mark both of its sides.
+    for broken, run in groupby(piece, key=lambda residue: residue.linking == "break"):
+        length = len(list(run))
+        if broken:
+            gaps.update(range(start + 1, start + max(length, 2)))
+        start += length
+    return [
+        in_form(
+            Residue(name, each.number, each.name, each.insertion, cis=each.cis, gap=index in gaps),
+            each.name,
+            each.variant,
+        )
+        for index, each in enumerate(piece)
+    ]
+
+
+def identical_chains(residues: Sequence[Residue]) -> list[tuple[str, ...]]:
+    """Group the chains by sequence. A chain of ions alone is like no other."""
+    sequences: dict[str, list[str]] = {}
+    for residue in residues:
+        names = sequences.setdefault(residue.chain, [])
+        if residue.name not in METALS:
+            names.append(residue.name)
+    groups: dict[object, list[str]] = {}
+    for chain, names in sequences.items():
+        groups.setdefault(tuple(names) or chain, []).append(chain)
+    return [tuple(group) for group in groups.values()]

@@ -1,0 +1,170 @@
+"""Sort distances into links, measurements and bounds, and merge their repeats."""
+
+from collections.abc import Mapping, Sequence
+from statistics import geometric_mean
+from typing import Any
+
+import numpy as np
+
+from ensemblage.errors import InputError
+from ensemblage.model.observations import Distances
+from ensemblage.workflows.preparation.entries import (
+    Entry,
+    absorb,
+    all_points,
+    all_values,
+    common_fields,
+    grouped,
+    pair_starts,
+)
+from ensemblage.workflows.preparation.ledger import Ledger, counted
+from ensemblage.workflows.preparation.points import Points
+from ensemblage.workflows.preparation.readings import Reading
+from ensemblage.workflows.preparation.targets import FEWEST_TARGETS, judge_targets
+
+LONGEST_LINK = 4.0
+"""Å: the loosest limit on a hydrogen bond's donor and acceptor, or on two ligands of a metal."""
+LONGEST_BOND = 2.6
+"""Å: atoms other than protons come this close only through one or two bonds."""
+_LINK_NAMES = {"hbond": "hydrogen bonds", "disulfide": "disulfides", "metal": "metal sites"}
+_POLAR = {"N", "O", "S"}
+
+
+def _link_kind(entry: Entry, origin: str | None, points: Points) -> str | None:
+    """Judge by atoms first, since a heading that announces hydrogen bonds has no end."""
+    elements = points.molecule.elements
+    pairs = {frozenset(elements[points.sites[p].atoms[0]] for p in pair) for pair in entry.points}
+    if frozenset("H") in pairs:
+        return None
+    named = set().union(*pairs)
+    longest = entry.values[2] or entry.values[0] or np.inf
+    if "ZN" in named:
+        return _LINK_NAMES["metal"]
+    if named == {"S"} and longest <= LONGEST_BOND:
+        return _LINK_NAMES["disulfide"]
+    if origin in _LINK_NAMES and (origin != "disulfide" or "S" in named):
+        return _LINK_NAMES[origin]
+    if longest > LONGEST_LINK:
+        return None
+    if named == {"S", "C"}:
+        return _LINK_NAMES["disulfide"]
+    if named == {"S"}:
+        return _LINK_NAMES["metal"]
+    if named <= {"H", *_POLAR}:
+        return _LINK_NAMES["hbond"]
+    return "other links" if "H" not in named and longest <= LONGEST_BOND else None
+
+
+def sort_distances(
+    entries: Sequence[Entry],
+    readings: Mapping[str, Reading],
+    points: Points,
+    peaks_replace: bool,
+    ledger: Ledger,
+) -> list[Entry]:
+    """Give each entry its model and data set, and return one entry per distinct restraint."""
+    for name, members in grouped(entries, lambda entry: entry.list_name).items():
+        reading = readings[name]
+        if reading.found.origin == "peaks":
+            for entry in members:
+                entry.model, entry.dataset = "intensity", name
+            ledger.notes.append(f"{name}: its peaks are used as lognormal intensities.")
+            continue
+        others = []
+        for entry in members:
+            kind = _link_kind(entry, reading.found.origin, points)
+            if kind or reading.choices.model == "link":
+                entry.model, entry.dataset = "link", kind or name
+            elif peaks_replace:
+                ledger.skip(name, entry.source, "the peaks are used in their place")
+            else:
+                others.append(entry)
+        links = grouped((each for each in members if each.model), lambda entry: entry.dataset)
+        if others and links:
+            parts = ", ".join(f"{len(some)} to {kind}" for kind, some in links.items())
+            ledger.notes.append(f"{name}: some restraints are not NOEs, and go {parts}.")
+        if others:
+            _choose_model(others, reading, ledger)
+    merged = _merge([entry for entry in entries if entry.model])
+    _name_datasets(merged, readings, ledger)
+    return merged
+
+
+def _choose_model(entries: list[Entry], reading: Reading, ledger: Ledger) -> None:
+    # A repeat is no evidence that its value is a class.
+    repeats = grouped(entries, lambda entry: (entry.points, entry.values))
+    target, lower, upper = all_values([same[0] for same in repeats.values()])
+    declared = (reading.found.potential or "").startswith("log")
+    measured, reasons = judge_targets(target, lower, upper, declared)
+    if chosen := reading.choices.model:
+        measured = ~np.isnan(np.fmin(target, upper)) & (chosen == "target")
+        reasons = ["the project file says so" if chosen == "bounds" else "they have no target"]
+    for is_measured, same in zip(measured, repeats.values(), strict=True):
+        for entry in same:
+            entry.model = "target" if is_measured else "bounds"
+            if is_measured and entry.values[0] is None:
+                entry.values = (entry.values[2], *entry.values[1:])
+    if chosen == "target" and not measured.any():
+        raise InputError(f'{reading.found.source}: model = "target", but it has only lower limits')
+    rest, why = sum(entry.model == "bounds" for entry in entries), " or ".join(reasons)
+    if not measured.any():
+        ledger.notes.append(f"{reading.name}: only the limits are used, as {why}.")
+        return
+    values = counted(len(np.unique(np.fmin(target, upper)[measured])), "distinct value")
+    because = "the project file says so" if chosen else f"they have {values} that copy no limit"
+    others = f" For {rest:,} only the limits are used, as {why}." if rest else ""
+    ledger.notes.append(f"{reading.name}: the targets are measurements, as {because}.{others}")
+
+
+def _merge(entries: Sequence[Entry]) -> list[Entry]:
+    def key(entry: Entry) -> tuple[Any, ...]:
+        # Each spectrum has a scale of its own, so its intensities cannot be averaged with others.
+        return entry.points, entry.list_name if entry.model == "intensity" else None
+
+    merged = []
+    for repeats in grouped(entries, key).values():
+        measured = [entry for entry in repeats if entry.model in ("target", "intensity")]
+        kept = (measured or [each for each in repeats if each.model == "link"] or repeats)[0]
+        if len(repeats) > 1:
+            # A list that is given twice must not outvote one that is given once.
+            distinct = grouped(measured or repeats, lambda entry: entry.values[0])
+            targets = [value for value in distinct if value]
+            lowers, uppers = ([e.values[i] for e in repeats if e.values[i]] for i in (1, 2))
+            lower, upper = max(lowers, default=kept.values[1]), min(uppers, default=None)
+            if lower and upper and lower > upper:  # They contradict each other, so allow either.
+                lower, upper = min(*lowers, upper), max(*uppers, lower)
+            target = geometric_mean(targets) if len(targets) > 1 else next(iter(targets), None)
+            kept.values = (target, lower, upper)
+        merged.append(absorb(kept, repeats))
+    return merged
+
+
+def _name_datasets(entries: list[Entry], readings: Mapping[str, Reading], ledger: Ledger) -> None:
+    """Name the sets after their lists. Bounds have no calibration, so a few can join others."""
+    groups = grouped(
+        (each for each in entries if not each.dataset), lambda e: (e.list_name, e.model)
+    )
+    for (name, model), members in groups.items():
+        mixed = model == "bounds" and (name, "target") in groups
+        for entry in members:
+            entry.dataset = f"{name} bounds" if mixed else name
+    pool = [
+        members
+        for (name, model), members in groups.items()
+        if model == "bounds" and readings[name].choices.model is None
+    ]
+    largest = max(pool, key=len, default=[])
+    for members in pool:
+        if len(members) < FEWEST_TARGETS and members is not largest:
+            ledger.notes.append(
+                f"{members[0].dataset}: too few restraints ({len(members)}) for an error of their "
+                f"own, so they join {largest[0].dataset}."
+            )
+            for entry in members:
+                entry.dataset = largest[0].dataset
+
+
+def distance_dataset(entries: Sequence[Entry]) -> Distances:
+    model: Any = entries[0].model
+    pairs, starts = all_points(entries), pair_starts(entries)
+    return Distances(*common_fields(entries), model, pairs, starts, *all_values(entries))

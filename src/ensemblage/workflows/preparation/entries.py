@@ -1,0 +1,68 @@
+"""A restraint on its way from a list to a data set."""
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ensemblage.formats.nmr.records import Kind, Source
+from ensemblage.model.observations import Indices, Values
+
+Key = TypeVar("Key", bound=Hashable)
+
+
+@dataclass(slots=True, eq=False)
+class Entry:
+    kind: Kind
+    list_name: str
+    source: Source
+    description: str
+    points: tuple[tuple[int, ...], ...]
+    """The pairs of a distance, or else one tuple of atoms."""
+    values: tuple[Any, ...]
+    """Target, lower and upper limit; centre and half width in degrees; or the coupling."""
+    dataset: str = ""
+    model: str = ""
+    """The error model of a distance, or the medium of an RDC."""
+    read: tuple[str, ...] = ()
+    """The list of each restraint that was merged into this one, itself included."""
+    weight: float = 1.0
+
+
+def grouped(entries: Iterable[Entry], key: Callable[[Entry], Key]) -> dict[Key, list[Entry]]:
+    """Group entries in order of first appearance."""
+    groups: dict[Key, list[Entry]] = {}
+    for entry in entries:
+        groups.setdefault(key(entry), []).append(entry)
+    return groups
+
+
+def absorb(kept: Entry, repeats: Iterable[Entry]) -> Entry:
+    """Record that other entries are repeats of this one."""
+    kept.read += tuple(name for other in repeats if other is not kept for name in other.read)
+    return kept
+
+
+def either_way(entry: Entry) -> tuple[int, ...]:
+    """Return the atoms of an angle or a coupling, which mean the same when reversed."""
+    return min(entry.points[0], entry.points[0][::-1])
+
+
+def common_fields(entries: Sequence[Entry]) -> tuple[str, tuple[str, ...], Values]:
+    """Return the name, labels and weights of the data set that these entries form."""
+    labels = tuple(f"{entry.source}: {entry.description}" for entry in entries)
+    return entries[0].dataset, labels, np.array([entry.weight for entry in entries])
+
+
+def all_points(entries: Sequence[Entry]) -> Indices:
+    return np.array([each for entry in entries for each in entry.points], np.int32)
+
+
+def pair_starts(entries: Sequence[Entry]) -> Indices:
+    return np.cumsum([0, *(len(entry.points) for entry in entries)], dtype=np.int32)
+
+
+def all_values(entries: Sequence[Entry]) -> Values:
+    """Return (values, entries), with NaN for None."""
+    return np.array([entry.values for entry in entries], float).T.copy()

@@ -1,0 +1,160 @@
+"""Match every restraint of a list to the molecule, and account for those that fail."""
+
+from collections.abc import Iterator
+from math import sqrt
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from ensemblage.formats.nmr.records import (
+    CouplingRestraint,
+    DihedralRestraint,
+    DipolarRestraint,
+    DistanceRestraint,
+    Restraint,
+    Selection,
+)
+from ensemblage.model.ranges import RANGES, range_classes
+from ensemblage.workflows.preparation.entries import Entry
+from ensemblage.workflows.preparation.ledger import (
+    Fault,
+    Ledger,
+    UnmatchedError,
+    UnusableError,
+    listed,
+)
+from ensemblage.workflows.preparation.links import declared_residues
+from ensemblage.workflows.preparation.matching import Matcher
+from ensemblage.workflows.preparation.offsets import likely_offset
+from ensemblage.workflows.preparation.points import Pairs
+from ensemblage.workflows.preparation.torsions import Bonding, angle_range
+
+_OPEN_LIMIT = 3.0  # An RDC's error, in root mean squares of its list, beyond which it is no value.
+
+
+def gather(matcher: Matcher, bonding: Bonding, leave_out: bool, ledger: Ledger) -> list[Entry]:
+    """Return a list's entries. `leave_out` says that unmatched restraints are not faults."""
+    reading = matcher.reading
+    name, choices = reading.name, reading.choices
+    translator = _Translator(matcher, bonding)
+    entries: list[Entry] = []
+    faults = []
+    for restraint in reading.restraints:
+        try:
+            entries += translator.entries(restraint)
+        except UnusableError as reason:
+            ledger.skip(name, restraint.source, str(reason))
+        except UnmatchedError as reason:
+            faults.append(Fault(restraint.source, str(reason)))
+    if matcher.empty_parts:
+        ledger.notes.append(
+            f"{name}: no atom matches {listed(map(str, matcher.empty_parts))}; the rest of those "
+            "selections is used."
+        )
+    offset = likely_offset(reading.patterns, matcher.layout) if faults else None
+    if offset:
+        ledger.hints.append(
+            f"{name}: its numbers seem to be off by {-offset.shift:+}. With offset = "
+            f'{offset.shift + (choices.offset or 0)} under [data."{name}"] in a project file, '
+            f"{offset.matched:.0%} of its atom names match, against {offset.matched_now:.0%}."
+        )
+    if choices.leave_out_unmatched is not None:
+        leave_out = choices.leave_out_unmatched
+    # Under a wrong numbering, the restraints that happen to match are the harmful ones.
+    if leave_out and (offset is None or choices.offset is not None):
+        for fault in faults:
+            ledger.skip(name, fault.source, "they name atoms that the molecule lacks")
+    elif faults:
+        ledger.faults += faults
+        ledger.unmatched[name] = len(faults)
+    return entries
+
+
+def _text(selection: Selection) -> str:
+    return "/".join(map(str, selection[:3])) + "/…" * (len(selection) > 3)
+
+
+def _description(restraint: Restraint) -> str:
+    if isinstance(restraint, DistanceRestraint):
+        others = len(restraint.alternatives) - 1
+        return " – ".join(map(_text, restraint.alternatives[0])) + f" or {others} more" * bool(
+            others
+        )
+    if isinstance(restraint, DihedralRestraint) and restraint.residue:
+        return f"{restraint.residue} {restraint.angle}"
+    return " – ".join(map(_text, restraint.atoms))
+
+
+class _Translator:
+    def __init__(self, matcher: Matcher, bonding: Bonding) -> None:
+        self.matcher, self.bonding, self.reading = matcher, bonding, matcher.reading
+        restraints, layout = self.reading.restraints, matcher.layout
+        peaks = [each for each in restraints if isinstance(each, DistanceRestraint)]
+        # Volumes and heights have different scales, so a list uses the one that it has more of.
+        self.volumes = sum(bool(p.volume) - bool(p.height) for p in peaks) >= 0
+        squares = [each.value**2 for each in restraints if isinstance(each, DipolarRestraint)]
+        self.largest_error = _OPEN_LIMIT * sqrt(fmean(squares or [0]))
+        self.wanted = {
+            matcher.index.get(index)
+            for span in self.reading.choices.residues or ()
+            for index in declared_residues(layout, span, f"residues of [data.{self.reading.name}]")
+        }
+
+    def entries(self, restraint: Restraint) -> list[Entry]:
+        values = self._values(restraint)
+        copies = [points for points in self._points(restraint) if self._is_selected(points)]
+        if not copies:
+            raise UnusableError("they lie outside the project file's selection")
+        kind, name, text = self.reading.found.kind, self.reading.name, _description(restraint)
+        # Copies that the file did not write out were not read, and so cannot count as merged.
+        return [
+            Entry(kind, name, restraint.source, text, points, values, read=(name,) * (index == 0))
+            for index, points in enumerate(copies)
+        ]
+
+    def _values(self, restraint: Restraint) -> tuple[Any, ...]:
+        match restraint:
+            case DistanceRestraint() if self.reading.found.origin == "peaks":
+                intensity = restraint.volume if self.volumes else restraint.height
+                if not intensity:
+                    raise UnusableError(f"they lack a {'volume' if self.volumes else 'height'}")
+                return intensity, None, None
+            case DistanceRestraint():
+                if not (restraint.target or restraint.lower or restraint.upper):
+                    raise UnusableError("a lower limit of zero says nothing")
+                return restraint.target, restraint.lower, restraint.upper
+            case DihedralRestraint():
+                centre, half_width = angle_range(restraint)
+                if half_width >= 180:
+                    raise UnusableError("they allow every angle")
+                return centre, half_width
+            case CouplingRestraint():
+                return (restraint.value,)
+            case DipolarRestraint():
+                if (restraint.error or 0) > self.largest_error:
+                    raise UnusableError("their huge errors make them limits, not measurements")
+                return restraint.value, restraint.scale
+
+    def _points(self, restraint: Restraint) -> Iterator[Pairs]:
+        if isinstance(restraint, DistanceRestraint):
+            yield from self.matcher.pairs(restraint)
+        elif isinstance(restraint, DihedralRestraint) and restraint.residue:
+            for residue in self.matcher.residues(restraint.residue):
+                yield (self.bonding.named_torsion(residue, restraint.angle or ""),)
+        else:
+            for path in self.matcher.paths(restraint.atoms):
+                nuclei = isinstance(restraint, CouplingRestraint) and len(path) == 2
+                yield (self.bonding.three_bonds(*path) if nuclei else path,)
+
+    def _is_selected(self, points: Pairs) -> bool:
+        choices = self.reading.choices
+        if choices.residues is None and choices.ranges is None:
+            return True
+        residues = np.array([[self.matcher.points.residue(p) for p in each] for each in points])
+        if choices.residues is not None and not self.wanted.issuperset(residues.ravel().tolist()):
+            return False
+        if choices.ranges is None or self.reading.found.kind != "distance":
+            return True
+        (index,) = range_classes(self.matcher.molecule, residues, np.array([0, len(residues)]))
+        return RANGES[index] in choices.ranges

@@ -1,0 +1,187 @@
+"""Bonds beyond those of the chain: declared, or implied by restraints of a bond's length."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import pairwise, product
+
+from ensemblage.errors import InputError
+from ensemblage.formats.nmr.records import (
+    AtomPattern,
+    DihedralRestraint,
+    DistanceRestraint,
+    Records,
+)
+from ensemblage.molecule.molecule import Link
+from ensemblage.workflows.preparation.layout import ZINC_NAMES, Layout
+from ensemblage.workflows.preparation.ledger import Ledger, UnmatchedError, listed
+from ensemblage.workflows.preparation.project import Project
+from ensemblage.workflows.preparation.readings import Reading, renumbered
+
+# In Å, the longest upper limits that can only mean a bond. Unbonded, the same atoms stay
+# beyond 3.3 (two sulfurs on one zinc), 3.2 (zinc's second shell) and 2.2 Å (across an angle).
+_LONGEST_DISULFIDE, _LONGEST_METAL_BOND, _LONGEST_AMIDE = 2.6, 2.8, 1.8
+_AMINES, _CARBONYLS = ("N", "NZ"), ("C", "CG", "CD")
+
+
+def declared_residues(layout: Layout, pattern: AtomPattern, where: object) -> list[int]:
+    """Find what a declaration names. Unlike a restraint, it cannot be left out."""
+    try:
+        return layout.find(pattern)
+    except UnmatchedError as error:
+        raise InputError(f"{where}: {error}") from None
+
+
+def place_zinc(layout: Layout, readings: Sequence[Reading]) -> None:
+    """Give each residue that is said to carry a zinc one of the sequence's, or else a new one."""
+    named = {
+        index
+        for reading in readings
+        for pattern in reading.patterns
+        if pattern.name in ZINC_NAMES and pattern.number is not None
+        for index in layout.find_any(pattern)
+    }
+    spare = [i for i, each in enumerate(layout.residues) if each.name == "ZN" and i not in named]
+    for host in sorted(named):
+        if layout.residues[host].name in ("CYS", "HIS"):
+            layout.zinc_of[host] = spare.pop(0) if spare else layout.add_zinc(host)
+
+
+def find_links(
+    layout: Layout, records: Records, readings: Sequence[Reading], project: Project, ledger: Ledger
+) -> list[Link]:
+    """Return the links, by index into the layout's residues."""
+    sources = {
+        "the files declare": _declared(layout, records),
+        "the project file declares": _chosen(layout, project),
+        "restraints imply": _implied(layout, readings),
+    }
+    links: list[Link] = []
+    for reason, found in sources.items():
+        fresh = [link for link in dict.fromkeys(map(_ordered, found)) if link not in links]
+        links += fresh
+        if fresh:
+            ledger.notes.append(f"Bonded, as {reason}: {_described(layout, fresh)}.")
+    bonded = {residue for link in links for residue in link[::2]}
+    lone = [
+        index
+        for index, residue in enumerate(layout.residues)
+        if residue.name == "CYS" and "HG" in residue.removed and index not in bonded
+    ]
+    if len(lone) == 2 and all(layout.written[i].name in ("CYSS", "CYX", "CYS2") for i in lone):
+        links.append(Link(lone[0], "SG", lone[1], "SG"))
+        ledger.notes.append(
+            f"Bonded, as the only two oxidised cysteines: {_described(layout, links[-1:])}."
+        )
+    elif lone:
+        ledger.notes.append(
+            f"{listed(layout.residues[index].label for index in lone)} have no thiol proton and no "
+            "known partner; a project file can name their disulfides."
+        )
+    return links
+
+
+def _ordered(link: Link) -> Link:
+    first, second = sorted((link[:2], link[2:]))
+    return Link(*first, *second)
+
+
+def _described(layout: Layout, links: Sequence[Link]) -> str:
+    label = [residue.label for residue in layout.residues]
+    return ", ".join(f"{label[i]} {first}–{label[j]} {second}" for i, first, j, second in links)
+
+
+def _atom(pattern: AtomPattern) -> str:
+    return "ZN" if pattern.name in ZINC_NAMES else pattern.name or ""
+
+
+def _between(layout: Layout, first: AtomPattern, second: AtomPattern, where: object) -> list[Link]:
+    """Without chain codes, a link lies within each copy, unless it joins a residue to itself."""
+    ends = [declared_residues(layout, end, where) for end in (first, second)]
+    pairs = [(i, j) for i, j in product(*ends) if i != j]
+    within = [(i, j) for i, j in pairs if layout.residues[i].chain == layout.residues[j].chain]
+    if not pairs:
+        raise InputError(f"{where}: a link must join two residues")
+    return [Link(i, _atom(first), j, _atom(second)) for i, j in within or pairs]
+
+
+def _cycle(layout: Layout, chain: str) -> Link:
+    span = layout.span(chain)
+    return Link(span[0], "N", span[-1], "C")
+
+
+def _declared(layout: Layout, records: Records) -> Iterator[Link]:
+    for source, first, second in records.links:
+        yield from _between(layout, first, second, source)
+    for residue, written in zip(layout.residues, layout.written, strict=True):
+        if written.linking == "cyclic":
+            yield _cycle(layout, residue.chain)
+
+
+def _chosen(layout: Layout, project: Project) -> Iterator[Link]:
+    for pair in project.disulfides:
+        first, second = (end._replace(name="SG", residue_name="CYS") for end in pair)
+        yield from _between(layout, first, second, f"{project.file}, disulfides")
+    for first, second in project.links:
+        yield from _between(layout, first, second, f"{project.file}, links")
+    polymers = [chain for chain in layout.copies if layout.span(chain)]
+    for chain in polymers if project.cyclic is True else project.cyclic or ():
+        if chain not in polymers:
+            raise InputError(f"{project.file}, cyclic: the molecule has no chain {chain}")
+        yield _cycle(layout, chain)
+
+
+def _is_bond(first: str, second: str, upper: float) -> bool:
+    if first == second == "SG":
+        return upper <= _LONGEST_DISULFIDE
+    if first == "ZN":
+        return second[:1] in ("N", "O", "S") and second.isalnum() and upper <= _LONGEST_METAL_BOND
+    return first in _AMINES and second in _CARBONYLS and upper <= _LONGEST_AMIDE
+
+
+def _implied(layout: Layout, readings: Sequence[Reading]) -> Iterator[Link]:
+    cycles = {_cycle(layout, chain) for chain in layout.copies if len(layout.span(chain)) > 3}
+    for reading in readings:
+        for restraint in reading.restraints:
+            if isinstance(restraint, DistanceRestraint):
+                yield from _bond(layout, restraint, reading)
+            elif isinstance(restraint, DihedralRestraint):
+                # A torsion runs along bonds, so one from the last C to the first N closes a cycle.
+                for ends in pairwise(selection[0] for selection in restraint.atoms):
+                    amine, carbonyl = sorted(ends, key=lambda end: end.name != "N")
+                    if (amine.name, carbonyl.name) == ("N", "C"):
+                        found = (
+                            layout.find_any(renumbered(end, reading.choices))
+                            for end in (amine, carbonyl)
+                        )
+                        yield from cycles & {Link(i, "N", j, "C") for i, j in product(*found)}
+
+
+def _bond(layout: Layout, restraint: DistanceRestraint, reading: Reading) -> Iterator[Link]:
+    upper = restraint.upper or restraint.target
+    if upper is None or upper > _LONGEST_METAL_BOND:
+        return
+    options = [ends for sides in restraint.alternatives for ends in product(*sides)]
+    names = {(_atom(first), _atom(second)) for first, second in options}
+    if not all(_is_bond(a, b, upper) or _is_bond(b, a, upper) for a, b in names):
+        return
+    found = [
+        [layout.find_any(renumbered(end, reading.choices)) for end in ends] for ends in options
+    ]
+    possible = {
+        _ordered(Link(i, _atom(first), j, _atom(second)))
+        for (first, second), residues in zip(options, found, strict=True)
+        for i, j in product(*residues)
+        if i != j
+    }
+    if len(possible) == 1:
+        (link,) = possible
+        in_chain = (link.first_atom, link.second_atom, link.second_residue - link.first_residue)
+        if in_chain != ("C", "N", 1):
+            yield link
+    elif names == {("SG", "SG")}:
+        # The partner is left to the calculation, but the cysteine is surely oxidised.
+        for pattern, residues in zip(options[0], found[0], strict=True):
+            sure = pattern.number is not None and all(pattern in ends for ends in options)
+            for index in residues if sure else ():
+                if layout.residues[index].name == "CYS":
+                    layout.residues[index] = replace(layout.residues[index], removed=("HG",))

@@ -1,0 +1,143 @@
+"""Find the atoms that the selections of one list mean."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import product
+
+from ensemblage.formats.nmr.records import (
+    AtomPattern,
+    DistanceRestraint,
+    Records,
+    Selection,
+)
+from ensemblage.molecule.names import AtomSelection, select_atoms
+from ensemblage.workflows.preparation.layout import ZINC_NAMES, Layout
+from ensemblage.workflows.preparation.ledger import Fault, Ledger, UnmatchedError, UnusableError
+from ensemblage.workflows.preparation.points import Pairs, Points, pair_set
+from ensemblage.workflows.preparation.readings import Reading, patterns_of, renumbered
+from ensemblage.workflows.preparation.topology import Built
+
+MOST_PAIRS = 5000
+"""In one restraint. ARIA's most ambiguous have a few hundred; more is a selection gone wrong."""
+
+
+def declared_stereo(records: Records, layout: Layout, built: Built, ledger: Ledger) -> set[int]:
+    """Return the pairings that the files declare to be assigned."""
+    pairings = set()
+    for source, patterns in records.stereo:
+        for pattern in patterns:
+            found = [
+                select_atoms(built.molecule, built.index[index], pattern.name or "", "cyana")
+                for index in layout.find_any(pattern)
+                if index in built.index
+            ]
+            pairings |= {each.pairing for each in found if each}
+            if not any(found) and pattern.number is not None:
+                ledger.faults.append(Fault(source, f"the molecule has no atom {pattern}"))
+    return pairings
+
+
+class Matcher:
+    """Raises UnmatchedError for names that the molecule lacks."""
+
+    def __init__(
+        self, reading: Reading, layout: Layout, built: Built, points: Points, stereo: set[int]
+    ) -> None:
+        self.reading, self.layout, self.points = reading, layout, points
+        self.molecule, self.index = built
+        self.stereo = set() if reading.choices.stereo else stereo
+        self.empty_parts: dict[AtomPattern, None] = {}
+        """Patterns that select nothing, in a selection whose other patterns do."""
+        self._selected: dict[Selection, tuple[int, ...]] = {}
+
+    def residues(self, pattern: AtomPattern) -> list[int]:
+        """Return the molecule's residues that a pattern names."""
+        found = self.layout.find(renumbered(pattern, self.reading.choices))
+        kept = [self.index[index] for index in found if index in self.index]
+        if found and not kept:
+            raise UnusableError("they involve residues that are not supported")
+        return kept
+
+    def chain(self, point: int) -> str:
+        return self.molecule.residues[self.points.residue(point)].chain
+
+    def select(self, selection: Selection) -> tuple[int, ...]:
+        """Return the points of a selection."""
+        if selection not in self._selected:
+            parts = [self._groups(pattern) for pattern in selection]
+            if not any(parts):
+                raise UnmatchedError(self._lack(selection[0]))
+            self.empty_parts |= {
+                p: None for p, part in zip(selection, parts, strict=True) if not part
+            }
+            points = {point for part in parts for group in part for point in self._points(group)}
+            self._selected[selection] = tuple(sorted(points))
+        return self._selected[selection]
+
+    def _lack(self, pattern: AtomPattern) -> str:
+        if pattern.number is None or pattern.last_number is not None or pattern.excluded:
+            return f"no atom matches {pattern}"
+        label = self.molecule.residues[self.residues(pattern)[0]].label
+        return f"{label} has no atom {pattern.name}"
+
+    def _groups(self, pattern: AtomPattern) -> list[AtomSelection]:
+        name = "ZN" if pattern.name in ZINC_NAMES else pattern.name or "*"
+        groups = [
+            group
+            for residue in self.residues(pattern)
+            if (group := select_atoms(self.molecule, residue, name, self.reading.convention))
+        ]
+        for other in pattern.excluded:
+            with suppress(UnmatchedError, UnusableError):  # Then it excludes nothing.
+                out = {atom for group in self._groups(other) for atom in group.atoms}
+                groups = [g._replace(atoms=tuple(sorted({*g.atoms} - out))) for g in groups]
+        return [group for group in groups if group.atoms]
+
+    def _points(self, group: AtomSelection) -> Sequence[int]:
+        if self.reading.found.kind != "distance":
+            if not group.assigned and self.molecule.pairings[group.pairing].kind == "prochiral":
+                raise UnusableError("they need a stereo-assignment that the file does not give")
+            return group.atoms
+        known = group.assigned and (self.reading.assigned or group.pairing in self.stereo)
+        # A ring turns over by itself, so its two sides need no swap.
+        floats = group.pairing >= 0 and self.molecule.pairings[group.pairing].kind == "prochiral"
+        pairing = group.pairing if floats and not known else -1
+        if group.centroid if self.reading.centres is None else self.reading.centres:
+            return [self.points.point(group.atoms, pairing)]
+        return [self.points.point((atom,), pairing) for atom in group.atoms]
+
+    def pairs(self, restraint: DistanceRestraint) -> list[Pairs]:
+        """Return the pairs of a distance, once for each copy of a chain if it names no chain."""
+        sides = [(self.select(a), self.select(b)) for a, b in restraint.alternatives]
+        if sum(len(first) * len(second) for first, second in sides) > MOST_PAIRS:
+            raise UnmatchedError(f"it selects more than {MOST_PAIRS:,} pairs of atoms")
+        pairs = [pair for first, second in sides for pair in product(first, second)]
+        copies = [pairs]
+        group = self.layout.copies[self.chain(pairs[0][0])]
+        if (
+            len(group) > 1
+            and all(pattern.chain is None for pattern in patterns_of(restraint))
+            and {self.chain(first) for first, _ in pairs} == set(group)
+        ):
+            # One proton sees all copies of the other. Summing over both ends would count it twice.
+            copies = [[pair for pair in pairs if self.chain(pair[0]) == chain] for chain in group]
+        found = [self.points.normalised(pair_set(each)) for each in copies]
+        if not all(found):
+            raise UnusableError("they run from an atom to itself")
+        return found
+
+    def paths(self, selections: Sequence[Selection]) -> list[tuple[int, ...]]:
+        """Return one atom per selection, once for each copy of a chain if they name no chain."""
+        options = [self.select(selection) for selection in selections]
+        chains = dict.fromkeys(map(self.chain, options[0]))
+        copies = [
+            [[atom for atom in atoms if self.chain(atom) == chain] for atoms in options]
+            for chain in chains
+        ]
+        paths = copies if len(chains) > 1 else [list(map(list, options))]
+        if any(len(atoms) != 1 for path in paths for atoms in path):
+            raise UnusableError("they name a group where one atom is needed")
+        found = [tuple(atoms[0] for atoms in path) for path in paths]
+        if len(set(found[0])) < len(selections):
+            raise UnmatchedError("it names the same atom twice")
+        return found

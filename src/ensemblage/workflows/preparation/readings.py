@@ -1,0 +1,180 @@
+"""Which lists and restraints are used, and what the names in each list mean."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ensemblage.errors import InputError
+from ensemblage.formats.nmr.records import (
+    AtomPattern,
+    DihedralRestraint,
+    DistanceRestraint,
+    Records,
+    Restraint,
+    RestraintList,
+)
+from ensemblage.molecule.names import Convention
+from ensemblage.workflows.preparation.ledger import Ledger, listed
+from ensemblage.workflows.preparation.project import ListChoices, Project
+
+CORRECTION = 0.8
+"""Å. DYANA added at least 0.88 Å to the longest limits when it put a pseudoatom at their end."""
+_FEWEST_LIMITS = 10  # Of each sort, for their longest ones to be compared.
+_REJECTED = re.compile(r"not[-_ ]?used|unused|rejected", re.IGNORECASE)
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """A list, and how it is to be understood."""
+
+    found: RestraintList
+    restraints: tuple[Restraint, ...]
+    choices: ListChoices
+    patterns: Counter[AtomPattern]
+    """How often each is named, with the list's offset and chain codes applied."""
+    convention: Convention
+    assigned: bool
+    """Whether a name such as HB2 means that atom, and not either of its pair."""
+    centres: bool | None
+    """Whether groups stand for their centre; None leaves that to each name."""
+
+    @property
+    def name(self) -> str:
+        return self.found.name
+
+
+def patterns_of(restraint: Restraint) -> Iterator[AtomPattern]:
+    if isinstance(restraint, DistanceRestraint):
+        for first, second in restraint.alternatives:
+            yield from first
+            yield from second
+    elif isinstance(restraint, DihedralRestraint) and restraint.residue:
+        yield restraint.residue
+    else:
+        for selection in restraint.atoms:
+            yield from selection
+
+
+def renumbered(pattern: AtomPattern, choices: ListChoices) -> AtomPattern:
+    """Apply a list's offset and chain codes."""
+    if not (choices.offset or choices.chains):
+        return pattern
+    offset = choices.offset or 0
+    return pattern._replace(
+        chain=choices.chains.get(pattern.chain or "", pattern.chain),
+        number=None if pattern.number is None else pattern.number + offset,
+        last_number=None if pattern.last_number is None else pattern.last_number + offset,
+        excluded=tuple(renumbered(other, choices) for other in pattern.excluded),
+    )
+
+
+def choose_readings(records: Records, project: Project, ledger: Ledger) -> list[Reading]:
+    """Return a reading of every list; one that is not used has no restraints."""
+    lists = records.lists + (records.spare_peaks if project.peaks else ())
+    if project.peaks and not any(found.origin == "peaks" for found in lists):
+        raise InputError(f"{project.file}: peaks = true, but the files hold no assigned peaks")
+    project.check_names([found.name for found in lists])
+    readings = []
+    for found in lists:
+        choices = project.choices(found.name)
+        restraints = tuple(_used(found, choices, project.file, ledger))
+        patterns: Counter[AtomPattern] = Counter()
+        for pattern, count in Counter(p for r in restraints for p in patterns_of(r)).items():
+            patterns[renumbered(pattern, choices)] += count
+        convention = choices.names or _convention(found, patterns, ledger)
+        assigned = choices.stereo == "assigned" if choices.stereo else _names_are_assigned(found)
+        centres = _centres(found, restraints, choices, ledger)
+        readings.append(
+            Reading(found, restraints, choices, patterns, convention, assigned, centres)
+        )
+        if choices.offset and restraints:
+            ledger.notes.append(f"{found.name}: {choices.offset:+} is added to residue numbers.")
+    weighted = [r.name for r in readings if any(each.weight != 1 for each in r.restraints)]
+    if weighted:
+        ledger.notes.append(
+            f"The weights in {listed(weighted)} are ignored: each data set's weight is inferred."
+        )
+    return readings
+
+
+def _used(
+    found: RestraintList, choices: ListChoices, project_file: str, ledger: Ledger
+) -> Iterator[Restraint]:
+    rejected = choices.use is None and _REJECTED.search(found.name)
+    unwanted, unseen = set(choices.leave_out), set(choices.leave_out)
+    for restraint in found.restraints:
+        source = restraint.source
+        entry = source.entry.rpartition(" ")[2]
+        number = int(entry) if re.fullmatch(r"-?\d{1,9}", entry) else source.line
+        unseen.discard(number)
+        if choices.use is False or number in unwanted:
+            ledger.skip(found.name, source, "the project file leaves them out")
+        elif rejected:
+            ledger.skip(found.name, source, "the list's name marks them as rejected")
+        elif restraint.weight == 0:
+            ledger.skip(found.name, source, "their weight is zero")
+        else:
+            yield restraint
+    if unseen:
+        raise InputError(
+            f"{project_file}: leave_out names {listed(map(str, sorted(unseen)))}, but no restraint "
+            f"of {found.name} has that identifier or starts on that line"
+        )
+
+
+def _convention(found: RestraintList, patterns: Counter[AtomPattern], ledger: Ledger) -> Convention:
+    """Judge by β methylenes: XPLOR has HB1 and HB2, where the others have HB2 and HB3."""
+    names: dict[tuple[str | None, int | None], set[str | None]] = {}
+    for pattern in patterns:
+        names.setdefault(pattern[:2], set()).add(pattern.name)
+    # Alanine has both HB1 and HB3, so it says nothing.
+    ones = sum("HB1" in each and "HB3" not in each for each in names.values())
+    threes = sum("HB3" in each and "HB1" not in each for each in names.values())
+    glycine_one = any("HA1" in each for each in names.values())
+    convention: Convention = found.convention
+    if ones > max(2 * threes, 1) and convention != "xplor":
+        convention, sign = "xplor", "HB1 and HB2 for methylene protons"
+    elif glycine_one and convention != "xplor" and (threes > ones or convention == "cyana"):
+        convention, sign = "dyana", "HA1 and HA2 in glycine"
+    elif threes > max(2 * ones, 1) and convention == "xplor":
+        convention, sign = "dyana" if glycine_one else "cyana", "HB2 and HB3 for methylene protons"
+    else:
+        return convention
+    ledger.notes.append(f"{found.name}: read with {convention.upper()} names, as it has {sign}.")
+    return convention
+
+
+def _names_are_assigned(found: RestraintList) -> bool:
+    """CYANA takes pairs as unassigned unless declared, and ARIA lets them float."""
+    if found.kind != "distance" or found.convention == "nef":
+        return True
+    by_aria = any(isinstance(each, DistanceRestraint) and each.volume for each in found.restraints)
+    return not (found.convention == "cyana" or found.origin == "peaks" or by_aria)
+
+
+def _centres(
+    found: RestraintList, restraints: Sequence[Restraint], choices: ListChoices, ledger: Ledger
+) -> bool | None:
+    if choices.pseudoatoms:
+        return choices.pseudoatoms == "centre"
+    if found.convention == "nef":
+        return None
+    # NMR-STAR's pseudoatoms are translations of wildcards, which the wwPDB sums.
+    limits: tuple[list[float], list[float]] = ([], [])
+    for restraint in restraints if found.convention == "cyana" else ():
+        if isinstance(restraint, DistanceRestraint) and restraint.upper:
+            pseudo = any((each.name or "").startswith("Q") for each in patterns_of(restraint))
+            limits[pseudo].append(restraint.upper)
+    if min(map(len, limits)) < _FEWEST_LIMITS:
+        return False
+    plain, corrected = (np.quantile(each, 0.95) for each in limits)
+    if corrected - plain < CORRECTION:
+        return False
+    ledger.notes.append(
+        f"{found.name}: pseudoatoms stand at the centre of their protons, as their limits carry "
+        f"the corrections for that (up to {corrected:.1f} Å, against {plain:.1f} Å for others)."
+    )
+    return True

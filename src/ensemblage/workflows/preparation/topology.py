@@ -1,0 +1,172 @@
+"""Settle protons, peptide bonds and what is left out, and build the molecule."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from ensemblage.errors import InputError
+from ensemblage.formats.nmr.records import AtomPattern, DihedralRestraint, Records
+from ensemblage.molecule.build import build_molecule, unsupported_reason
+from ensemblage.molecule.molecule import Link, Molecule, Residue
+from ensemblage.workflows.preparation.chains import in_form
+from ensemblage.workflows.preparation.layout import Layout
+from ensemblage.workflows.preparation.ledger import Fault, Ledger, counted, listed
+from ensemblage.workflows.preparation.links import declared_residues, find_links, place_zinc
+from ensemblage.workflows.preparation.project import Project
+from ensemblage.workflows.preparation.readings import Reading, renumbered
+from ensemblage.workflows.preparation.torsions import angle_range
+
+_PROLINES = ("PRO", "DPR", "HYP")
+_TITRATABLE = {"HIS": ("HD1", "HE2"), "ASP": ("HD2",), "GLU": ("HE2",)}
+# The outer atoms of a dihedral about C–N, and its value in degrees when the peptide is cis.
+_CIS_ANGLES = {
+    ("CA", "CA"): 0,
+    ("O", "CA"): 180,
+    **{("CA", atom): 180 for atom in ("H", "HN", "CD")},
+    **{("O", atom): 0 for atom in ("H", "HN", "CD")},
+}
+
+
+class Built(NamedTuple):
+    molecule: Molecule
+    index: dict[int, int]
+    """From the layout's residues to the molecule's, for those that are not left out."""
+
+
+def build(
+    layout: Layout,
+    records: Records,
+    readings: Sequence[Reading],
+    project: Project,
+    leave_out_unsupported: bool,
+    ledger: Ledger,
+) -> Built:
+    """Build what can be built. The rest is a fault, unless the user has chosen to leave it out."""
+    chosen = set()
+    for pattern, name in project.forms:
+        for index in declared_residues(layout, pattern, f"{project.file}, forms"):
+            layout.residues[index] = in_form(layout.residues[index], name)
+            chosen.add(index)
+    place_zinc(layout, readings)
+    links = find_links(layout, records, readings, project, ledger)
+    linked = {residue for link in links for residue in link[::2]}
+    _add_protons(layout, readings, chosen, ledger)
+    _settle_peptides(layout, readings, project, ledger)
+    unsupported = _unsupported(layout, linked, leave_out_unsupported, ledger)
+    residues: list[Residue] = []
+    indices = {}
+    for index, residue in enumerate(layout.residues):
+        if index not in unsupported:
+            indices[index] = len(residues)
+            follows = index - 1 in unsupported and layout.residues[index - 1].chain == residue.chain
+            gap = follows and bool(residues) and residues[-1].chain == residue.chain
+            residues.append(replace(residue, gap=True) if gap and residue.name != "ZN" else residue)
+    source = layout.written[0].source.file
+    if all(residue.name == "ZN" for residue in residues):
+        reasons = [str(fault) for fault in ledger.faults] or ["everything in it is unsupported"]
+        raise InputError("\n  ".join([f"{source}: the molecule has no protein", *reasons]))
+    kept = [
+        Link(indices[i], first, indices[j], second)
+        for i, first, j, second in links
+        if i in indices and j in indices
+    ]
+    try:
+        return Built(build_molecule(residues, kept), indices)
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from None
+
+
+def _unsupported(layout: Layout, linked: set[int], leave_out: bool, ledger: Ledger) -> set[int]:
+    groups: dict[str, list[int]] = {}
+    for index, residue in enumerate(layout.residues):
+        reason = unsupported_reason(residue.name)
+        if residue.name == "ZN" and index not in linked:
+            reason = "ZN is a free ion, as no link or restraint binds it to a residue"
+        if reason:
+            groups.setdefault(reason, []).append(index)
+    for reason, indices in groups.items():
+        labels = listed(layout.residues[index].label for index in indices)
+        if leave_out:
+            ledger.notes.append(f"Left out {labels}: {reason}.")
+        else:
+            ledger.faults.append(Fault(layout.written[indices[0]].source, f"{reason} ({labels})"))
+    if groups and not leave_out:
+        total = counted(sum(map(len, groups.values())), "unsupported residue")
+        ledger.hints.append(f"--leave-out-unsupported leaves out {total} and their restraints.")
+    return {index for indices in groups.values() for index in indices}
+
+
+def _add_protons(
+    layout: Layout, readings: Sequence[Reading], chosen: set[int], ledger: Ledger
+) -> None:
+    """A proton that was observed is there, whatever the residue's name says."""
+    named: dict[int, set[str]] = {}
+    for reading in readings:
+        for pattern in reading.patterns:
+            if pattern.name in ("HD1", "HD2", "HE2") and pattern.number is not None:
+                for index in layout.find_any(pattern):
+                    if pattern.name in _TITRATABLE.get(layout.residues[index].name, ()):
+                        named.setdefault(index, set()).add(pattern.name)
+    changes = []
+    for index in sorted(named.keys() - chosen):
+        residue, protons = layout.residues[index], named[index]
+        added = {*residue.added, *protons} - {"HD1"}
+        removed = set(residue.removed) - protons
+        if residue.name == "HIS" and protons == {"HE2"} and not residue.added:
+            removed.add("HD1")
+        if (added, removed) != (set(residue.added), set(residue.removed)):
+            layout.residues[index] = replace(
+                residue, added=tuple(sorted(added)), removed=tuple(sorted(removed))
+            )
+            changes.append(f"{residue.label} {' and '.join(sorted(protons))}")
+    if changes:
+        ledger.notes.append(f"Protonated, as restraints name them: {', '.join(changes)}.")
+
+
+def _omega_restraints(readings: Sequence[Reading]) -> Iterator[tuple[AtomPattern, bool]]:
+    """Yield the residue after each peptide bond whose restraint allows only cis or only trans."""
+    for reading in readings:
+        for restraint in reading.restraints:
+            if not isinstance(restraint, DihedralRestraint):
+                continue
+            if restraint.residue and restraint.angle == "OMEGA":
+                residue, cis_angle = restraint.residue, 0
+            else:
+                path = [selection[0] for selection in restraint.atoms]
+                names = [atom.name or "" for atom in path]
+                if names[1:3] == ["N", "C"]:
+                    path, names = path[::-1], names[::-1]
+                if names[1:3] != ["C", "N"] or (names[0], names[3]) not in _CIS_ANGLES:
+                    continue
+                residue, cis_angle = path[2], _CIS_ANGLES[names[0], names[3]]
+            centre, half_width = angle_range(restraint)
+            from_cis = abs((centre - cis_angle + 180) % 360 - 180)
+            if abs(from_cis - 90) > half_width:
+                yield renumbered(residue, reading.choices), from_cis < 90
+
+
+def _settle_peptides(
+    layout: Layout, readings: Sequence[Reading], project: Project, ledger: Ledger
+) -> None:
+    states = {index: residue.cis for index, residue in enumerate(layout.residues)}
+    for pattern, cis in _omega_restraints(readings):
+        for index in layout.find_any(pattern):
+            if states[index] is None:
+                states[index] = cis
+    declared: dict[int, bool] = {}
+    for key, patterns in (("cis", project.cis), ("trans", project.trans)):
+        for pattern in patterns:
+            for index in declared_residues(layout, pattern, f"{project.file}, {key}"):
+                if declared.setdefault(index, key == "cis") != (key == "cis"):
+                    raise InputError(f"{project.file}: residue {pattern} is both cis and trans")
+    for index, state in (states | declared).items():
+        residue = layout.residues[index]
+        follows = index > 0 and layout.residues[index - 1].chain == residue.chain
+        free = state is None and residue.name in _PROLINES and follows and not residue.gap
+        layout.residues[index] = replace(residue, cis=None if free else bool(state))
+    for state, sentence in (
+        (True, "The peptide bond is cis before {}."),
+        (None, "Cis or trans is left to the data for {}."),
+    ):
+        if labels := [residue.label for residue in layout.residues if residue.cis is state]:
+            ledger.notes.append(sentence.format(listed(labels)))
