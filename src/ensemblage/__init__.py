@@ -12,6 +12,7 @@ from ensemblage.version import __version__
 _HOMES = {
     "fetch": "workflows.fetch",
     "infer": "workflows.infer",
+    "simulate": "workflows.simulate",
 }
 
 __all__ = ["InputError", "__version__", *_HOMES]

@@ -14,6 +14,7 @@ INTERRUPTED = 130
 # Each is the function of that name in the module of that name; it returns the exit status.
 COMMANDS = {
     "infer": "Sample the posterior of a structure, given NMR restraints.",
+    "simulate": "Make synthetic NMR data with known noise from a model.",
     "fetch": "Download an entry's NMR restraints and models from the wwPDB.",
 }
 
