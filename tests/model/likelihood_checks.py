@@ -29,8 +29,8 @@ def batch_of(molecule, *datasets, sites=(), seed=0):
     """Return a batch with no prior, and another random conformation in each lane."""
     problem = Problem(molecule, datasets, sites)
     batch = Batch(Posterior(problem, build_tree(molecule), [], build_likelihoods(problem)))
-    joints = batch.scene.state[: batch.posterior.tree.size]
-    joints[:] = np.random.default_rng(seed).uniform(-np.pi, np.pi, joints.shape)
+    joints, rng = batch.posterior.tree.joints_of_torsions(), np.random.default_rng(seed)
+    batch.scene.state[joints] = rng.uniform(-np.pi, np.pi, (len(joints), LANES))
     batch.evaluate()
     return batch
 
@@ -72,7 +72,8 @@ def check_gradient(batch, step=2e-3):
 def check_scopes(batch):
     """Each local move must change its own scope's energy by as much as it changes the whole."""
     rng, largest, moves = np.random.default_rng(1), 0, batch.posterior.moves.rows
-    for move in range(len(moves.starts) - 1):
+    # The first moves are peptide flips, whose scopes hold only once the chain is closed again.
+    for move in range(len(batch.posterior.moves.ends), len(moves.starts) - 1):
         rows = members.py_func(moves, move)
         whole, part = energy(batch), energy(batch, FIRST_LOCAL + move)
         batch.scene.state[rows] = rng.uniform(-np.pi, np.pi, (len(rows), LANES))

@@ -27,7 +27,7 @@ def batch():
     molecule = checks.peptide()
     atoms = np.vstack([named_atoms(molecule, "H N CA HA"), named_atoms(molecule, "N CA CB CG")])
     data = replace(checks.reweighted(simulated(PHI[: len(atoms)])), atoms=atoms)
-    batch = checks.batch_of(molecule, data)
+    batch = checks.batch_of(replace(molecule, mirrored=(False, True) * 6), data)
     batch.nuisance[0][1][-1] = np.linspace(-3, 3, 16)
     return batch
 
@@ -107,6 +107,14 @@ def test_recovers_the_curve(names, truth, phase):
     for name, value in zip(("sigma", "A", "B", "C"), (sigma, *truth), strict=True):
         checks.check_covers(report[name], value, width=4 * sigma)
     assert np.mean(fixed.likelihood.phase(draws) == phase) > 0.99
+
+
+def test_a_mirror_image_has_the_same_couplings():
+    mirror = replace(MOLECULE, mirrored=(True,) * len(MOLECULE.residues))
+    data = simulated(PHI, phase=-60)
+    plain, mirrored = checks.Fixed(MOLECULE, POINTS, data), checks.Fixed(mirror, -POINTS, data)
+    np.testing.assert_allclose(mirrored.sample(2), plain.sample(2), atol=1e-3)
+    np.testing.assert_allclose(mirrored.energy(), plain.energy(), rtol=1e-3)
 
 
 def test_starts_from_the_published_curve_only_if_the_nuclei_are_named():

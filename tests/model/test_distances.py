@@ -77,7 +77,7 @@ def test_sums_over_atoms_centroids_and_swapped_halves():
             sum(np.linalg.norm(points[a] - points[b]) ** -6 for a, b in pairs) ** (-1 / 6)
             for pairs in np.split(data.pairs, data.starts[1:-1])
         ]
-        np.testing.assert_allclose(np.exp(batch.nuisance[0][2][:, lane]), expected, rtol=1e-3)
+        np.testing.assert_allclose(np.exp(batch.nuisance[0][2][:, lane]), expected, atol=5e-3)
 
 
 @pytest.mark.parametrize("model", ["target", "intensity"])

@@ -19,7 +19,7 @@ class Curve(NamedTuple):
 
 
 def _published(a: float, b: float, c: float) -> Curve:
-    # Published curves of one kind differ by up to a fifth of A.
+    # Published curves of one kind differ by about a fifth of A.
     return Curve((a, b, c), 0.2 + 0.2 * a)
 
 
@@ -31,7 +31,7 @@ PUBLISHED = {
     "C N CA HA": _published(3.72, -2.18, 1.28),
     "C N CA C": _published(1.36, -0.93, 0.60),
     "C N CA CB": _published(1.74, -0.57, 0.25),
-    # After Pérez et al. 2001, rounded, since they vary with the residue type.
+    # Typical curves for χ1, rounded, since they vary with the residue type.
     "HA CA CB HB": _published(7.2, -1.4, 2.2),
     "HA CA CB CG": _published(5.3, -1.0, 0.8),
     "C CA CB HB": _published(4.0, -1.6, 1.3),
