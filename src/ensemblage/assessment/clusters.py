@@ -1,0 +1,145 @@
+"""The clusters that count at one threshold: members, precision, centre and densities."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from ensemblage.assessment.density import Localisation
+from ensemblage.assessment.distances import ForEach, Indices, Metric, distances_to, tiles
+from ensemblage.assessment.homogeneity import LEAST_POPULATION, Counts
+from ensemblage.assessment.scan import Level
+from ensemblage.assessment.settings import Conventions
+from ensemblage.assessment.structures import Structures, fluctuation
+from ensemblage.assessment.superpose import Floats
+
+MAJOR_SHARE = 0.1  # of all models; test 4 applies to such clusters, and to the largest
+LEAST_CORRELATION = 0.95
+# The maps of n fair draws from each sample fall short of a correlation of 1 by up to about this
+# over n. So a cluster of under 120 models a sample is held to less, unless it is the only one.
+COUNTING_NOISE = 6.0
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """Models are numbered from 0, sample A first."""
+
+    threshold: float
+    centre: int
+    members: Indices  # ascending
+    sizes: tuple[int, int]
+    needed_correlation: float | None  # None unless the cluster is a major one
+    precision: float = np.nan
+    centre_coordinates: Floats | None = None  # in the frame of the densities
+    resolution: float | None = None
+    density_correlation: float | None = None  # of all selected beads that move
+    map_correlations: dict[str, float] = field(default_factory=dict)
+
+    def falls_short(self, correlation: float | None) -> bool:
+        """Tell whether a correlation of this cluster's maps fails test 4."""
+        needed = self.needed_correlation
+        return needed is not None and correlation is not None and correlation < needed
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "sizes": list(self.sizes),
+            "precision": self.precision,
+            "density_correlation": self.density_correlation,
+            "map_correlations": self.map_correlations,
+            "resolution": self.resolution,
+            "centre": self.centre,
+            "needed_correlation": self.needed_correlation,
+        }
+
+
+def _needed_correlation(sizes: Counts, total: int, *, largest: bool) -> float | None:
+    if 100 * sizes.sum() >= LEAST_POPULATION * total:
+        return LEAST_CORRELATION
+    if largest or sizes.sum() >= MAJOR_SHARE * total:
+        return min(LEAST_CORRELATION, float(1 - COUNTING_NOISE * np.mean(1 / sizes)))
+    return None
+
+
+def counted_clusters(level: Level, rules: Conventions) -> list[Cluster]:
+    """List the clusters that test 3 counts, largest first."""
+    labels, centres = level.clustering
+    return [
+        Cluster(
+            level.row.threshold,
+            int(centres[index]),
+            np.flatnonzero(labels == index),
+            tuple(level.table[index].tolist()),
+            _needed_correlation(level.table[index], len(labels), largest=rank == 0),
+        )
+        for rank, index in enumerate(np.flatnonzero(level.table.min(axis=1) >= rules.least_members))
+    ]
+
+
+def mean_square_distance(metric: Metric, first: Indices, second: Indices) -> float:
+    """Average the squared distance over all pairs of one model from each list."""
+    blocks = (metric.block(rows, columns) for rows in tiles(first) for columns in tiles(second))
+    total = sum(np.square(block, dtype=np.float64).sum() for block in blocks)
+    return float(total / (len(first) * len(second)))
+
+
+def equivalent_fluctuation(metric: Metric, models: Indices) -> float:
+    """Return the RMSF from distances alone, which is exact if they are Euclidean."""
+    return float(np.sqrt(mean_square_distance(metric, models, models) / 2))
+
+
+def _from_centre(cluster: Cluster, metric: Metric) -> float:
+    distances = distances_to(metric, cluster.members, np.array([cluster.centre]))
+    return float(distances.sum(dtype=np.float64) / (len(cluster.members) - 1))
+
+
+def localise(cluster: Cluster, placed: Floats, masses: Floats, rules: Conventions) -> Localisation:
+    """Prepare the densities of a cluster, given its members as `Structures.placed` returns them."""
+    resolution = rules.resolution or cluster.threshold
+    return Localisation(placed, cluster.sizes[0], masses, resolution, rules)
+
+
+def _with_densities(
+    cluster: Cluster, structures: Structures, frame: Floats, rules: Conventions
+) -> Cluster:
+    (centre,) = structures.placed(np.array([cluster.centre]), frame)
+    placed = structures.placed(cluster.members, centre)
+    localisation = localise(cluster, placed, structures.masses, rules)
+    # A fixed receptor would agree with itself, and hide a ligand that does not.
+    selected = (structures.weights > 0) & (structures.masses > 0)
+    moving = selected & ~structures.still
+    beads = np.flatnonzero(moving if moving.any() else structures.masses)
+    overall = localisation.densities(beads).correlation
+    correlations = {
+        name: overall
+        if np.array_equal(mask, moving)
+        else localisation.densities(np.flatnonzero(mask)).correlation
+        for name, mask in structures.maps.items()
+    }
+    return replace(
+        cluster,
+        precision=fluctuation(placed, structures.weights),
+        centre_coordinates=centre,
+        resolution=localisation.resolution(beads),
+        density_correlation=overall,
+        map_correlations=correlations,
+    )
+
+
+def describe_clusters(
+    level: Level, models: Structures | Metric, rules: Conventions, for_each: ForEach
+) -> list[Cluster]:
+    """Measure the counted clusters. Structures are put in the frame of the largest's centre."""
+    clusters = counted_clusters(level, rules)
+    metric = models.metric if isinstance(models, Structures) else models
+
+    def describe(cluster: Cluster) -> Cluster:
+        if isinstance(models, Structures):
+            frame = models.coordinates[clusters[0].centre]
+            cluster = _with_densities(cluster, models, frame, rules)
+        else:
+            cluster = replace(cluster, precision=equivalent_fluctuation(metric, cluster.members))
+        if rules.precision_from_centre:
+            cluster = replace(cluster, precision=_from_centre(cluster, metric))
+        return cluster
+
+    return for_each(describe, clusters)

@@ -1,0 +1,78 @@
+"""Whether models are compared as they stand, or after superposition.
+
+Rigid motion is noise in an NMR ensemble, and it is the result itself in a docking or a fit to a
+map. Where the user does not say which, the models do.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ensemblage.assessment.distances import batches
+from ensemblage.assessment.structures import STILL, Mask, Structures
+from ensemblage.assessment.superpose import Floats, superpose, superpose_on_mean
+from ensemblage.errors import InputError
+
+# Å from a straight line. Torsion-space programs pin a residue's first atoms, which is no frame.
+LEAST_ANCHOR_WIDTH = 1.5
+# Two models are in one frame if superposition moves them by less than this share of their radius
+# of gyration. That is about 35°, which one pair in eighty meets by chance.
+SMALL_MOTION = 0.5
+LEAST_SHARING = 0.2  # of the pairs across the samples; less than half, as a fit may have two poses
+_PROBE = 40  # models per sample that decide
+
+
+def _width(points: Floats) -> float:
+    """Return the RMS distance of points from the line through them."""
+    if len(points) < 3:
+        return 0.0
+    spread = np.linalg.svd(points - points.mean(axis=0), compute_uv=False)
+    return float(np.sqrt(np.sum(spread[1:] ** 2) / len(points)))
+
+
+def _decide(structures: Structures) -> tuple[bool, str]:
+    still = structures.still
+    anchor = _width(structures.coordinates[0, still])
+    if anchor > LEAST_ANCHOR_WIDTH or (anchor > STILL and still.mean() > 0.1):
+        return False, f"{still.sum()} beads never move, and so fix a frame"
+    probe = structures.probe(_PROBE)
+    a, b = np.split(np.arange(sum(probe.sizes)), probe.sizes[:1])
+    standing, fitted = (replace(probe, superposed=s).metric.block(a, b) for s in (False, True))
+    if fitted.max() < 2 * STILL:
+        return False, "all have one shape, so their placement is the only result"
+    motion = np.sqrt(np.maximum(standing**2 - fitted**2, 0))
+    typical = f"{np.median(motion):.3g} Å between typical models"
+    # With many copies to choose from, a randomly turned model finds some partner nearby.
+    most_copies = max([2, *map(len, structures.matched_copies)])
+    small = SMALL_MOTION * probe.radii_of_gyration().mean() * np.sqrt(2 / most_copies)
+    if not still.any() and np.mean(motion < small) >= LEAST_SHARING:
+        return False, (
+            f"the samples seem to share a frame; rigid motion ({typical}) counts as a "
+            "difference, so pass --align if it means nothing"
+        )
+    return True, (
+        f"the samples share no frame; rigid motion ({typical}) is ignored, so pass --no-align if "
+        "a map or a membrane gives it meaning"
+    )
+
+
+def choose_frame(structures: Structures, align: bool | None) -> Structures:
+    """Settle whether pairs are superposed; with `align` None, the models decide."""
+    reason = "as asked"
+    if align is None:
+        align, reason = _decide(structures)
+        reason = f"because {reason}"
+    done = "Each pair of models was superposed" if align else "Models were compared as they stand"
+    return replace(structures, superposed=align, alignment=f"{done}, {reason}.")
+
+
+def superpose_on_part(structures: Structures, weights: Floats, part: Mask, name: str) -> Structures:
+    """Superpose all models on the mean of a part, and compare them in that frame."""
+    if _width(structures.coordinates[0, part]) < STILL:
+        raise InputError(f"superposition on {name} needs three beads that are not in a line")
+    _, mean = superpose_on_mean(structures.probe(_PROBE).coordinates, weights, part)
+    moved = np.empty_like(structures.coordinates)
+    for batch in batches(*moved.shape[:2]):
+        moved[batch] = superpose(structures.coordinates[batch], mean, weights, part)
+    alignment = f"Models were superposed on {name}, and compared in that frame."
+    return replace(structures, coordinates=moved, superposed=False, alignment=alignment)

@@ -1,0 +1,209 @@
+"""All pairs of models: computed once in tiles, then asked which are neighbours at a threshold.
+
+The upper triangle is kept in strips of TILE rows. Small jobs keep the distances. Large ones keep
+one byte a pair, the number of thresholds that the distance reaches, which loses nothing that
+clustering needs.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ensemblage.assessment.distances import TILE, ForEach, Indices, Metric, tiles, workers
+from ensemblage.assessment.memory import require_memory
+from ensemblage.assessment.superpose import Floats
+from ensemblage.errors import InputError
+from ensemblage.lanes.jit import inline, kernel
+
+Bits = NDArray[np.uint64]
+
+# Up to so many models the distances are kept (0.8 GB). Beyond, the thresholds must be fixed before
+# the pairs are computed, so they come from the range among about this many models' worth of tiles.
+MAX_KEPT_MODELS = 20_000
+MAX_LEVELS = 255
+_CELLS = 4096  # of the look-up table from distance to level
+_PACKED_ROWS = 8  # compared and packed at once, so that the booleans stay in the cache
+
+
+class Extremes(NamedTuple):
+    """The least and greatest distance among some pairs, and the pair with the least."""
+
+    least: float
+    closest: tuple[int, int]
+    greatest: float
+
+
+def _merge(parts: list[Extremes]) -> Extremes:
+    return min(parts)._replace(greatest=max(part.greatest for part in parts))
+
+
+def _extremes(block: NDArray[np.float32], rows: Indices, columns: Indices) -> Extremes:
+    greatest = float(block.max())
+    if rows[0] == columns[0]:
+        block = np.where(np.tri(len(rows), dtype=bool), np.float32(np.inf), block)
+    i, j = divmod(int(block.argmin()), len(columns))
+    return Extremes(float(block[i, j]), (int(rows[i]), int(columns[j])), greatest)
+
+
+def _each_tile(
+    metric: Metric,
+    for_each: ForEach,
+    keep: Callable[[NDArray[np.float32], Indices, Indices], None],
+    stride: int = 1,
+) -> Extremes:
+    """Hand every tile of the upper triangle to `keep`, or every so many tiles."""
+    sides = tiles(np.arange(metric.count))
+
+    def strip(index: int) -> Extremes:
+        found = []
+        for columns in sides[index::stride]:
+            block = metric.block(sides[index], columns)
+            keep(block, sides[index], columns)
+            found.append(_extremes(block, sides[index], columns))
+        return _merge(found)
+
+    found = _merge(for_each(strip, range(len(sides))))
+    # Thresholds count from the least distance, so its rounding error would shift them all.
+    return found._replace(least=metric.pair(*found.closest))
+
+
+def all_pairs(metric: Metric, threads: int = 1) -> NDArray[np.float32]:
+    """Return the condensed distance matrix, in the order of `scipy.spatial.distance.pdist`."""
+    with workers(threads) as for_each:
+        strips = _empty_strips(metric.count, np.float32)
+        _each_tile(metric, for_each, lambda *tile: _store(strips, *tile))
+    return np.concatenate([row[i + 1 :] for strip in strips for i, row in enumerate(strip)])
+
+
+def _empty_strips(count: int, dtype: type) -> list[NDArray]:
+    starts = range(0, count, TILE)
+    return [np.empty((min(TILE, count - start), count - start), dtype) for start in starts]
+
+
+def _store(strips: list[NDArray], block: NDArray, rows: Indices, columns: Indices) -> None:
+    if rows[0] == columns[0]:  # rounding may differ between (i, j) and (j, i)
+        block = np.triu(block, 1)
+        block = block + block.T
+    start = columns[0] - rows[0]
+    strips[rows[0] // TILE][:, start : start + len(columns)] = block
+
+
+@kernel
+def _count_reached(
+    values: NDArray[np.float32],
+    limits: NDArray[np.float32],
+    table: NDArray[np.uint8],
+    scale: np.float32,
+    out: NDArray[np.uint8],
+) -> None:
+    """Count the `limits` (ascending, the last infinite) that each value reaches."""
+    for i in range(len(values)):
+        level = np.uint64(table[np.uint32(min(values[i] * scale, np.float32(_CELLS - 1)))])
+        while values[i] >= limits[level]:
+            level += np.uint64(1)
+        out[i] = level
+
+
+@inline
+def _exchange_halves(block: Bits, width: int, mask: np.uint64) -> None:
+    for start in range(0, 64, 2 * width):
+        for low in range(start, start + width):
+            swap = ((block[low] >> np.uint64(width)) ^ block[low + width]) & mask
+            block[low] ^= swap << np.uint64(width)
+            block[low + width] ^= swap
+
+
+@kernel
+def _mirror(bits: Bits, first: int, last: int, block: Bits) -> None:
+    """Copy the rows of words `first` to `last` below the diagonal, 64 × 64 bits at a time."""
+    for column in range(last, bits.shape[1]):
+        for word in range(first, last):
+            for i in range(64):
+                block[i] = bits[64 * word + i, column]
+            _exchange_halves(block, 32, np.uint64(0x00000000FFFFFFFF))
+            _exchange_halves(block, 16, np.uint64(0x0000FFFF0000FFFF))
+            _exchange_halves(block, 8, np.uint64(0x00FF00FF00FF00FF))
+            _exchange_halves(block, 4, np.uint64(0x0F0F0F0F0F0F0F0F))
+            _exchange_halves(block, 2, np.uint64(0x3333333333333333))
+            _exchange_halves(block, 1, np.uint64(0x5555555555555555))
+            for i in range(64):
+                bits[64 * column + i, word] = block[i]
+
+
+def _exclusive_limits(thresholds: Floats, inclusive: bool) -> NDArray[np.float32]:
+    """Return the least float32 distances that are not neighbours."""
+    limits = thresholds.astype(np.float32)
+    neighbours = limits <= thresholds if inclusive else limits < thresholds
+    return np.where(neighbours, np.nextafter(limits, np.float32(np.inf)), limits)
+
+
+def pair_bytes(count: int, width: int = 1) -> int:
+    """Return the memory for all pairs at `width` bytes each, and for one matrix of bits."""
+    return count * (count + TILE) // 2 * width + (count + 64) ** 2 // 8
+
+
+class PairTable:
+    """The neighbours of every model, at the thresholds that `choose(least, greatest)` returns."""
+
+    def __init__(
+        self,
+        metric: Metric,
+        choose: Callable[[float, float], Floats],
+        *,
+        inclusive: bool,
+        budget: int,
+        for_each: ForEach,
+    ) -> None:
+        count = metric.count
+        require_memory(pair_bytes(count), budget, f"the pairs of {count:,} models")
+        keep_distances = count <= MAX_KEPT_MODELS and pair_bytes(count, 4) <= budget
+        self._for_each = for_each
+        self._strips = strips = _empty_strips(count, np.float32 if keep_distances else np.uint8)
+        if keep_distances:
+            found = _each_tile(metric, for_each, lambda *tile: _store(strips, *tile))
+        else:
+            stride = max(1, (count // MAX_KEPT_MODELS) ** 2)
+            found = _each_tile(metric, for_each, lambda *_: None, stride)
+        self.thresholds = choose(found.least, found.greatest)
+        self._limits: NDArray = _exclusive_limits(self.thresholds, inclusive)
+        if not keep_distances:
+            found = self._keep_levels(metric)
+        self.least, self.greatest = found.least, found.greatest
+        words = -(-count // 64)
+        self._bits = np.zeros((64 * words, words), np.uint64)
+
+    def _keep_levels(self, metric: Metric) -> Extremes:
+        if len(self.thresholds) > MAX_LEVELS:
+            raise InputError(
+                f"{len(self.thresholds)} thresholds are too many for {metric.count:,} models; "
+                f"choose a step that gives at most {MAX_LEVELS}"
+            )
+        limits = np.append(self._limits, np.float32(np.inf))
+        scale = np.float32(_CELLS / max(limits[-2], 1e-30))
+        # Each cell starts from the level of the cell before it, which is safe against rounding.
+        table = np.searchsorted(limits, (np.arange(_CELLS) - 1) / scale).astype(np.uint8)
+
+        def keep(block: NDArray[np.float32], rows: Indices, columns: Indices) -> None:
+            levels = np.empty(block.shape, np.uint8)
+            _count_reached(block.ravel(), limits, table, scale, levels.ravel())
+            _store(self._strips, levels, rows, columns)
+
+        self._limits = np.arange(1, len(limits), dtype=np.uint8)
+        return _each_tile(metric, self._for_each, keep)
+
+    def neighbours(self, level: int) -> Bits:
+        """Return the matrix of bits for `thresholds[level]`. The next call overwrites it."""
+        limit, packed = self._limits[level], self._bits.view(np.uint8)
+
+        def fill(index: int) -> None:
+            strip, start = self._strips[index], index * TILE
+            size = max(_PACKED_ROWS, 2**18 // strip.shape[1])
+            for row in range(0, len(strip), size):
+                part = np.packbits(strip[row : row + size] < limit, axis=1, bitorder="little")
+                packed[start + row :, start // 8 :][: len(part), : part.shape[1]] = part
+            _mirror(self._bits, start // 64, (start + TILE) // 64, np.empty(64, np.uint64))
+
+        self._for_each(fill, range(len(self._strips)))
+        return self._bits

@@ -1,0 +1,103 @@
+"""Cluster both samples together at a series of thresholds."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ensemblage.assessment.clustering import Clustering, cluster
+from ensemblage.assessment.distances import ForEach, Metric
+from ensemblage.assessment.homogeneity import Counts, Row, judge, members_by_group
+from ensemblage.assessment.imbalance import Modes, separated_modes
+from ensemblage.assessment.pairs import PairTable
+from ensemblage.assessment.settings import Settings
+from ensemblage.assessment.superpose import Floats
+from ensemblage.errors import InputError
+
+STEPS_IN_RANGE = 30
+# Where the range comes from far-apart modes or a stray model, a whole step would leap over the
+# scale of the clusters. Small thresholds therefore grow by this share at most, ...
+MOST_GROWTH = 0.15
+FINEST_STEP = 1 / 32  # ... but by at least this share of a step, since they may start from zero
+MAX_THRESHOLDS = 2000
+
+
+class Level(NamedTuple):
+    """All that was found at one threshold."""
+
+    row: Row
+    clustering: Clustering
+    table: Counts  # (clusters, 2)
+    modes: Modes
+
+
+@dataclass(frozen=True)
+class Scan:
+    """The levels of the grid, ascending, and the one at the user's own threshold."""
+
+    levels: list[Level]
+    chosen: Level | None
+    least: float
+    greatest: float
+
+    @property
+    def rows(self) -> list[Row]:
+        return [level.row for level in self.levels]
+
+    def at(self, threshold: float) -> Level:
+        return next(level for level in self.levels if level.row.threshold == threshold)
+
+
+def threshold_grid(least: float, greatest: float, settings: Settings) -> Floats:
+    """Return the thresholds of the scan; a target precision is always among them."""
+    span = greatest - least or greatest or 1.0
+    step = settings.step or span / STEPS_IN_RANGE
+    if (greatest - least) / step > MAX_THRESHOLDS:
+        raise InputError(
+            f"a step of {step:g} gives more than {MAX_THRESHOLDS} thresholds between the least "
+            f"distance, {least:.3g}, and the greatest, {greatest:.3g}"
+        )
+    if settings.conventions.skips_least:
+        # In float32, as imp-sampcon counts: that drift decides a few neighbours.
+        first = np.float32(least) + np.float32(step)
+        stride = float(first + np.float32(step) - first) or step
+        grid = float(first) + stride * np.arange(max(1, math.ceil((greatest - first) / step)))
+    elif settings.step:
+        grid = least + step * np.arange((greatest - least) // step + 2)
+    else:
+        found = [least]
+        while found[-1] <= greatest:
+            found.append(found[-1] + min(step, max(MOST_GROWTH * found[-1], FINEST_STEP * step)))
+        grid = np.array(found)
+    return np.union1d(grid, [settings.precision] if settings.precision else [])
+
+
+def scan(
+    metric: Metric, sizes: tuple[int, int], settings: Settings, budget: int, for_each: ForEach
+) -> Scan:
+    """Compute all distances, and cluster at each threshold."""
+    rules, count = settings.conventions, sum(sizes)
+    grid: Floats = np.empty(0)
+
+    def choose(least: float, greatest: float) -> Floats:
+        nonlocal grid
+        grid = threshold_grid(least, greatest, settings)
+        return np.union1d(grid, [settings.threshold] if settings.threshold else [])
+
+    pairs = PairTable(metric, choose, inclusive=rules.inclusive, budget=budget, for_each=for_each)
+    sample = np.repeat([0, 1], sizes)
+    levels: dict[float, Level] = {}
+    whole = None
+    for index, threshold in enumerate(pairs.thresholds.tolist()):
+        if whole and threshold != settings.threshold:  # coarser thresholds can change nothing
+            levels[threshold] = whole._replace(row=whole.row._replace(threshold=threshold))
+            continue
+        bits = pairs.neighbours(index)
+        clustering = cluster(bits, count)
+        table = members_by_group(clustering, sample)
+        modes = separated_modes(bits, clustering, table, sizes)
+        levels[threshold] = Level(judge(threshold, table, count, rules), clustering, table, modes)
+        whole = levels[threshold] if table[:1].sum() == count else None
+    chosen = levels[settings.threshold] if settings.threshold else None
+    return Scan([levels[each] for each in grid.tolist()], chosen, pairs.least, pairs.greatest)

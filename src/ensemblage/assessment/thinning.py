@@ -1,0 +1,37 @@
+"""Thin chains by their autocorrelation time, since the tests assume independent models."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from scipy.stats import rankdata
+
+from ensemblage.assessment.distances import Indices, evenly_spaced
+from ensemblage.assessment.superpose import Floats
+
+LANDMARKS = 12  # models; the distances to them place every model, whatever the metric
+_AXES = 3  # principal axes of those distances, where the slow motions show
+
+
+def autocorrelation_time(series: Floats) -> float:
+    """Return the integrated time, at least 1, by Geyer's (1992) initial monotone sequence."""
+    centred = series - series.mean()
+    if not centred.any():
+        return 1.0
+    covariance = np.fft.irfft(np.abs(np.fft.rfft(centred, 2 * len(series))) ** 2)
+    pairs = covariance[: len(series) // 2 * 2].reshape(-1, 2).sum(axis=1) / covariance[0]
+    return max(1.0, float(2 * np.minimum.accumulate(np.maximum(pairs, 0)).sum() - 1))
+
+
+def chain_time(to_landmarks: Floats, quantities: Iterable[Floats]) -> float:
+    """Return the longest autocorrelation time in a chain's motions and in its quantities."""
+    # A landmark is far closer to itself than to any other model, and would get an axis of its own.
+    places = np.maximum(to_landmarks, np.quantile(to_landmarks, 0.02, axis=0))
+    axes = np.linalg.svd(places - places.mean(axis=0), full_matrices=False).U.T[:_AXES]
+    if not np.ptp(to_landmarks, axis=0).any():  # a chain that never moved
+        return float(len(places))
+    return max(autocorrelation_time(rankdata(series)) for series in [*axes, *quantities])
+
+
+def thinned(count: int, interval: float) -> Indices:
+    """Pick models at least `interval` apart on average, ending with the last."""
+    return count - 1 - evenly_spaced(count, max(1, int(count / interval)))[::-1]
