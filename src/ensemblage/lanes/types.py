@@ -7,7 +7,7 @@ with them, so that a kernel reads like the scalar equation.
 
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 from llvmlite import ir
 from numba import types
@@ -17,7 +17,9 @@ from numba.extending import infer_getattr, lower_builtin, lower_getattr, models,
 LANES = 16
 
 # Inside kernels these are the Numba types below, which Python's type checkers cannot see.
-Lanes = Mask = Triple = Any
+Lanes: TypeAlias = Any
+Mask: TypeAlias = Any
+Triple: TypeAlias = Any
 
 FLOATS = ir.VectorType(ir.FloatType(), LANES)
 INTEGERS = ir.VectorType(ir.IntType(32), LANES)

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from ensemblage.lanes.jit import paste
 from ensemblage.molecule.molecule import Molecule
 
 RADII = {"C": 1.6, "N": 1.35, "O": 1.25, "S": 1.6, "H": 1.0, "ZN": 0.7}
@@ -22,16 +23,19 @@ _BACKBONE = {"N", "H", "H1", "H2", "H3", "CA", "HA", "HA2", "HA3", "C", "O", "OX
 
 
 class Contacts(NamedTuple):
-    """Two atoms repel within the sum of their radii times a scale, which is 0 if they never do."""
-
     radii: NDArray[np.float32]
-    atoms: NDArray[np.int32]
+    atoms: NDArray[np.uint32]
     """(blocks, width), of which the first `sizes[block]` count."""
     sizes: NDArray[np.int32]
-    rules: NDArray[np.int32]
-    """(blocks, blocks). Rule 0, for blocks that no short path of bonds joins, is all ones."""
-    scales: NDArray[np.float32]
-    """For slot i of block a and slot j of block b: scales[rules[a, b] * width + j, i]."""
+    limits: NDArray[np.float32]
+    """Distinct rows of d₀² between some atom and the slots of a block; 0 if they never repel."""
+    row_of: NDArray[np.uint32]
+    """(blocks, atoms)."""
+
+
+@paste
+def squared_limits(contacts: Contacts, block: int, atom: int) -> NDArray[np.float32]:
+    return contacts.limits[contacts.row_of[block, atom]]
 
 
 def find_contacts(molecule: Molecule) -> Contacts:
@@ -39,25 +43,32 @@ def find_contacts(molecule: Molecule) -> Contacts:
     count = len(molecule.atom_names)
     bonded = sparse.coo_array((np.ones(len(molecule.bonds)), molecule.bonds.T), (count, count))
     bonded = (bonded + bonded.T).tocsr()
-    blocks = _split_into_blocks(molecule, bonded)
-    atoms = np.zeros((len(blocks), _BLOCK), np.int32)
+    radii, blocks = _radii(molecule, bonded), _split_into_blocks(molecule, bonded)
+    atoms = np.zeros((len(blocks), _BLOCK), np.uint32)
     block_of, slot_of = np.zeros((2, count), int)
     for block, members in enumerate(blocks):
         atoms[block, : len(members)] = members
         block_of[members], slot_of[members] = block, range(len(members))
 
+    # Most rows depend only on the atom's radius. Those that bonds affect get one of their own.
+    distinct, radius_class = np.unique(radii, return_inverse=True)
+    common = (radii[atoms][:, None, :] + distinct[:, None]).reshape(-1, _BLOCK)
+    row_of = np.add.outer(
+        len(distinct) * np.arange(len(blocks)), radius_class, dtype=np.uint32, casting="unsafe"
+    )
     one_bond = bonded + sparse.eye_array(count)
-    held = one_bond @ one_bond + _mutually_rigid(molecule)
-    first, second = (held + one_bond @ one_bond @ one_bond).nonzero()
-    special, rule = np.unique([block_of[first], block_of[second]], axis=1, return_inverse=True)
-    rules = np.zeros((len(blocks), len(blocks)), np.int32)
-    rules[tuple(special)] = 1 + np.arange(special.shape[1])
-    scales = np.ones((1 + special.shape[1], _BLOCK, _BLOCK), np.float32)
-    scale = np.where(held.tocsr()[first, second] > 0, 0, THIRD_NEIGHBOUR_SCALE)
-    scales[1 + rule.ravel(), slot_of[second], slot_of[first]] = scale
-    scales[rules.diagonal()] *= np.tri(_BLOCK, k=-1)  # Within a block, count each pair once.
+    in_block = sparse.csr_array((np.ones(count), (np.arange(count), block_of)))
+    # Within a block, each pair must count once.
+    never = one_bond @ one_bond + _mutually_rigid(molecule) + sparse.tril(in_block @ in_block.T)
+    scaled = one_bond @ one_bond @ one_bond
+    first, second = (never + scaled).nonzero()
+    special, row = np.unique([block_of[first], second], axis=1, return_inverse=True)
+    own = common[row_of[tuple(special)]]
+    scale = np.where(never.tocsr()[first, second] > 0, 0, THIRD_NEIGHBOUR_SCALE)
+    own[row.ravel(), slot_of[first]] *= scale
+    row_of[tuple(special)] = len(common) + np.arange(len(own))
     sizes = np.array([len(members) for members in blocks], np.int32)
-    return Contacts(_radii(molecule, bonded), atoms, sizes, rules, scales.reshape(-1, _BLOCK))
+    return Contacts(radii, atoms, sizes, np.square(np.vstack([common, own])), row_of)
 
 
 def _radii(molecule: Molecule, bonded: sparse.csr_array) -> NDArray[np.float32]:

@@ -9,22 +9,18 @@ from typing import NamedTuple
 import numpy as np
 
 from ensemblage.lanes.calls import opened
-from ensemblage.lanes.functions import log, maximum, minimum
-from ensemblage.lanes.geometry import add_to, squared
+from ensemblage.lanes.functions import maximum, minimum
 from ensemblage.lanes.jit import kernel
 from ensemblage.lanes.vector import (
-    Indices,
     Rows,
     accumulate,
     load,
-    load_triple,
-    rows,
-    spread,
     store,
 )
 from ensemblage.model.nuisance import draw_normal, draw_sigma, update_sigma
 from ensemblage.model.observations import Distances
-from ensemblage.model.scene import DISTANCES, WITH_GRADIENT, Lists, Reach, Scene, members
+from ensemblage.model.pair_sums import PairSums, add_gradient, pair_sums, predict
+from ensemblage.model.scene import DISTANCES, WITH_GRADIENT, Reach, Scene, members
 from ensemblage.model.term import Likelihood, Term, Values
 from ensemblage.molecule.molecule import Molecule
 
@@ -40,58 +36,31 @@ TYPICAL_DISTANCE = 3.5
 """Å: what the median intensity stands for at a calibration of 1."""
 
 _SIGMA, _LOG_CALIBRATION = 0, 1
-_CORE = 1e-3  # Å², added to r² so that coincident atoms stay finite in float32.
 
 
 class _Table(NamedTuple):
-    scopes: Lists
-    pairs: Indices
-    starts: Indices
+    sums: PairSums
     log_lower: Rows
     log_upper: Rows
     weight: Rows
     parameters: Rows
-    predicted: Rows
-    pulls: Rows
 
 
 @kernel
 def _evaluate(table: _Table, scene: Scene, scope: int) -> None:
     table = opened(table)
-    positions, pairs = scene.pose.positions, table.pairs
-    sigma, log_calibration = (
-        load(table.parameters, _SIGMA),
-        load(table.parameters, _LOG_CALIBRATION),
-    )
+    sigma = load(table.parameters, _SIGMA)
+    log_calibration = load(table.parameters, _LOG_CALIBRATION)
     precision = scene.strength[DISTANCES] / (sigma * sigma)
-    restraints = members(table.scopes, scope)
-    # Three short loops rather than one long one, so that the processor overlaps their passes.
-    for restraint in restraints:
-        total = spread(0.0)
-        for pair in range(table.starts[restraint], table.starts[restraint + 1]):
-            apart = load_triple(positions, pairs[pair, 0]) - load_triple(positions, pairs[pair, 1])
-            inverse = 1.0 / (squared(apart) + _CORE)
-            total += inverse * inverse * inverse
-        store(table.pulls, restraint, total)
-    for restraint in restraints:
-        total = load(table.pulls, restraint)
-        log_distance = log(total) * (-1 / 6)
-        store(table.predicted, restraint, log_distance)
-        scaled = log_distance + log_calibration
+    predict(table.sums, scene, scope)
+    for restraint in members(table.sums.scopes, scope):
+        scaled = load(table.sums.log_distances, restraint) + log_calibration
         nearest = minimum(maximum(scaled, table.log_lower[restraint]), table.log_upper[restraint])
         slope = (scaled - nearest) * precision * table.weight[restraint]
         accumulate(scene.energy, DISTANCES, 0.5 * slope * (scaled - nearest))
-        store(table.pulls, restraint, slope / total)
-    if scope != WITH_GRADIENT:
-        return
-    for restraint in restraints:
-        pull = load(table.pulls, restraint)
-        for pair in range(table.starts[restraint], table.starts[restraint + 1]):
-            apart = load_triple(positions, pairs[pair, 0]) - load_triple(positions, pairs[pair, 1])
-            inverse = 1.0 / (squared(apart) + _CORE)
-            along = apart * (pull * (inverse * inverse) * (inverse * inverse))
-            add_to(scene.by_position, pairs[pair, 0], along)
-            add_to(scene.by_position, pairs[pair, 1], -along)
+        store(table.sums.slopes, restraint, slope)
+    if scope == WITH_GRADIENT:
+        add_gradient(table.sums, scene)
 
 
 class _DistanceLikelihood(Likelihood):
@@ -102,18 +71,12 @@ class _DistanceLikelihood(Likelihood):
         self.log_lower, self.log_upper = np.log(lower), np.log(upper)
 
     def term(self, reach: Reach, parameters: Rows, predicted: Rows) -> Term:
-        data = self.data
-        pairs, starts = data.pairs.astype(np.int32, order="C"), data.starts.astype(np.int32)
         table = _Table(
-            reach.by_points(Lists(pairs.ravel(), 2 * starts)),
-            pairs,
-            starts,
+            pair_sums(self.data, reach, predicted),
             self.log_lower.astype(np.float32),
             self.log_upper.astype(np.float32),
-            data.weight.astype(np.float32),
+            self.data.weight.astype(np.float32),
             parameters,
-            predicted,
-            rows(len(data)),
         )
         return Term(_evaluate, table)
 

@@ -2,16 +2,18 @@
 
 A neighbour list does not pay in torsion space, where some atom moves an ångström at each step.
 Instead, atoms form small blocks and blocks form segments, and bounding spheres rule out first
-segments, then blocks, then single atoms. A test passes if it passes in any lane. Each stage
-appends its survivors to a list without branching, since such branches cannot be predicted.
+segments, then blocks, then single atoms. A test passes if it passes in any lane. Each stage first
+marks its list and then drops the failures: a branch could not be predicted, and appending as it
+goes would make every test wait for the one before.
 """
 
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ensemblage.lanes.calls import opened
-from ensemblage.lanes.functions import maximum
+from ensemblage.lanes.functions import maximum, minimum
 from ensemblage.lanes.geometry import add_to, length, origin, squared
 from ensemblage.lanes.jit import inline, kernel
 from ensemblage.lanes.types import Lanes, Triple
@@ -26,7 +28,7 @@ from ensemblage.lanes.vector import (
     spread,
     store,
 )
-from ensemblage.model.contacts import Contacts
+from ensemblage.model.contacts import Contacts, squared_limits
 from ensemblage.model.scene import CONTACTS, WITH_GRADIENT, Lists, Reach, Scene, members
 from ensemblage.model.term import Prior, Term
 
@@ -42,11 +44,13 @@ class _Table(NamedTuple):
     centres: Rows
     extents: Rows
     """Bounding spheres: those of the blocks, then those of the segments."""
-    near: Indices
+    segments: Indices
     partners: Indices
     candidates: Indices
-    touching: Indices
-    limits: Rows
+    """The lists of the three stages."""
+    passed: NDArray[np.uint8]
+    own: Rows
+    """The positions of the block in hand, side by side."""
 
 
 @inline
@@ -84,75 +88,109 @@ def _enclose_blocks(table: _Table, positions: Rows, first: int, last: int) -> No
 
 
 @inline
-def _find_partners(table: _Table, block: int, first: int) -> int:
-    """List the blocks that touch this one, except those from `first` up to it: they are done."""
-    centres, extents, blocks = table.centres, table.extents, len(table.contacts.sizes)
-    centre, extent = load_triple(centres, block), load(extents, block)
-    near = 0
-    for sphere in range(blocks + (0 if first else block // _SEGMENT), len(extents)):
-        table.near[near] = sphere - blocks
-        near += _within(centre, load_triple(centres, sphere), extent + load(extents, sphere))
-    count = 0
-    for segment in table.near[:near]:
-        for other in range(segment * _SEGMENT, min((segment + 1) * _SEGMENT, blocks)):
-            table.partners[count] = other
-            close = _within(centre, load_triple(centres, other), extent + load(extents, other))
-            count += close & ((other >= block) | (other < first))
-    return count
+def _keep_passed(entries: Indices, passed: NDArray[np.uint8], count: int) -> int:
+    kept = np.uint64(0)
+    for index in range(count):
+        entries[kept] = entries[index]
+        kept += passed[index]
+    return int(kept)
 
 
 @inline
-def _find_contacts(table: _Table, positions: Rows, block: int, partners: int) -> int:
-    """List the overlapping pairs of atoms between a block and its partners."""
-    contacts = table.contacts
+def _keep_touching(table: _Table, spheres: Indices, count: int, block: int) -> int:
     centre, extent = load_triple(table.centres, block), load(table.extents, block)
-    candidates = 0
+    for index in range(count):
+        other, other_extent = (
+            load_triple(table.centres, spheres[index]),
+            load(table.extents, spheres[index]),
+        )
+        table.passed[index] = _within(centre, other, extent + other_extent)
+    return _keep_passed(spheres, table.passed, count)
+
+
+@inline
+def _find_partners(table: _Table, block: int, first: int) -> int:
+    """List the blocks that touch this one, except those from `first` up to it: they are done."""
+    blocks = len(table.contacts.sizes)
+    lowest = blocks + (0 if first else block // _SEGMENT)
+    for index in range(len(table.extents) - lowest):
+        table.segments[index] = lowest + index
+    count = np.uint64(0)
+    for sphere in table.segments[
+        : _keep_touching(table, table.segments, len(table.extents) - lowest, block)
+    ]:
+        for member in range(_SEGMENT):
+            other = (sphere - blocks) * _SEGMENT + member
+            table.partners[count] = other
+            count += np.uint64((other < first) | ((block <= other) & (other < blocks)))
+    return _keep_touching(table, table.partners, int(count), block)
+
+
+@inline
+def _find_candidates(table: _Table, positions: Rows, block: int, partners: int) -> int:
+    """List the atoms of the partners that reach into the block's sphere."""
+    contacts, count = table.contacts, 0
+    centre, extent = load_triple(table.centres, block), load(table.extents, block)
     for other in table.partners[:partners]:
-        rule = contacts.rules[block, other]
         for slot in range(contacts.sizes[other]):
             atom = contacts.atoms[other, slot]
-            table.candidates[candidates, 0] = atom
-            table.candidates[candidates, 1] = rule * contacts.atoms.shape[1] + slot
-            close = _within(centre, load_triple(positions, atom), extent + contacts.radii[atom])
-            candidates += close
-    count = 0
-    for slot in range(contacts.sizes[block]):
-        atom = contacts.atoms[block, slot]
-        position, radius = load_triple(positions, atom), contacts.radii[atom]
-        for index in range(candidates):
-            other = table.candidates[index, 0]
-            limit = (radius + contacts.radii[other]) * contacts.scales[
-                table.candidates[index, 1], slot
-            ]
-            limit *= limit
-            table.touching[count, 0], table.touching[count, 1] = atom, other
-            table.limits[count] = limit
-            count += any_lane(squared(position - load_triple(positions, other)) < limit)
-    return count
+            table.candidates[count] = atom
+            reach = extent + contacts.radii[atom]
+            table.passed[count] = _within(centre, load_triple(positions, atom), reach)
+            count += 1
+    return _keep_passed(table.candidates, table.passed, count)
+
+
+@inline
+def _keep_overlapping(table: _Table, positions: Rows, block: int, count: int) -> int:
+    """Keep the candidates that overlap one of the block's atoms."""
+    size = table.contacts.sizes[block]
+    for index in range(count):
+        other = table.candidates[index]
+        position, limits = (
+            load_triple(positions, other),
+            squared_limits(table.contacts, block, other),
+        )
+        clearance = spread(0.0)
+        for slot in range(size):
+            apart = load_triple(table.own, slot) - position
+            gap = apart.x * apart.x - limits[slot] + apart.y * apart.y + apart.z * apart.z
+            clearance = minimum(gap, clearance)
+        table.passed[index] = any_lane(clearance < 0.0)
+    return _keep_passed(table.candidates, table.passed, count)
 
 
 @kernel
 def _evaluate(table: _Table, scene: Scene, scope: int) -> None:
     table = opened(table)
-    moved, positions = members(table.scopes, scope), scene.pose.positions
-    stiffness = STIFFNESS * scene.strength[CONTACTS]
+    contacts, positions = table.contacts, scene.pose.positions
+    moved, stiffness = (
+        members(table.scopes, scope),
+        np.float32(STIFFNESS) * scene.strength[CONTACTS],
+    )
     if len(moved) == 0 or stiffness == 0:
         return
     first, last = moved[0], moved[-1] + 1
     _enclose_blocks(table, positions, first, last)
     for block in range(first, last):
+        atoms = contacts.atoms[block, : contacts.sizes[block]]
+        for slot in range(len(atoms)):
+            store(table.own, slot, load_triple(positions, atoms[slot]))
+        count = _find_candidates(table, positions, block, _find_partners(table, block, first))
         total = spread(0.0)
-        for pair in range(
-            _find_contacts(table, positions, block, _find_partners(table, block, first))
-        ):
-            atom, other = table.touching[pair, 0], table.touching[pair, 1]
-            apart = load_triple(positions, atom) - load_triple(positions, other)
-            overlap = maximum(table.limits[pair] - squared(apart), 0.0)
-            total += overlap * overlap
+        for other in table.candidates[: _keep_overlapping(table, positions, block, count)]:
+            position, limits = load_triple(positions, other), squared_limits(contacts, block, other)
+            slope = origin()
+            for slot in range(len(atoms)):
+                apart = load_triple(table.own, slot) - position
+                overlap = maximum(limits[slot] - squared(apart), 0.0)
+                total += overlap * overlap
+                if scope == WITH_GRADIENT:
+                    along = apart * (overlap * 4.0 * stiffness)
+                    slope += along
+                    add_to(scene.by_position, atoms[slot], -along)
             if scope == WITH_GRADIENT:
-                along = apart * (overlap * (4 * stiffness))
-                add_to(scene.by_position, atom, -along)
-                add_to(scene.by_position, other, along)
+                add_to(scene.by_position, other, slope)
         accumulate(scene.energy, CONTACTS, total * stiffness)
 
 
@@ -168,16 +206,15 @@ class Repulsion(Prior):
         atoms, spheres = len(contacts.radii), blocks + -(-blocks // _SEGMENT)
         in_blocks = contacts.atoms[np.arange(width) < contacts.sizes[:, None]]
         starts = np.cumsum([0, *contacts.sizes], dtype=np.int32)
-        # Each list has room for everything, and for the one entry written past its end.
         table = _Table(
             scopes=reach.by_points(Lists(in_blocks, starts)),
             contacts=contacts,
             centres=rows(spheres, 3),
             extents=rows(spheres),
-            near=np.zeros(spheres + 1, np.int32),
-            partners=np.zeros(blocks + 1, np.int32),
-            candidates=np.zeros((atoms + 1, 2), np.int32),
-            touching=np.zeros((width * atoms + 1, 2), np.int32),
-            limits=np.zeros(width * atoms + 1, np.float32),
+            segments=np.zeros(spheres, np.uint32),
+            partners=np.zeros(blocks + _SEGMENT, np.uint32),
+            candidates=np.zeros(atoms, np.uint32),
+            passed=np.zeros(atoms + _SEGMENT, np.uint8),
+            own=rows(width, 3),
         )
         return Term(_evaluate, table)

@@ -47,8 +47,8 @@ class Tree(NamedTuple):
         """Return (bodies − 1, 6): three slides, then three hinges."""
         return np.flatnonzero(self.torsion < 0).reshape(-1, 6)
 
-    def moved_atoms(self, joint: int) -> NDArray[np.int32]:
-        return self.atoms[self.starts[joint + 1] : self.starts[self.end[joint] + 1]]
+    def carried_by(self, frame: int) -> NDArray[np.int32]:
+        return self.atoms[self.starts[frame] : self.starts[frame + 1]]
 
 
 class _Joint(NamedTuple):
@@ -113,6 +113,10 @@ def _lay_out_joints(molecule: Molecule) -> list[_Joint]:
         if seed in frame_of_group:
             continue
         root = _central_group(seed, neighbours, sizes)
+        # Small branches first, so that a stretch of backbone and its side chains lie together.
+        carried = _carried(root, neighbours, sizes)
+        for group, _, _ in _descend(root, neighbours):
+            neighbours[group].sort(key=lambda neighbour: -carried[neighbour[0]])
         centre = points[molecule.group_of == root].mean(axis=0)
         if joints:
             for index, axis in enumerate(_AXES[[0, 1, 2, 2, 1, 0]]):
@@ -143,11 +147,17 @@ def _descend(root: int, neighbours: Neighbours) -> list[tuple[int, int, int]]:
 
 def _central_group(seed: int, neighbours: Neighbours, sizes: NDArray[np.intp]) -> int:
     """Find the group from which no branch holds more than half of its body's atoms."""
-    order = _descend(seed, neighbours)
+    carried = _carried(seed, neighbours, sizes)
+    heavy = [g for g, _, _ in _descend(seed, neighbours) if 2 * carried[g] > carried[seed]]
+    return heavy[-1]
+
+
+def _carried(root: int, neighbours: Neighbours, sizes: NDArray[np.intp]) -> NDArray[np.intp]:
+    """Count the atoms in and below each group."""
     carried = sizes.copy()
-    for group, above, _ in order[:0:-1]:
+    for group, above, _ in _descend(root, neighbours)[:0:-1]:
         carried[above] += carried[group]
-    return [group for group, _, _ in order if 2 * carried[group] > carried[seed]][-1]
+    return carried
 
 
 def _axes_about(axis: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -1,0 +1,224 @@
+"""One independent run: a ladder of replicas that shares nothing with any other run.
+
+An iteration gives every replica a Gibbs step for the nuisance parameters, an HMC trajectory and
+some jumps, and then lets neighbouring rungs trade places. Its draw is the state on the coldest.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ensemblage.lanes.types import LANES
+from ensemblage.lanes.vector import Rows, Sums
+from ensemblage.model.posterior import Batch, Posterior
+from ensemblage.model.scene import WITH_GRADIENT
+from ensemblage.sampling import ladder, leaps
+from ensemblage.sampling.hmc import Hamiltonian
+from ensemblage.sampling.jumps import Jumps
+from ensemblage.sampling.metric import Metric, metric_from_masses
+from ensemblage.sampling.starts import find_starts, first_masses
+
+BLOCK = 20
+"""Iterations between the points at which a run may be stopped or stored."""
+WINDOWS = (40, 100, 200, 400, 700)
+"""The iterations at which the mass matrix, ladder and jumps are tuned."""
+WARM_UP = 800
+"""From here on the step sizes, mass matrix and ladder are frozen."""
+
+LEAPFROG_STEPS = (10, 21)
+"""Drawn anew for each trajectory, so that no vibration stays in step with it."""
+HMC_ACCEPTANCE = 0.7
+JUMP_EFFORT = 0.5
+"""Atoms that the jumps of one iteration take in hand, per atom of the molecule."""
+
+_FIRST_STEP_SIZE = 0.1
+_LEAST_MASS = (1.0, 0.01)  # kT/rad² of a hinge, and kT/Å² of a slide, that nothing holds.
+_REMEMBERED = 32  # Iterations per window whose states the jumps learn from.
+
+
+@dataclass
+class Checkpoint:
+    """Everything that a run's future depends on, besides its random stream."""
+
+    iteration: int
+    states: Rows
+    holders: NDArray[np.intp]
+    """Per rung, the replica that holds it."""
+    heats: Sums
+    step_sizes: Sums
+    masses: Sums
+    bases: Rows
+    leaps: Rows
+    turns: Sums
+    headings: NDArray[np.intp]
+    """Per replica: 1 since it held the coldest rung, −1 since it went on to the hottest."""
+    round_trips: int
+    # Tallies since the last tuning.
+    gradients: Rows
+    remembered: Rows
+    crossings: Sums
+    turns_taken: Sums
+    swaps: Sums
+    hmc_acceptance: Sums
+
+
+class Draws(NamedTuple):
+    states: Rows
+    """(draws, size)."""
+    log_posterior: Sums
+
+
+def _window(iteration: int) -> tuple[int, int]:
+    """Return the tunings before and after an iteration. Past warm-up, only jumps are retuned."""
+    edges = [0, *WINDOWS]
+    while edges[-1] <= iteration:
+        edges.append(2 * edges[-1])
+    after = next(index for index, edge in enumerate(edges) if edge > iteration)
+    return edges[after - 1], edges[after]
+
+
+class Run:
+    """Call `start` or `resume`, and then `advance` repeatedly."""
+
+    def __init__(
+        self, posterior: Posterior, replicas: int, scheme: ladder.Scheme, rng: np.random.Generator
+    ) -> None:
+        self.posterior, self.scheme, self.rng = posterior, scheme, rng
+        self.batches = [Batch(posterior) for _ in range(replicas // LANES)]
+        self._movers = [(Hamiltonian(batch), Jumps(batch)) for batch in self.batches]
+        self._costs = leaps.move_costs(posterior)
+
+    def start(self, stop: Callable[[], bool], states: Rows | None = None) -> None:
+        """Begin from annealed random chains, or else from the given states (size, replicas)."""
+        posterior, batch, replicas = self.posterior, self.batches[0], LANES * len(self.batches)
+        states = find_starts(batch, replicas, self.rng, stop) if states is None else states.copy()
+        batch.scene.state[:] = states[:, :LANES]
+        masses = first_masses(batch, self.rng, stop)
+        states[:, :LANES] = batch.scene.state
+        lessons = leaps.first_lessons(posterior)
+        self.resume(
+            Checkpoint(
+                iteration=0,
+                states=states,
+                holders=np.arange(replicas),
+                heats=ladder.first_heats(replicas, posterior.tree.size),
+                step_sizes=np.full(replicas, _FIRST_STEP_SIZE),
+                masses=masses,
+                bases=self._movers[0][1].fit_bases(),
+                leaps=lessons.leaps,
+                turns=lessons.turns,
+                headings=np.zeros(replicas, np.intp),
+                round_trips=0,
+                gradients=np.zeros_like(masses),
+                remembered=np.zeros((posterior.size, 0), np.float32),
+                crossings=np.zeros(len(lessons.leaps)),
+                turns_taken=np.zeros(len(lessons.turns)),
+                swaps=np.zeros(replicas - 1),
+                hmc_acceptance=np.zeros(replicas),
+            )
+        )
+
+    def resume(self, checkpoint: Checkpoint) -> None:
+        self.now = checkpoint
+        for index, batch in enumerate(self.batches):
+            batch.scene.state[:] = checkpoint.states[:, LANES * index : LANES * (index + 1)]
+            batch.evaluate()
+        self._metric = self._current_metric()
+
+    def _current_metric(self) -> Metric:
+        least = np.where(self.posterior.tree.slides, _LEAST_MASS[1], _LEAST_MASS[0])
+        return metric_from_masses(self.now.masses + np.diag(least))
+
+    def advance(self) -> Draws:
+        """Make one block of iterations."""
+        now = self.now
+        draws = Draws(np.empty((BLOCK, self.posterior.size), np.float32), np.empty(BLOCK))
+        levels, gradients = ladder.tempering(now.heats, self.scheme), []
+        for index in range(BLOCK):
+            rungs = np.argsort(now.holders).reshape(-1, LANES)
+            energies = np.hstack(
+                [self._move(each, levels, rungs[each]) for each in range(len(rungs))]
+            )
+            batch, lane = divmod(now.holders[0], LANES)
+            draws.states[index] = self.batches[batch].scene.state[:, lane]
+            draws.log_posterior[index] = -energies[:, now.holders[0]].sum()
+            if now.iteration < WINDOWS[-1]:
+                gradients += [self._gradients(batch) for batch in self.batches]
+            self._exchange(energies, levels)
+            now.iteration += 1
+            opened, closes = _window(now.iteration - 1)
+            if (closes - now.iteration) % max((closes - opened) // _REMEMBERED, 1) == 0:
+                now.remembered = np.hstack([now.remembered, self._states()])
+        now.states = self._states()
+        if gradients:
+            stacked = np.hstack(gradients)
+            now.gradients += stacked @ stacked.T
+        self._take_crossings()
+        if now.iteration == closes:
+            self._tune(closes - opened)
+        # A resumed run evaluates everything afresh, and must not differ even by rounding.
+        for each in self.batches:
+            each.evaluate()
+        return draws
+
+    def _states(self) -> Rows:
+        return np.hstack([batch.scene.state for batch in self.batches])
+
+    def _move(self, index: int, levels: Sums, rungs: NDArray[np.intp]) -> Sums:
+        """Move one batch, and return its replicas' −ln(prior) and −ln(likelihood)."""
+        now, rng, batch = self.now, self.rng, self.batches[index]
+        hamiltonian, jumps = self._movers[index]
+        batch.scene.tempering[:] = levels[:, rungs]
+        batch.resample_nuisance(rng)
+        # Some short steps, so that a replica in a stiff corner is not stuck there.
+        step_sizes = now.step_sizes[rungs] * rng.uniform(0.6, 1.3, LANES)
+        chances = hamiltonian.move(self._metric, step_sizes, rng.integers(*LEAPFROG_STEPS), rng)
+        now.hmc_acceptance[rungs] += chances
+        if now.iteration < WARM_UP:
+            gain = 0.15 if now.iteration < WINDOWS[-1] else 0.04
+            now.step_sizes[rungs] *= np.exp(gain * (chances - HMC_ACCEPTANCE))
+        counts = rng.poisson(now.turns * (JUMP_EFFORT * self.posterior.atom_count))
+        now.turns_taken += counts
+        turns = rng.permutation(np.repeat(np.arange(len(counts), dtype=np.int32), counts))
+        prior, misfit = jumps.sweep(turns, now.bases, now.leaps, rng)
+        return np.array([prior, misfit + batch.normalisation()])
+
+    def _gradients(self, batch: Batch) -> Sums:
+        batch.evaluate(WITH_GRADIENT)
+        return batch.scene.by_joint / np.sqrt(batch.scene.tempering[0])
+
+    def _exchange(self, energies: Sums, levels: Sums) -> None:
+        now = self.now
+        allowances = self.rng.standard_exponential((ladder.SWEEPS, len(now.holders)))
+        ladder.exchange(energies, levels, now.holders, now.iteration % 2, allowances, now.swaps)
+        coldest, hottest = now.holders[0], now.holders[-1]
+        now.round_trips += int(now.headings[coldest] < 0 and now.iteration >= WARM_UP)
+        now.headings[coldest] = 1
+        now.headings[hottest] = -abs(now.headings[hottest])
+
+    def _take_crossings(self) -> None:
+        for _, jumps in self._movers:
+            self.now.crossings += jumps.crossings.sum(axis=1)
+            jumps.crossings[:] = 0
+
+    def _tune(self, iterations: int) -> None:
+        now, posterior = self.now, self.posterior
+        if now.iteration <= WINDOWS[-1]:
+            # The last estimate counts as enough gradients to keep the new one of full rank.
+            inherited, fresh = 2 * posterior.tree.size, iterations * len(now.holders)
+            now.masses = (inherited * now.masses + now.gradients) / (inherited + fresh)
+            self._metric = self._current_metric()
+            now.heats = ladder.respace(now.heats, now.swaps / iterations)
+            now.gradients = (
+                np.zeros_like(now.masses) if now.iteration < WINDOWS[-1] else np.zeros((0, 0))
+            )
+            now.swaps[:] = now.hmc_acceptance[:] = 0
+        turns = np.repeat(now.turns_taken, np.diff(posterior.moves.rows.starts))
+        rates = (now.crossings + 0.5) / (turns + 1)
+        now.leaps, now.turns = leaps.learn(posterior, now.remembered, rates, self.rng)
+        now.bases = self._movers[0][1].fit_bases()
+        now.remembered = now.remembered[:, :0]
+        now.crossings[:] = now.turns_taken[:] = 0

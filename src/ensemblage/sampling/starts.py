@@ -1,0 +1,49 @@
+"""Where a run begins: the best of its own annealed chains, and a first mass matrix."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ensemblage.lanes.types import LANES
+from ensemblage.lanes.vector import Rows, Sums
+from ensemblage.model.posterior import Batch
+from ensemblage.sampling.annealing import anneal
+from ensemblage.sampling.dynamics import Dynamics
+
+_BATCHES = 2
+_KEPT = 8
+"""Chains that a run starts from: enough for it to hold several of each loop's basins."""
+_SETTLING_STRIDE = 0.1  # Å
+
+
+def find_starts(
+    batch: Batch, replicas: int, rng: np.random.Generator, stop: Callable[[], bool]
+) -> Rows:
+    """Return states (size, replicas) in order of energy."""
+    states, energies = [], []
+    for _ in range(_BATCHES):
+        anneal(batch, rng, stop)
+        for _ in range(5):
+            batch.resample_nuisance(rng)
+        batch.evaluate()
+        states.append(batch.scene.state.copy())
+        energies.append(batch.scene.energy.sum(axis=0) + batch.normalisation())
+    energy = np.concatenate(energies)
+    best = np.argsort(energy)[:_KEPT]
+    # A chain that is further above the best than the hottest rung would be has another fold.
+    best = best[energy[best] - energy[best[0]] < 10 + batch.posterior.tree.size / 2]
+    return np.hstack(states)[:, best[np.arange(replicas) * len(best) // replicas]]
+
+
+def first_masses(batch: Batch, rng: np.random.Generator, stop: Callable[[], bool]) -> Sums:
+    """Let the batch's replicas drift apart, and return the covariance of their gradients."""
+    joints, dynamics = batch.posterior.tree.size, Dynamics(batch)
+    gradients = []
+    for _ in range(20 + 3 * joints // LANES):
+        dynamics.run(4, 1.0, _SETTLING_STRIDE)
+        batch.resample_nuisance(rng)
+        gradients.append(batch.scene.by_joint.astype(float))
+        if stop():
+            break
+    stacked = np.hstack(gradients)
+    return stacked @ stacked.T / stacked.shape[1]
