@@ -16,7 +16,7 @@ from ensemblage.model.observations import Problem
 from ensemblage.model.scene import ENERGY_ONLY, KINDS, Scene, as_lists
 from ensemblage.model.sites import Sites
 from ensemblage.model.term import Likelihood, Prior, Values
-from ensemblage.molecule.kinematics import new_pose, place
+from ensemblage.molecule.kinematics import coordinates, new_pose
 from ensemblage.molecule.tree import Tree
 
 Energy = tuple[int, int]
@@ -127,16 +127,5 @@ class Batch:
             likelihood.resample(parameters, predicted, self.scene.tempering[0], rng)
 
     def coordinates(self, states: Rows, atoms: NDArray[np.intp] | None = None) -> Rows:
-        """Return (count, atoms, 3) for states (size, count). This overwrites the batch's state."""
-        chosen = np.arange(self.posterior.atom_count) if atoms is None else atoms
-        result = np.empty((states.shape[1], len(chosen), 3), np.float32)
-        for first in range(0, states.shape[1], LANES):
-            count = min(LANES, states.shape[1] - first)
-            self.scene.state[:, :count] = states[:, first : first + count]
-            place(
-                self.posterior.tree, self.scene.state, self.scene.pose, 0, self.posterior.tree.size
-            )
-            result[first : first + count] = self.scene.pose.positions[chosen, :, :count].transpose(
-                2, 0, 1
-            )
-        return result
+        """Return (count, atoms, 3) for states (size, count)."""
+        return coordinates(self.posterior.tree, states.T, atoms)

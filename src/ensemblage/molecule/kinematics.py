@@ -2,10 +2,13 @@
 
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from ensemblage.lanes.functions import sincos
 from ensemblage.lanes.geometry import add_to, cross, dot, origin
 from ensemblage.lanes.jit import inline, kernel
-from ensemblage.lanes.types import Triple
+from ensemblage.lanes.types import LANES, Triple
 from ensemblage.lanes.vector import Rows, load, load_triple, rows, store
 from ensemblage.molecule.tree import Tree
 
@@ -68,6 +71,19 @@ def place(tree: Tree, values: Rows, pose: Pose, first: int, last: int) -> None:
         store(frames, 4 * joint + 7, pivot)
         for slot in range(tree.starts[joint + 1], tree.starts[joint + 2]):
             store(pose.positions, tree.atoms[slot], pivot + _combine(x, y, z, tree.local[slot]))
+
+
+def coordinates(tree: Tree, values: Rows, atoms: NDArray[np.intp] | None = None) -> Rows:
+    """Return (count, atoms, 3) for rows (count, at least joints) of the joints' values."""
+    chosen = np.arange(len(tree.atoms)) if atoms is None else atoms
+    pose, batch = new_pose(tree, len(tree.atoms)), rows(tree.size)
+    result = np.empty((len(values), len(chosen), 3), np.float32)
+    for first in range(0, len(values), LANES):
+        some = values[first : first + LANES, : tree.size]
+        batch[:, : len(some)] = some.T
+        place(tree, batch, pose, 0, tree.size)
+        result[first : first + LANES] = pose.positions[chosen, :, : len(some)].transpose(2, 0, 1)
+    return result
 
 
 @kernel

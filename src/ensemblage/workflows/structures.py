@@ -1,0 +1,179 @@
+"""An ensemble of one molecule: its well-defined residues, mean, spread and covariance."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from biotite.structure import AtomArrayStack
+from biotite.structure.io import pdbx
+from numpy.typing import NDArray
+
+from ensemblage.assessment.cores import find_cores, fluctuations
+from ensemblage.assessment.superpose import Floats, rmsd, superpose, superpose_on_mean
+from ensemblage.molecule.molecule import Molecule
+from ensemblage.workflows.output import whole_file
+
+_BACKBONE = ("N", "CA", "C")
+_TWIN_OXYGENS = {"ASP": ("OD1", "OD2"), "GLU": ("OE1", "OE2")}
+
+
+def alpha_carbons(molecule: Molecule) -> NDArray[np.intp]:
+    return np.flatnonzero(np.array(molecule.atom_names) == "CA")
+
+
+def residue_ranges(molecule: Molecule, residues: NDArray[np.integer]) -> list[str]:
+    """Write residue indices as ranges, such as A:1-71."""
+    ranges = []
+    for _, run in groupby(
+        enumerate(residues.tolist()),
+        lambda pair: (pair[1] - pair[0], molecule.residues[pair[1]].chain),
+    ):
+        members = [molecule.residues[index] for _, index in run]
+        ends = dict.fromkeys(f"{each.number}{each.insertion}" for each in (members[0], members[-1]))
+        ranges.append(f"{members[0].chain}:{'-'.join(ends)}")
+    return ranges
+
+
+@dataclass(frozen=True, eq=False)
+class Ensemble:
+    """Models superposed on the backbone of their well-defined residues. Make one with `gather`."""
+
+    molecule: Molecule
+    models: Floats
+    """(models, atoms, 3), in Å."""
+    domains: list[NDArray[np.int32]]
+    """Indices of well-defined residues. The first domain is the one superposed on."""
+    fitted: NDArray[np.bool_]
+    """The atoms superposed on: the whole backbone if nothing is well defined."""
+
+    @cached_property
+    def _relabelled(self) -> Floats:
+        return _with_twins_matched(self.molecule, self.models)
+
+    @cached_property
+    def mean(self) -> Floats:
+        """The average structure (Nilges 2008, Eq. 7). It does not have standard geometry."""
+        return self._relabelled.mean(axis=0, dtype=float)
+
+    @cached_property
+    def spread(self) -> Floats:
+        """Each atom's root-mean-square distance from its mean place."""
+        return fluctuations(self._relabelled)
+
+    def covariance(self, out: Floats | None = None) -> Floats:
+        """Return the (3 × atoms)² covariance of Eq. 8, with each atom's x, y and z together."""
+        centred = (self._relabelled - self.mean).reshape(len(self.models), -1).astype(np.float32)
+        return np.matmul(centred.T, centred / len(centred), out=out)
+
+    def medoid_first(self, chosen: NDArray[np.intp]) -> NDArray[np.intp]:
+        """Put first the one of the chosen models that is closest to the others."""
+        backbones = self.models[chosen][:, self.fitted]
+        medoid = np.argmin([rmsd(superpose(backbones, each), each).sum() for each in backbones])
+        return np.concatenate([chosen[[medoid]], np.delete(chosen, medoid)])
+
+    def summary(self) -> dict[str, Any]:
+        molecule, carbons = self.molecule, alpha_carbons(self.molecule)
+        heavy = np.array(molecule.elements) != "H"
+        heavy &= np.isin(molecule.residue_of, molecule.residue_of[self.fitted])
+        labels = [molecule.residues[index].label for index in molecule.residue_of[carbons]]
+        return {
+            "models": len(self.models),
+            "well_defined": [residue_ranges(molecule, domain) for domain in self.domains],
+            "backbone_rmsd_to_mean": rmsd(self.models, self.mean, subset=self.fitted).mean(),
+            "heavy_atom_rmsd_to_mean": rmsd(self._relabelled, self.mean, subset=heavy).mean(),
+            "alpha_carbon_spread": dict(
+                zip(labels, self.spread[carbons].astype(float).round(3), strict=True)
+            ),
+        }
+
+    def write(self, folder: Path, chosen: NDArray[np.intp], *, covariance: bool = False) -> None:
+        """Write the chosen models as ensemble.cif, mean.cif, and on request covariance.npy."""
+        for name, models in (("ensemble", self.models[chosen]), ("mean", self.mean[None])):
+            write_cif(
+                folder / f"{name}.cif", as_cif(as_atoms(self.molecule, models, self.spread), name)
+            )
+        path = folder / "covariance.npy"
+        path.unlink(missing_ok=True)  # An earlier one would not belong to this mean.
+        if covariance:
+            with whole_file(path) as scratch:
+                shape = (self.mean.size, self.mean.size)
+                self.covariance(np.lib.format.open_memmap(scratch, "w+", np.float32, shape))
+
+
+def gather(molecule: Molecule, models: Floats) -> Ensemble:
+    """Find what is well defined in (models, atoms, 3), and superpose them on it."""
+    carbons = alpha_carbons(molecule)
+    domains = [molecule.residue_of[carbons[core]] for core in find_cores(models[:, carbons])]
+    fitted = np.isin(molecule.atom_names, _BACKBONE)
+    if domains:
+        fitted &= np.isin(molecule.residue_of, domains[0])
+    _, mean = superpose_on_mean(models[:, fitted])
+    reference = np.zeros(models.shape[1:])
+    reference[fitted] = mean - mean.mean(axis=0)
+    moved = superpose(models, reference, subset=fitted).astype(np.float32)
+    return Ensemble(molecule, moved, domains, fitted)
+
+
+def _with_twins_matched(molecule: Molecule, models: Floats) -> Floats:
+    """Undo half turns of rings and carboxylates, which change only the names of their atoms."""
+    twins: dict[int, list[tuple[int, int]]] = {}
+    for pairing in molecule.pairings:
+        if pairing.kind == "ring":
+            residue = molecule.residue_of[pairing.first[0]]
+            twins.setdefault(residue, []).extend(zip(pairing.first, pairing.second, strict=True))
+    for index, residue in enumerate(molecule.residues):
+        if residue.name in _TWIN_OXYGENS and not residue.added:
+            first, second = (
+                molecule.residue_atoms[index].get(name) for name in _TWIN_OXYGENS[residue.name]
+            )
+            if first and second:
+                twins[index] = [(first, second)]
+    models = models.copy()
+    for pairs in twins.values():
+        firsts, seconds = np.array(pairs).T
+        across = (models[:, firsts] - models[:, seconds]).sum(axis=1)
+        # Measured against their common axis, in the sense that most of the models have.
+        along = across @ np.linalg.eigh(across.T @ across)[1][:, -1]
+        turned = np.flatnonzero(along * np.median(along) < 0)[:, None]
+        models[turned, firsts], models[turned, seconds] = (
+            models[turned, seconds],
+            models[turned, firsts],
+        )
+    return models
+
+
+def as_atoms(molecule: Molecule, models: Floats, spread: Floats) -> AtomArrayStack:
+    """Return biotite's form, with the spread as a B factor of 8π²/3 times its square."""
+    atoms = AtomArrayStack(*models.shape[:2])
+    residues = [molecule.residues[index] for index in molecule.residue_of]
+    atoms.coord = models.astype(np.float32).round(3)
+    for name, values in {
+        "chain_id": [residue.chain for residue in residues],
+        "res_id": [residue.number for residue in residues],
+        "ins_code": [residue.insertion for residue in residues],
+        "res_name": [residue.name for residue in residues],
+        "hetero": [
+            r.name != molecule.parents[i]
+            for r, i in zip(residues, molecule.residue_of, strict=True)
+        ],
+        "atom_name": molecule.atom_names,
+        "element": molecule.elements,
+        "occupancy": np.ones(len(residues)),
+        "b_factor": (8 * np.pi**2 / 3 * np.square(spread, dtype=float)).round(2),
+    }.items():
+        atoms.set_annotation(name, np.array(values))
+    return atoms
+
+
+def as_cif(atoms: AtomArrayStack, name: str) -> pdbx.CIFFile:
+    file = pdbx.CIFFile()
+    pdbx.set_structure(file, atoms, data_block=name)
+    return file
+
+
+def write_cif(path: Path, file: pdbx.CIFFile) -> None:
+    with whole_file(path) as scratch:
+        file.write(scratch)
