@@ -10,6 +10,9 @@ from ensemblage.errors import InputError
 from ensemblage.version import __version__
 
 _HOMES = {
+    "assess": "workflows.assess",
+    "check_exhaustive": "assessment.stopping",
+    "check": "workflows.check",
     "fetch": "workflows.fetch",
     "infer": "workflows.infer",
     "simulate": "workflows.simulate",

@@ -6,7 +6,7 @@ from ensemblage.model.observations import Distances, Problem
 from ensemblage.model.ranges import point_residues
 from ensemblage.workflows.preparation.ledger import listed
 
-_LONGEST_PEPTIDE = 50
+_LONGEST_PEPTIDE = 40
 """Residues. The ends of larger proteins often touch without being joined."""
 
 

@@ -21,6 +21,7 @@ FEWEST_DIPOLAR = 3
 """A bond type's own scale and error can fit fewer couplings than this whatever the structure."""
 _LEAST_SHARED = 0.9  # Of a list's couplings that must recur exactly for it to be a copy.
 _FEWEST_CONFLICTS = 5  # Of repeats with other values, to show a second experiment.
+_OTHER_UNITS = 3.0  # A ratio of mean sizes. The units of C–C and C–H couplings differ tenfold.
 _BACKBONE = ("N", "CA", "C", "H", "HA", "CB")
 
 
@@ -96,6 +97,18 @@ def _bond_type(entry: Entry, molecule: Molecule) -> str:
     return kind if scale == 1 else f"{kind} ×{scale:g}"
 
 
+def _bond_types(entries: Sequence[Entry], molecule: Molecule) -> dict[str, list[Entry]]:
+    """Alanine's CB–CA from a table of methyl groups is in other units than the backbone's CA–CB."""
+    types = {}
+    for kind, members in grouped(entries, lambda entry: _bond_type(entry, molecule)).items():
+        types[kind] = members
+        directions = grouped(members, lambda e: "-".join(_stem(molecule, a) for a in e.points[0]))
+        sizes = [fmean(abs(entry.values[0]) for entry in some) for some in directions.values()]
+        if kind in directions and max(sizes) > _OTHER_UNITS * min(sizes):
+            types |= directions
+    return types
+
+
 def sort_dipolar(
     entries: Sequence[Entry], readings: Mapping[str, Reading], molecule: Molecule, ledger: Ledger
 ) -> list[Entry]:
@@ -109,7 +122,7 @@ def sort_dipolar(
 
     media = grouped(entries, medium)
     for name, members in media.items():
-        types = grouped(members, lambda entry: _bond_type(entry, molecule))
+        types = _bond_types(members, molecule)
         for kind, some in types.items():
             for entry in some:
                 entry.dataset = members[0].list_name + (f" {kind}" if len(types) > 1 else "")

@@ -1,6 +1,6 @@
 """Match every restraint of a list to the molecule, and account for those that fail."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from math import sqrt
 from statistics import fmean
 from typing import Any
@@ -26,17 +26,20 @@ from ensemblage.workflows.preparation.ledger import (
 )
 from ensemblage.workflows.preparation.links import declared_residues
 from ensemblage.workflows.preparation.matching import Matcher
-from ensemblage.workflows.preparation.offsets import likely_offset
 from ensemblage.workflows.preparation.points import Pairs
+from ensemblage.workflows.preparation.readings import renumbered
 from ensemblage.workflows.preparation.torsions import Bonding, angle_range
 
+_BACKBONE: dict[tuple[str | None, ...], tuple[str, int]] = {
+    ("C", "N", "CA", "C"): ("PHI", 0),
+    ("N", "CA", "C", "N"): ("PSI", 3),
+}
 _OPEN_LIMIT = 3.0  # An RDC's error, in root mean squares of its list, beyond which it is no value.
 
 
-def gather(matcher: Matcher, bonding: Bonding, leave_out: bool, ledger: Ledger) -> list[Entry]:
-    """Return a list's entries. `leave_out` says that unmatched restraints are not faults."""
-    reading = matcher.reading
-    name, choices = reading.name, reading.choices
+def gather(matcher: Matcher, bonding: Bonding, ledger: Ledger) -> tuple[list[Entry], list[Fault]]:
+    """Return a list's entries, and its restraints that name what the molecule lacks."""
+    reading, name = matcher.reading, matcher.reading.name
     translator = _Translator(matcher, bonding)
     entries: list[Entry] = []
     faults = []
@@ -52,23 +55,7 @@ def gather(matcher: Matcher, bonding: Bonding, leave_out: bool, ledger: Ledger) 
             f"{name}: no atom matches {listed(map(str, matcher.empty_parts))}; the rest of those "
             "selections is used."
         )
-    offset = likely_offset(reading.patterns, matcher.layout) if faults else None
-    if offset:
-        ledger.hints.append(
-            f"{name}: its numbers seem to be off by {-offset.shift:+}. With offset = "
-            f'{offset.shift + (choices.offset or 0)} under [data."{name}"] in a project file, '
-            f"{offset.matched:.0%} of its atom names match, against {offset.matched_now:.0%}."
-        )
-    if choices.leave_out_unmatched is not None:
-        leave_out = choices.leave_out_unmatched
-    # Under a wrong numbering, the restraints that happen to match are the harmful ones.
-    if leave_out and (offset is None or choices.offset is not None):
-        for fault in faults:
-            ledger.skip(name, fault.source, "they name atoms that the molecule lacks")
-    elif faults:
-        ledger.faults += faults
-        ledger.unmatched[name] = len(faults)
-    return entries
+    return entries, faults
 
 
 def _text(selection: Selection) -> str:
@@ -143,9 +130,24 @@ class _Translator:
             for residue in self.matcher.residues(restraint.residue):
                 yield (self.bonding.named_torsion(residue, restraint.angle or ""),)
         else:
+            self._refuse_beyond_ends(restraint.atoms)
             for path in self.matcher.paths(restraint.atoms):
                 nuclei = isinstance(restraint, CouplingRestraint) and len(path) == 2
+                # Over three residues or more it is meant, as a virtual dihedral of Cα atoms is.
+                local = len(set(map(self.matcher.points.residue, path))) < 3
+                if len(path) == 4 and local and not self.bonding.is_path(path):
+                    raise UnusableError("their four atoms do not run along bonds")
                 yield (self.bonding.three_bonds(*path) if nuclei else path,)
+
+    def _refuse_beyond_ends(self, atoms: Sequence[Selection]) -> None:
+        """Converters write φ of the first residue and ψ of the last with a neighbour made up."""
+        path = [selection[0] for selection in atoms]
+        angle, outer = _BACKBONE.get(tuple(each.name for each in path), ("", 0))
+        if angle and not self.matcher.layout.find_any(
+            renumbered(path[outer], self.reading.choices)
+        ):
+            for residue in self.matcher.residues(path[1]):
+                self.bonding.named_torsion(residue, angle)
 
     def _is_selected(self, points: Pairs) -> bool:
         choices = self.reading.choices

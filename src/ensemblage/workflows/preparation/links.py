@@ -145,15 +145,19 @@ def _implied(layout: Layout, readings: Sequence[Reading]) -> Iterator[Link]:
             if isinstance(restraint, DistanceRestraint):
                 yield from _bond(layout, restraint, reading)
             elif isinstance(restraint, DihedralRestraint):
-                # A torsion runs along bonds, so one from the last C to the first N closes a cycle.
-                for ends in pairwise(selection[0] for selection in restraint.atoms):
-                    amine, carbonyl = sorted(ends, key=lambda end: end.name != "N")
-                    if (amine.name, carbonyl.name) == ("N", "C"):
-                        found = (
-                            layout.find_any(renumbered(end, reading.choices))
-                            for end in (amine, carbonyl)
-                        )
-                        yield from cycles & {Link(i, "N", j, "C") for i, j in product(*found)}
+                yield from _spanned(layout, restraint, reading, cycles)
+
+
+def _spanned(
+    layout: Layout, restraint: DihedralRestraint, reading: Reading, cycles: set[Link]
+) -> Iterator[Link]:
+    """A torsion runs along bonds, so it can show a disulfide or the bond that closes a cycle."""
+    for ends in pairwise(selection[0] for selection in restraint.atoms):
+        first, second = sorted(ends, key=lambda end: end.name != "N")
+        if (first.name, second.name) in (("N", "C"), ("SG", "SG")):
+            found = (layout.find_any(renumbered(end, reading.choices)) for end in (first, second))
+            links = {Link(i, _atom(first), j, _atom(second)) for i, j in product(*found) if i != j}
+            yield from links if first.name == "SG" and len(links) == 1 else sorted(links & cycles)
 
 
 def _bond(layout: Layout, restraint: DistanceRestraint, reading: Reading) -> Iterator[Link]:

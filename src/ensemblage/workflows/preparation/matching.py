@@ -77,10 +77,18 @@ class Matcher:
     def _lack(self, pattern: AtomPattern) -> str:
         if pattern.number is None or pattern.last_number is not None or pattern.excluded:
             return f"no atom matches {pattern}"
-        label = self.molecule.residues[self.residues(pattern)[0]].label
-        return f"{label} has no atom {pattern.name}"
+        residues = self.residues(pattern)
+        if not residues:
+            return f"no atom matches {pattern}"
+        names = self.molecule.residue_atoms[residues[0]]
+        initial = "H" if (pattern.name or "")[:1] in "QM123" else (pattern.name or "")[:1]
+        alike = " ".join(name for name in names if name.startswith(initial))
+        label = self.molecule.residues[residues[0]].label
+        return f"{label} has no atom {pattern.name}" + f" (it has {alike})" * bool(alike)
 
     def _groups(self, pattern: AtomPattern) -> list[AtomSelection]:
+        if pattern.name == "ALL_ATOMS":  # The wwPDB's word for a selection without an atom name
+            raise UnusableError("they name a whole residue in place of an atom")
         name = "ZN" if pattern.name in ZINC_NAMES else pattern.name or "*"
         groups = [
             group
@@ -139,5 +147,5 @@ class Matcher:
             raise UnusableError("they name a group where one atom is needed")
         found = [tuple(atoms[0] for atoms in path) for path in paths]
         if len(set(found[0])) < len(selections):
-            raise UnmatchedError("it names the same atom twice")
+            raise UnusableError("they name the same atom twice")
         return found

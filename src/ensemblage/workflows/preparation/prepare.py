@@ -32,6 +32,7 @@ from ensemblage.workflows.preparation.project import Project, read_project
 from ensemblage.workflows.preparation.readings import Reading, choose_readings
 from ensemblage.workflows.preparation.symmetry import find_symmetry
 from ensemblage.workflows.preparation.topology import build
+from ensemblage.workflows.preparation.unmatched import settle_unmatched
 
 _MOST_FAULTS_SHOWN = 5
 
@@ -134,10 +135,12 @@ def survey(files: Sequence[Path], options: InputOptions = DEFAULT_OPTIONS) -> Pr
     built = build(layout, records, readings, project, leave_out, ledger)
     points, bonding = Points(built.molecule), torsions.Bonding(built.molecule)
     stereo = declared_stereo(records, layout, built, ledger)
-    entries = []
+    entries, faults = [], {}
     for reading in readings:
         matcher = Matcher(reading, layout, built, points, stereo)
-        entries += gather(matcher, bonding, options.leave_out_unmatched, ledger)
+        found, faults[reading] = gather(matcher, bonding, ledger)
+        entries += found
+    settle_unmatched(faults, layout, options.leave_out_unmatched, ledger)
     entries = _sorted_and_merged(entries, readings, points, project, ledger)
     symmetric = find_symmetry(entries, points, project.symmetric, ledger)
     source = layout.written[0].source
@@ -147,8 +150,6 @@ def survey(files: Sequence[Path], options: InputOptions = DEFAULT_OPTIONS) -> Pr
         reason = "the restraints name several chains, which are not symmetric copies of this one"
         ledger.faults.append(Fault(source._replace(line=None, entry=""), reason))
         ledger.hints.append("Give the sequence of every chain, or set `copies` in a project file.")
-    if ledger.unmatched and not any("offset" in hint for hint in ledger.hints):
-        ledger.hints.append("--leave-out-unmatched goes on without the unmatched restraints.")
     sites = keep_used_sites([entry for entry in entries if entry.kind == "distance"], points)
     groups = _datasets(entries)
     datasets = tuple(_DATASETS[members[0].kind](members) for members in groups)

@@ -21,8 +21,9 @@ from ensemblage.workflows.preparation.ledger import Ledger, listed
 from ensemblage.workflows.preparation.project import ListChoices, Project
 
 CORRECTION = 0.8
-"""Å. DYANA added at least 0.88 Å to the longest limits when it put a pseudoatom at their end."""
-_FEWEST_LIMITS = 10  # Of each sort, for their longest ones to be compared.
+"""Å. DYANA added 0.9 Å or more to a limit when it put a pseudoatom at its end."""
+_FEWEST_LIMITS = 10  # Of each sort, for their medians to be compared.
+_ARIA_WIDTH = 0.125  # Per Å: ARIA's limits lie 0.125 d² on either side of its target d.
 _REJECTED = re.compile(r"not[-_ ]?used|unused|rejected", re.IGNORECASE)
 
 
@@ -151,7 +152,15 @@ def _names_are_assigned(found: RestraintList) -> bool:
     """CYANA takes pairs as unassigned unless declared, and ARIA lets them float."""
     if found.kind != "distance" or found.convention == "nef":
         return True
-    by_aria = any(isinstance(each, DistanceRestraint) and each.volume for each in found.restraints)
+    distances = [each for each in found.restraints if isinstance(each, DistanceRestraint)]
+    widths = set(
+        (each.target, abs(each.upper - each.target - _ARIA_WIDTH * each.target**2) < 0.01)
+        for each in distances
+        if each.target and each.upper
+    )
+    # Over many targets, the width of the limits gives ARIA's tables away without their volumes.
+    by_aria = sum(follows for _, follows in widths) > max(len(widths) / 2, _FEWEST_LIMITS)
+    by_aria |= found.convention == "xplor" and any(each.volume for each in distances)
     return not (found.convention == "cyana" or found.origin == "peaks" or by_aria)
 
 
@@ -170,11 +179,11 @@ def _centres(
             limits[pseudo].append(restraint.upper)
     if min(map(len, limits)) < _FEWEST_LIMITS:
         return False
-    plain, corrected = (np.quantile(each, 0.95) for each in limits)
+    plain, corrected = (np.median(each) for each in limits)
     if corrected - plain < CORRECTION:
         return False
     ledger.notes.append(
         f"{found.name}: pseudoatoms stand at the centre of their protons, as their limits carry "
-        f"the corrections for that (up to {corrected:.1f} Å, against {plain:.1f} Å for others)."
+        f"the corrections for that (median {corrected:.1f} Å, against {plain:.1f} Å for others)."
     )
     return True

@@ -82,6 +82,8 @@ def _unsupported(layout: Layout, linked: set[int], leave_out: bool, ledger: Ledg
         reason = unsupported_reason(residue.name)
         if residue.name == "ZN" and index not in linked:
             reason = "ZN is a free ion, as no link or restraint binds it to a residue"
+        elif not reason and index not in linked and _stands_alone(layout, index):
+            reason = f"{residue.name} is a free ligand, and those are not supported"
         if reason:
             groups.setdefault(reason, []).append(index)
     for reason, indices in groups.items():
@@ -94,6 +96,13 @@ def _unsupported(layout: Layout, linked: set[int], leave_out: bool, ledger: Ledg
         total = counted(sum(map(len, groups.values())), "unsupported residue")
         ledger.hints.append(f"--leave-out-unsupported leaves out {total} and their restraints.")
     return {index for indices in groups.values() for index in indices}
+
+
+def _stands_alone(layout: Layout, index: int) -> bool:
+    """Whether an amino acid is a chain of its own beside others."""
+    residue = layout.residues[index]
+    neighbours = layout.residues[max(index - 1, 0) : index + 2]
+    return len(neighbours) > 1 and sum(each.chain == residue.chain for each in neighbours) == 1
 
 
 def _add_protons(

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -81,6 +82,9 @@ class Bonding:
         residue_of, names = self.molecule.residue_of, self.molecule.atom_names
         others = (each for each in self.neighbours[atom] if residue_of[each] != residue_of[atom])
         return next((each for each in others if names[each] == name), None)
+
+    def is_path(self, atoms: Sequence[int]) -> bool:
+        return all(second in self.neighbours[first] for first, second in pairwise(atoms))
 
     def three_bonds(self, first: int, last: int) -> tuple[int, ...]:
         """Return the path between two coupled nuclei."""

@@ -1,0 +1,90 @@
+"""Terminal tables of what was read from NMR files, and of how models fit it."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Column, Table
+
+_WORST_SHOWN = 3  # Per data set; summary.json holds more.
+_PIPED_WIDTH = 200
+_COUNTS = ("read", "used", "merged", "skipped", "unmatched")
+
+Summary = Mapping[str, Any]
+
+
+def _console() -> Console:
+    # Names come from users' files, so nothing in them may be read as markup.
+    console = Console(markup=False, emoji=False, highlight=False)
+    if not console.is_terminal:
+        console.width = _PIPED_WIDTH
+    return console
+
+
+def _table(words: Sequence[str], figures: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    columns = [Column(name, overflow="fold") for name in words]
+    columns += [Column(name, justify="right", overflow="fold") for name in figures]
+    table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 0, 0, 1))
+    for row in rows:
+        table.add_row(*map(str, row))
+    if table.row_count:
+        _console().print(table, "")
+
+
+def show_reading(summary: Summary) -> None:
+    """Print the molecule, the lists, the data sets and the notes."""
+    chains = summary["molecule"]["chains"]
+    print("Molecule: " + ", ".join(f"chain {c}, {n} residues" for c, n in chains.items()) + "\n")
+    lists = ([r["name"], r["kind"], *(r[key] for key in _COUNTS)] for r in summary["lists"])
+    _table(("List", "kind"), _COUNTS, lists)
+    datasets = (
+        [row["name"], row["model"], row["count"], *row.get("ranges", {}).values()]
+        for row in summary["datasets"]
+    )
+    _table(("Data set", "model"), ("count", "intra", "seq", "medium", "long", "inter"), datasets)
+    for note in summary["notes"]:
+        print(f"- {note}")
+
+
+def show_fit(summary: Summary) -> None:
+    """Print each data set's error and violations, and the worst restraints and residues."""
+    print(f"\nFit of {summary['models']} model{'s' * (summary['models'] != 1)}\n")
+    fitted = [row for row in summary["datasets"] if row["evaluated"]]
+    figures = ("σ", "rms", "Q", "small", "medium", "large", "largest")
+    _table(("Data set",), figures, map(_fit_row, fitted))
+    for name, found in summary["violations"].items():
+        unit, noun = ("°", "dihedrals") if name == "dihedral" else (" Å", "NOEs")
+        if name != "distance":
+            print(
+                f"Per model, {found['fraction_large']:.2%} of {found['restraints']:,} {noun} are "
+                "violated by over {2:g}{unit} (small: over {0:g}; medium: over {1:g}).".format(
+                    *found["bins"], unit=unit
+                )
+            )
+    print()
+    worst = (
+        [each["restraint"], *(f"{each[key]:.2f} {row['unit']}" for key in ("mean", "largest"))]
+        for row in fitted
+        for each in row["worst"][:_WORST_SHOWN]
+    )
+    _table(("Worst restraints",), ("mean", "largest"), worst)
+    if residues := summary["worst_residues"]:
+        named = (f"{each['residue']} {each['violation']:.2f} Å" for each in residues)
+        print(f"Worst residues, by their summed distance violations: {', '.join(named)}")
+
+
+def _fit_row(row: Summary) -> list[str]:
+    sigma, unit = row["sigma"], row["unit"]
+    cells = [
+        row["name"],
+        f"{sigma['mean']:.3g} ± {sigma['sd']:.2g}" + ("" if unit == "Å" else f" {unit}"),
+        f"{row['rms_misfit']:.3g} {unit}",
+        f"{row['q_factor']['mean']:.3f}" if "q_factor" in row else "",
+    ]
+    if found := row.get("violations"):
+        cells += [
+            *(f"{count:.1f}" for count in found["per_model"]),
+            f"{found['largest']:.2f} {unit}",
+        ]
+    return cells

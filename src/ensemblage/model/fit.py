@@ -1,0 +1,275 @@
+"""How given coordinates fit a problem's data, by the likelihoods that sampling uses.
+
+The nuisance parameters are drawn from their posterior given each model in turn.
+"""
+
+from collections.abc import Sequence
+from dataclasses import fields, replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from ensemblage.lanes.calls import Call, invoke
+from ensemblage.lanes.jit import kernel
+from ensemblage.lanes.types import LANES
+from ensemblage.lanes.vector import rows
+from ensemblage.model.assembly import build_likelihoods
+from ensemblage.model.couplings import Karplus
+from ensemblage.model.dihedrals import VonMises
+from ensemblage.model.dipolar import Alignment
+from ensemblage.model.distances import Bounded, Lognormal
+from ensemblage.model.observations import Distances, Indices, Measurements, Problem
+from ensemblage.model.scene import ENERGY_ONLY, KINDS, Lists, Reach, Scene, as_lists, each_row
+from ensemblage.model.term import Likelihood, Values
+from ensemblage.molecule.kinematics import Pose
+
+_WARM_UP = 50  # Gibbs steps; the slowest, a Metropolis walk in ln σ, settles within 20.
+_DRAWS = 1000  # In all, which gives a mean to 3% of the posterior's spread.
+_MOST_SWEEPS = 5
+
+
+class DatasetFit(NamedTuple):
+    data: Measurements
+    """The restraints whose atoms all have coordinates."""
+    parameters: dict[str, Values]
+    """Draws of the nuisance parameters by name, pooled over the models."""
+    calculated: Values
+    """(restraints, models), in Å, degrees or Hz."""
+    misfit: Values
+    """Likewise: how far each lies beyond its limits, or from its value if it has none."""
+    q_factor: Values | None = None
+    """Per model, for RDCs."""
+
+
+def fit_models(
+    problem: Problem, coordinates: NDArray[np.floating], seed: int = 0
+) -> list[DatasetFit | None]:
+    """Fit (models, atoms, 3), with NaN for missing atoms. A data set with nothing left is None.
+
+    In each model, unassigned prochiral pairs and aromatic rings take the labels that fit best.
+    """
+    straight, swapped, switch = _alternatives(problem, coordinates)
+    present = np.isfinite(straight + swapped).all(axis=(1, 2))
+    kept = [_with_atoms(data, present) for data in problem.datasets]
+    likelihoods = build_likelihoods(replace(problem, datasets=tuple(filter(None, kept))))
+    if not likelihoods:
+        return [None] * len(kept)
+    scene = _scene(len(present))
+    terms = [_Evaluator(likelihood, scene) for likelihood in likelihoods]
+    labelling = _Labelling(terms, switch, len(problem.molecule.pairings))
+    rng = np.random.default_rng(seed)
+    models = len(coordinates)
+    # A few models are repeated across the lanes, which then all yield draws.
+    repeats = max(LANES // models, 1)
+    draws = -(-_DRAWS // (models * repeats))
+    batches: list[list[DatasetFit]] = []
+    for first in range(0, models, LANES):
+        count = min(LANES, models - first)
+        lanes = first + np.arange(LANES) % count
+        labelling.choose(*(np.nan_to_num(each[..., lanes]) for each in (straight, swapped)))
+        batches.append([f for term in terms for f in term.fit(count, repeats, draws, rng)])
+    fits = {id(parts[0].data): _joined(parts) for parts in zip(*batches, strict=True)}
+    return [fits.get(id(data)) for data in kept]
+
+
+def _joined(parts: Sequence[DatasetFit]) -> DatasetFit:
+    first = parts[0]
+    return DatasetFit(
+        first.data,
+        {name: np.hstack([part.parameters[name] for part in parts]) for name in first.parameters},
+        np.hstack([part.calculated for part in parts]),
+        np.hstack([part.misfit for part in parts]),
+        None if first.q_factor is None else np.hstack([p.q_factor for p in parts]),  # type: ignore[arg-type]
+    )
+
+
+def _alternatives(
+    problem: Problem, coordinates: NDArray[np.floating]
+) -> tuple[Values, Values, Indices]:
+    """Return (points, 3, models) under either labelling, and each point's pairing or −1."""
+    molecule = problem.molecule
+    atoms = coordinates.transpose(1, 2, 0).astype(np.float32)
+    straight = np.concatenate([atoms, np.zeros((len(problem.sites), *atoms.shape[1:]), np.float32)])
+    swapped, switch = straight.copy(), np.full(len(straight), -1, np.int32)
+    for index, (kind, first, second) in enumerate(molecule.pairings):
+        if kind == "ring":
+            swapped[[*first, *second]], switch[[*first, *second]] = atoms[[*second, *first]], index
+    for point, site in enumerate(problem.sites, len(atoms)):
+        straight[point] = atoms[list(site.atoms)].mean(axis=0)
+        swapped[point] = atoms[list(site.swapped or site.atoms)].mean(axis=0)
+        switch[point] = site.pairing
+    return straight, swapped, switch
+
+
+def points_of(data: Measurements) -> Lists:
+    """Return the points that each restraint depends on."""
+    if isinstance(data, Distances):
+        return Lists(data.pairs.ravel(), 2 * data.starts)
+    return each_row(data.atoms)  # type: ignore[attr-defined]
+
+
+def _with_atoms(data: Measurements, present: NDArray[np.bool_]) -> Measurements:
+    points = points_of(data)
+    keep = np.logical_and.reduceat(present[points.items], points.starts[:-1])
+    changes = {
+        field.name: value[keep]
+        for field in fields(data)
+        if isinstance(value := getattr(data, field.name), np.ndarray)
+        and field.name not in ("pairs", "starts")
+    }
+    if isinstance(data, Distances):
+        sizes = np.diff(data.starts)
+        changes["pairs"] = data.pairs[np.repeat(keep, sizes)]
+        changes["starts"] = np.cumsum([0, *sizes[keep]], dtype=np.int32)
+    labels = tuple(data.labels[index] for index in np.flatnonzero(keep))
+    return replace(data, labels=labels, **changes)  # type: ignore[arg-type]
+
+
+def _scene(points: int) -> Scene:
+    return Scene(
+        state=rows(1),
+        pose=Pose(rows(1, 4, 3), rows(1, 2), rows(points, 3)),
+        by_position=rows(points, 3),
+        by_joint=rows(1),
+        energy=rows(KINDS, dtype=np.float64),
+        strength=np.ones(KINDS, np.float32),
+        tempering=np.ones((3, LANES)),
+    )
+
+
+@kernel
+def _predict(term: tuple[int, int], scene: Scene, scope: int) -> None:
+    invoke(term[0], term[1], scene, scope)
+
+
+class _Evaluator:
+    """One likelihood, bound to a scene whose positions are set from outside."""
+
+    def __init__(self, likelihood: Likelihood, scene: Scene) -> None:
+        self.likelihood, self.scene = likelihood, scene
+        self.parameters = rows(len(likelihood.initial))
+        self.parameters[:] = likelihood.initial[:, None]
+        self.predicted = rows(sum(map(len, likelihood.datasets)))
+        nothing = as_lists([])
+        term = likelihood.term(Reach(nothing, nothing), self.parameters, self.predicted)
+        self._call = Call(*term, scene, 0)
+
+    def predict(self) -> Values:
+        _predict(self._call.addresses, self.scene, ENERGY_ONLY)
+        return self.predicted
+
+    def excess(self) -> Values:
+        """Return how far distances, in ln Å and once calibrated, or angles miss their range."""
+        likelihood, predicted = self.likelihood, self.predict()
+        if isinstance(likelihood, VonMises):
+            return likelihood.excess(predicted)
+        assert isinstance(likelihood, Lognormal | Bounded)
+        limits = likelihood.log_lower[:, None], likelihood.log_upper[:, None]
+        excess = predicted - np.clip(predicted, *limits)
+        if isinstance(likelihood, Lognormal):
+            excess -= np.average(excess, axis=0, weights=likelihood.data.weight)
+        return excess
+
+    def fit(
+        self, count: int, repeats: int, draws: int, rng: np.random.Generator
+    ) -> list[DatasetFit]:
+        likelihood, parameters = self.likelihood, self.parameters
+        parameters[:] = likelihood.initial[:, None]
+        self.predict()
+        states, mean = [], np.zeros(self.predicted.shape)
+        for step in range(-_WARM_UP, draws):
+            likelihood.resample(parameters, self.predicted, np.ones(LANES), rng)
+            if step >= 0:
+                states.append(parameters[:, : count * repeats].copy())
+                mean += self._in_units() / draws
+        reports = likelihood.report(np.hstack(states))
+        q_factors = likelihood.q_factors(mean) if isinstance(likelihood, Alignment) else None
+        edges = np.cumsum([len(data) for data in likelihood.datasets])[:-1]
+        return [
+            DatasetFit(
+                data,
+                report,
+                calculated[:, :count],
+                self._misfit(data, calculated)[:, :count],
+                None if q_factors is None else q_factors[index, :count],
+            )
+            for index, (data, report, calculated) in enumerate(
+                zip(likelihood.datasets, reports, np.split(mean, edges), strict=True)
+            )
+        ]
+
+    def _in_units(self) -> Values:
+        match self.likelihood:
+            case Karplus():
+                return self.likelihood.couplings(self.parameters, self.predicted)
+            case VonMises():
+                return np.degrees(self.predicted)
+            case Alignment():
+                return self.predict()
+        return np.exp(self.predicted)
+
+    def _misfit(self, data: Measurements, calculated: Values) -> Values:
+        if isinstance(self.likelihood, VonMises):
+            return np.degrees(self.excess())
+        if not isinstance(data, Distances):
+            return abs(calculated - data.value[:, None])  # type: ignore[attr-defined]
+        beyond = np.fmax(data.lower[:, None] - calculated, calculated - data.upper[:, None])
+        if has_limits(data):
+            return np.fmax(beyond, 0)
+        return abs(calculated * np.expm1(-self.excess()))
+
+
+def has_limits(data: Measurements) -> bool:
+    """Whether a data set's misfits are violations, in the wwPDB's sense."""
+    if isinstance(data, Distances):
+        return bool(np.isfinite(data.upper).any() or (data.lower > 0).any())
+    return data.kind == "dihedral"
+
+
+class _Labelling:
+    """Swaps pairs one at a time while that improves the fit; unrelated pairs go side by side."""
+
+    def __init__(self, terms: Sequence[_Evaluator], switch: Indices, pairings: int) -> None:
+        self.positions = terms[0].scene.pose.positions
+        self.terms = [t for t in terms if isinstance(t.likelihood, Lognormal | Bounded | VonMises)]
+        self.switch, self.pairings = switch, pairings
+        blocks = [sparse.csr_array((0, pairings + 1))]
+        for term in self.terms:
+            items, starts = points_of(term.likelihood.datasets[0])
+            table = (np.ones(len(items)), switch[items] % (pairings + 1), starts)
+            blocks.append(sparse.csr_array(table, shape=(len(starts) - 1, pairings + 1)))
+        self.restraints_of = (sparse.vstack(blocks).T.tocsr()[:pairings] > 0).astype(float)
+        related = (self.restraints_of @ self.restraints_of.T).tolil().rows
+        colours: dict[int, int] = {}
+        for pairing, others in enumerate(related):
+            if others:
+                taken = {colours.get(other) for other in others}
+                colours[pairing] = next(c for c in range(len(others) + 1) if c not in taken)
+        self.rounds = [
+            [pairing for pairing in colours if colours[pairing] == colour]
+            for colour in sorted(set(colours.values()))
+        ]
+
+    def choose(self, straight: Values, swapped: Values) -> None:
+        """Leave the best labelling that is found in the scene."""
+        flipped = np.zeros((self.pairings + 1, LANES), bool)
+
+        def place() -> None:
+            self.positions[:] = np.where(flipped[self.switch, None], swapped, straight)
+
+        def costs() -> Values:
+            place()
+            squares = [(term.excess() / term.likelihood.initial[0]) ** 2 for term in self.terms]
+            return self.restraints_of @ np.vstack(squares)
+
+        for _ in range(_MOST_SWEEPS):
+            earlier = flipped.copy()
+            for chosen in self.rounds:
+                before = costs()[chosen]
+                flipped[chosen] ^= True
+                flipped[chosen] ^= costs()[chosen] >= before
+            if (flipped == earlier).all():
+                break
+        place()

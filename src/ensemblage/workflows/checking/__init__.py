@@ -1,0 +1,1 @@
+"""How a given ensemble fits NMR data: its atoms on the molecule, and the figures to report."""
