@@ -10,7 +10,7 @@ from ensemblage.assessment.distances import ForEach, Indices, Metric, distances_
 from ensemblage.assessment.homogeneity import LEAST_POPULATION, Counts
 from ensemblage.assessment.scan import Level
 from ensemblage.assessment.settings import Conventions
-from ensemblage.assessment.structures import Structures, fluctuation
+from ensemblage.assessment.structures import Models, Structures, fluctuation, metric_of
 from ensemblage.assessment.superpose import Floats
 
 MAJOR_SHARE = 0.1  # of all models; test 4 applies to such clusters, and to the largest
@@ -75,16 +75,14 @@ def counted_clusters(level: Level, rules: Conventions) -> list[Cluster]:
     ]
 
 
-def mean_square_distance(metric: Metric, first: Indices, second: Indices) -> float:
-    """Average the squared distance over all pairs of one model from each list."""
-    blocks = (metric.block(rows, columns) for rows in tiles(first) for columns in tiles(second))
-    total = sum(np.square(block, dtype=np.float64).sum() for block in blocks)
-    return float(total / (len(first) * len(second)))
-
-
 def equivalent_fluctuation(metric: Metric, models: Indices) -> float:
     """Return the RMSF from distances alone, which is exact if they are Euclidean."""
-    return float(np.sqrt(mean_square_distance(metric, models, models) / 2))
+    sides, total = tiles(models), 0.0
+    for index, rows in enumerate(sides):
+        for columns in sides[index:]:
+            squares = np.square(metric.block(rows, columns), dtype=np.float64).sum()
+            total += squares / 2 if columns is rows else squares
+    return float(np.sqrt(total) / len(models))
 
 
 def _from_centre(cluster: Cluster, metric: Metric) -> float:
@@ -126,11 +124,11 @@ def _with_densities(
 
 
 def describe_clusters(
-    level: Level, models: Structures | Metric, rules: Conventions, for_each: ForEach
+    level: Level, models: Models, rules: Conventions, for_each: ForEach
 ) -> list[Cluster]:
     """Measure the counted clusters. Structures are put in the frame of the largest's centre."""
     clusters = counted_clusters(level, rules)
-    metric = models.metric if isinstance(models, Structures) else models
+    metric = metric_of(models)
 
     def describe(cluster: Cluster) -> Cluster:
         if isinstance(models, Structures):

@@ -1,6 +1,5 @@
 """Distances between models: what the protocol asks of a metric, and those that are not RMSDs."""
 
-import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -28,8 +27,6 @@ class Metric(Protocol):
     count: int
 
     def block(self, rows: Indices, columns: Indices) -> NDArray[np.float32]: ...
-
-    def pair(self, first: int, second: int) -> float: ...
 
 
 def evenly_spaced(count: int, most: int) -> Indices:
@@ -68,6 +65,11 @@ def workers(threads: int) -> Iterator[ForEach]:
             pool.shutdown(cancel_futures=True)
 
 
+def _require_distances(values: NDArray) -> None:
+    if not (values.min() >= 0 and values.max() <= np.finfo(np.float32).max):
+        raise InputError("distances must be finite (not NaN) and not negative")
+
+
 class DistanceMatrix:
     """A condensed matrix, in the order of `scipy.spatial.distance.pdist`, or a square one."""
 
@@ -75,8 +77,7 @@ class DistanceMatrix:
         values = np.asarray(values)
         if values.dtype.kind not in "fiu" or values.size == 0:
             raise InputError("the distance matrix must hold numbers")
-        if not (values.min() >= 0 and values.max() <= np.finfo(np.float32).max):
-            raise InputError("distances must be finite and not negative")
+        _require_distances(values)
         if values.ndim == 2 and values.shape[0] == values.shape[1] > 1:
             slack = 1e-3 * values.max()  # float32 RMSD programs are this far from symmetric
             rows = [values[i, i + 1 :] for i in range(len(values))]
@@ -93,16 +94,34 @@ class DistanceMatrix:
             )
         self._values = values
 
-    @classmethod
-    def of(cls, models: Sequence[Any], distance: Distance) -> "DistanceMatrix":
-        """Call `distance` once for each pair of models."""
-        pairs = itertools.starmap(distance, itertools.combinations(models, 2))
-        return cls(np.fromiter(pairs, np.float32, math.comb(len(models), 2)))
-
     def block(self, rows: Indices, columns: Indices) -> NDArray[np.float32]:
         low, high = np.minimum.outer(rows, columns), np.maximum.outer(rows, columns)
         values = self._values[low * (2 * self.count - low - 3) // 2 + high - 1]
         return np.where(low == high, 0, values).astype(np.float32)
 
-    def pair(self, first: int, second: int) -> float:
-        return float(self.block(np.array([first]), np.array([second]))[0, 0])
+
+class DistanceFunction:
+    """Any models, under the user's own function of two of them. It is taken to be symmetric."""
+
+    def __init__(self, models: Sequence[Any], distance: Distance) -> None:
+        self.count, self._models, self._distance = len(models), models, distance
+
+    def block(self, rows: Indices, columns: Indices) -> NDArray[np.float32]:
+        models, diagonal = self._models, np.array_equal(rows, columns)
+        values = np.zeros((len(rows), len(columns)), np.float32)
+        for i, row in enumerate(rows.tolist()):
+            start = i + 1 if diagonal else 0
+            others = columns[start:].tolist()
+            values[i, start:] = [self._distance(models[row], models[other]) for other in others]
+        _require_distances(values)
+        return values + values.T if diagonal else values
+
+
+class Subset:
+    """Some of the models of a metric."""
+
+    def __init__(self, metric: Metric, kept: Indices) -> None:
+        self.count, self._metric, self._kept = len(kept), metric, kept
+
+    def block(self, rows: Indices, columns: Indices) -> NDArray[np.float32]:
+        return self._metric.block(self._kept[rows], self._kept[columns])

@@ -239,10 +239,6 @@ class MatchedRmsd:
         result[rows[:, None] == columns] = 0
         return result
 
-    def pair(self, first: int, second: int) -> float:
-        """Return one RMSD."""
-        return float(self.block(np.array([first]), np.array([second]))[0, 0])
-
     def relabel(self, models: Floats, reference: Floats) -> Floats:
         """Return `models` with their copies in the order that best matches `reference`."""
         result, target = models.copy(), self._units(reference[None])

@@ -52,10 +52,12 @@ def memory_budget(gigabytes: float | None = None) -> int:
     return max(0, int(_USABLE_SHARE * free))
 
 
-def require_memory(needed: int, budget: int, what: str) -> None:
+def require_memory(
+    needed: int, budget: int, what: str, remedy: str = "keep fewer with --thin"
+) -> None:
     """Refuse a job that does not fit."""
     if needed > budget:
         raise InputError(
             f"{what} need {needed / GIGABYTE:.2g} GB of memory, and the budget is "
-            f"{budget / GIGABYTE:.2g} GB; keep fewer models with --thin, or raise --memory"
+            f"{budget / GIGABYTE:.2g} GB; {remedy}, or raise --memory"
         )

@@ -66,7 +66,7 @@ def _each_tile(
 
     found = _merge(for_each(strip, range(len(sides))))
     # Thresholds count from the least distance, so its rounding error would shift them all.
-    return found._replace(least=metric.pair(*found.closest))
+    return found._replace(least=metric.block(*np.array(found.closest)[:, None]).item())
 
 
 def all_pairs(metric: Metric, threads: int = 1) -> NDArray[np.float32]:

@@ -10,10 +10,10 @@ from numpy.typing import ArrayLike
 from ensemblage.assessment.clusters import (
     describe_clusters,
     equivalent_fluctuation,
-    mean_square_distance,
 )
 from ensemblage.assessment.distances import (
     Distance,
+    DistanceFunction,
     DistanceMatrix,
     ForEach,
     Metric,
@@ -25,12 +25,12 @@ from ensemblage.assessment.frame import choose_frame
 from ensemblage.assessment.homogeneity import precision_interval, sampling_precision
 from ensemblage.assessment.imbalance import Imbalance, among_modes, outside_the_table
 from ensemblage.assessment.memory import memory_budget, require_memory
-from ensemblage.assessment.pairs import MAX_KEPT_MODELS, pair_bytes
+from ensemblage.assessment.pairs import MAX_KEPT_MODELS, all_pairs, pair_bytes
 from ensemblage.assessment.result import Assessment
 from ensemblage.assessment.scan import Scan, scan
 from ensemblage.assessment.scores import compare_quantity
 from ensemblage.assessment.settings import Settings
-from ensemblage.assessment.structures import STILL, Structures, fluctuation
+from ensemblage.assessment.structures import STILL, Models, Structures, fluctuation, metric_of
 from ensemblage.assessment.superpose import Floats
 from ensemblage.errors import InputError
 
@@ -59,26 +59,28 @@ def assess_arrays(
     says whether to superpose (None decides from the models). With `distance`, a function of two
     models, they are sequences of anything. Lower `scores` are better.
     """
-    settings = settings or Settings()
-    if distance is None:
-        structures = Structures.from_samples(a, b, weights=weights, copies=copies)
-        models: Structures | Metric = choose_frame(structures, align)
-    else:
-        models = measure_all(a, b, distance, settings)
-    return run_protocol(models, (len(a), len(b)), with_scores(scores, quantities), settings)
+    models = as_models(a, b, distance, weights, copies, align)
+    quantities = with_scores(scores, quantities)
+    return run_protocol(models, (len(a), len(b)), quantities, settings or Settings())
+
+
+def as_models(
+    a: Any,
+    b: Any,
+    distance: Distance | None,
+    weights: ArrayLike | None,
+    copies: Sequence[ArrayLike],
+    align: bool | None,
+) -> Models:
+    """Join two samples, with the arguments of `assess_arrays`."""
+    if distance is not None:
+        return DistanceFunction([*a, *b], distance)
+    return choose_frame(Structures.from_samples(a, b, weights=weights, copies=copies), align)
 
 
 def with_scores(scores: Pair | None, quantities: Mapping[str, Pair] | None) -> dict[str, Pair]:
     """Put the scores first among the quantities."""
     return ({} if scores is None else {SCORE: scores}) | dict(quantities or {})
-
-
-def measure_all(a: Any, b: Any, distance: Distance, settings: Settings) -> DistanceMatrix:
-    """Apply a user's distance to all pairs of models."""
-    count = sum(checked_sizes((len(a), len(b))))
-    needed = pair_bytes(count, 5)
-    require_memory(needed, memory_budget(settings.memory), f"the pairs of {count:,} models")
-    return DistanceMatrix.of([*a, *b], distance)
 
 
 def checked_sizes(sizes: tuple[int, int]) -> tuple[int, int]:
@@ -105,7 +107,7 @@ def checked_values(name: str, pair: Pair, sizes: tuple[int, int]) -> tuple[Float
     return a, b
 
 
-def _refuse_one_sample_twice(models: Structures | Metric, sizes: tuple[int, int]) -> None:
+def _refuse_one_sample_twice(models: Models, sizes: tuple[int, int]) -> None:
     advice = "the tests need two independent runs"
     if isinstance(models, Structures):
         a, b = (
@@ -115,7 +117,7 @@ def _refuse_one_sample_twice(models: Structures | Metric, sizes: tuple[int, int]
         if len(a & b) > min(len(a), len(b)) / 2:
             raise InputError(f"samples A and B share {len(a & b)} identical models; {advice}")
     if sizes[0] == sizes[1]:  # also after rounding or a rotation
-        metric = models.metric if isinstance(models, Structures) else models
+        metric = metric_of(models)
         some = evenly_spaced(sizes[0], _SPREAD_MODELS)
         block = metric.block(some, some + sizes[0])
         if block.diagonal().max() <= 0.01 * block.mean():
@@ -145,8 +147,11 @@ def _imbalances(
 def _spread(metric: Metric, sizes: tuple[int, int]) -> Spread:
     a, b = (evenly_spaced(size, _SPREAD_MODELS) for size in sizes)
     b += sizes[0]
-    within = [mean_square_distance(metric, s, s) * len(s) / max(len(s) - 1, 1) for s in (a, b)]
-    return Spread(*np.sqrt([*within, mean_square_distance(metric, a, b)]).tolist())
+    within = [
+        equivalent_fluctuation(metric, s) ** 2 * 2 * len(s) / max(len(s) - 1, 1) for s in (a, b)
+    ]
+    between = np.square(metric.block(a, b), dtype=np.float64).mean()
+    return Spread(*np.sqrt([*within, between]).tolist())
 
 
 def _component_precisions(
@@ -173,7 +178,7 @@ def _component_precisions(
 
 
 def run_protocol(
-    models: Structures | Metric,
+    models: Models,
     sizes: tuple[int, int],
     quantities: Mapping[str, Pair],
     settings: Settings,
@@ -187,8 +192,13 @@ def run_protocol(
     require_memory(working + pair_bytes(count), budget, f"{count:,} models and their pairs")
     budget -= working
 
+    if not isinstance(models, Structures | DistanceMatrix):
+        # A user's function may be slow, or unsafe in threads: call it once a pair, from here.
+        require_memory(pair_bytes(count, 9), budget, f"the pairs of {count:,} models")
+        models, budget = DistanceMatrix(all_pairs(models)), budget - 2 * count**2
+
     with workers(settings.threads) as for_each:
-        metric = models.metric if isinstance(models, Structures) else models
+        metric = metric_of(models)
         if metric.count != count:
             raise InputError(f"the distances are among {metric.count} models, not {count}")
         _refuse_one_sample_twice(models, sizes)

@@ -168,8 +168,12 @@ class Rmsd:
         return True
 
     def block(self, rows: Indices, columns: Indices) -> NDArray[np.float32]:
-        """Return the RMSD of each of the models `rows` from each of the models `columns`."""
-        result = self._solve(rows, columns, self._dtype)
+        """Return the RMSD of each of the models `rows` from each of the models `columns`.
+
+        A single pair is worked out to the last digit.
+        """
+        single = len(rows) == len(columns) == 1
+        result = self._solve(rows, columns, np.float64 if single else self._dtype)
         if result.min() < 0:
             result[rows[:, None] == columns] = 0
             doubtful = result < 0
@@ -177,10 +181,6 @@ class Rmsd:
                 i, j = np.flatnonzero(doubtful.any(axis=1)), np.flatnonzero(doubtful.any(axis=0))
                 result[np.ix_(i, j)] = self._solve(rows[i], columns[j], np.float64)
         return result
-
-    def pair(self, first: int, second: int) -> float:
-        """Return one RMSD, to the last digit."""
-        return float(self._solve(np.array([first]), np.array([second]), np.float64)[0, 0])
 
     def _solve(self, rows: Indices, columns: Indices, dtype: DTypeLike) -> NDArray[np.float32]:
         solve = self._solve_superposed if self._superposed else self._solve_fixed

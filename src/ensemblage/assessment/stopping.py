@@ -14,23 +14,21 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import chndtr, ndtri
 
-from ensemblage.assessment.distances import Distance, Metric, distances_to, evenly_spaced
+from ensemblage.assessment.distances import Distance
 from ensemblage.assessment.findings import GYRATION
-from ensemblage.assessment.frame import choose_frame
 from ensemblage.assessment.homogeneity import LEAST_POPULATION, SIGNIFICANCE, chi_square
 from ensemblage.assessment.protocol import (
     Pair,
+    as_models,
     checked_sizes,
     checked_values,
-    measure_all,
     run_protocol,
     with_scores,
 )
 from ensemblage.assessment.result import Assessment
 from ensemblage.assessment.scores import LARGE_KS_STATISTIC
 from ensemblage.assessment.settings import Settings
-from ensemblage.assessment.structures import Structures
-from ensemblage.assessment.thinning import LANDMARKS, chain_time, thinned
+from ensemblage.assessment.thinning import autocorrelation_times, keeping, thinned
 from ensemblage.assessment.wording import length
 
 LEAST_INDEPENDENT = 100  # models per run; a mode of 5% is then missed once in 170 times
@@ -150,28 +148,10 @@ def check_exhaustive(
     settings = replace(settings, precision=settings.precision if precision is None else precision)
     sizes = checked_sizes((len(a), len(b)))
     values = {name: checked_values(name, v, sizes) for name, v in with_scores(scores, None).items()}
-    landmarks = evenly_spaced(sum(sizes), LANDMARKS)
-    if distance is None:
-        structures = Structures.from_samples(a, b, weights=weights, copies=copies)
-        structures = choose_frame(structures, align)
-        places = distances_to(structures.metric, np.arange(sum(sizes)), landmarks)
-    else:
-        draws = [*a, *b]
-        places = np.array([[distance(draw, draws[i]) for i in landmarks] for draw in draws])
-    first, second = (
-        chain_time(run, [pair[side] for pair in values.values()])
-        for side, run in enumerate(np.split(places, sizes[:1]))
-    )
-    times = first, second
-    kept = [
-        thinned(n, max(time, n / MOST_MODELS - 1e-9)) for n, time in zip(sizes, times, strict=True)
-    ]
-
-    models: Structures | Metric
-    if distance is None:
-        models = structures.keeping(*kept)
-    else:
-        models = measure_all([a[i] for i in kept[0]], [b[i] for i in kept[1]], distance, settings)
+    models = as_models(a, b, distance, weights, copies, align)
+    times = autocorrelation_times(models, sizes, values.values())
+    kept = [thinned(n, time, MOST_MODELS) for n, time in zip(sizes, times, strict=True)]
+    models = keeping(models, sizes, *kept)
     quantities = {name: (pair[0][kept[0]], pair[1][kept[1]]) for name, pair in values.items()}
     found = run_protocol(models, (len(kept[0]), len(kept[1])), quantities, settings)
     return _judge(found, times, min(n / time for n, time in zip(sizes, times, strict=True)))

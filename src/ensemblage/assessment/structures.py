@@ -102,6 +102,14 @@ class Structures:
         return self.keeping(*(evenly_spaced(size, most) for size in self.sizes))
 
 
+Models = Structures | Metric
+
+
+def metric_of(models: Models) -> Metric:
+    """Return the distances among structures, or among models known by nothing else."""
+    return models.metric if isinstance(models, Structures) else models
+
+
 def fluctuation(models: Floats, weights: Floats) -> float:
     """Return the weighted RMSF of models about their mean, as they stand."""
     mean, squares = models.mean(axis=0, dtype=np.float64), np.zeros(len(weights))

@@ -1,11 +1,12 @@
 """Thin chains by their autocorrelation time, since the tests assume independent models."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 import numpy as np
 from scipy.stats import rankdata
 
-from ensemblage.assessment.distances import Indices, evenly_spaced
+from ensemblage.assessment.distances import Indices, Subset, distances_to, evenly_spaced
+from ensemblage.assessment.structures import Models, Structures, metric_of
 from ensemblage.assessment.superpose import Floats
 
 LANDMARKS = 12  # models; the distances to them place every model, whatever the metric
@@ -22,16 +23,36 @@ def autocorrelation_time(series: Floats) -> float:
     return max(1.0, float(2 * np.minimum.accumulate(np.maximum(pairs, 0)).sum() - 1))
 
 
-def chain_time(to_landmarks: Floats, quantities: Iterable[Floats]) -> float:
-    """Return the longest autocorrelation time in a chain's motions and in its quantities."""
+def _chain_time(to_landmarks: Floats, quantities: Iterable[Floats]) -> float:
+    if not np.ptp(to_landmarks, axis=0).any():  # a chain that never moved
+        return float(len(to_landmarks))
     # A landmark is far closer to itself than to any other model, and would get an axis of its own.
     places = np.maximum(to_landmarks, np.quantile(to_landmarks, 0.02, axis=0))
-    axes = np.linalg.svd(places - places.mean(axis=0), full_matrices=False).U.T[:_AXES]
-    if not np.ptp(to_landmarks, axis=0).any():  # a chain that never moved
-        return float(len(places))
-    return max(autocorrelation_time(rankdata(series)) for series in [*axes, *quantities])
+    axes, spreads, _ = np.linalg.svd(places - places.mean(axis=0), full_matrices=False)
+    motions = (axes * spreads).T[:_AXES]
+    return max(autocorrelation_time(rankdata(series)) for series in [*motions, *quantities])
 
 
-def thinned(count: int, interval: float) -> Indices:
+def autocorrelation_times(
+    models: Models, sizes: tuple[int, int], quantities: Collection[tuple[Floats, Floats]]
+) -> tuple[float, float]:
+    """Return each sample's longest autocorrelation time, among its motions and quantities."""
+    landmarks = evenly_spaced(sum(sizes), LANDMARKS)
+    places = distances_to(metric_of(models), np.arange(sum(sizes)), landmarks)
+    first, second = (
+        _chain_time(run, [pair[side] for pair in quantities])
+        for side, run in enumerate(np.split(places, sizes[:1]))
+    )
+    return first, second
+
+
+def keeping(models: Models, sizes: tuple[int, int], a: Indices, b: Indices) -> Models:
+    """Keep the models with these indices in each sample."""
+    if isinstance(models, Structures):
+        return models.keeping(a, b)
+    return Subset(models, np.concatenate([a, sizes[0] + b]))
+
+
+def thinned(count: int, interval: float, most: float = np.inf) -> Indices:
     """Pick models at least `interval` apart on average, ending with the last."""
-    return count - 1 - evenly_spaced(count, max(1, int(count / interval)))[::-1]
+    return count - 1 - evenly_spaced(count, max(1, int(min(count / interval, most))))[::-1]

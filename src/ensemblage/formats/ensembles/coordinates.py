@@ -18,7 +18,7 @@ from ensemblage.formats.text import read_text
 
 MAX_BYTES = 2**31  # 25 million atom records, such as 10,000 models of a 150-residue protein
 
-_WATERS = frozenset({"HOH", "WAT", "DOD", "H2O", "SOL", "TIP", "TIP3"})
+WATERS = frozenset({"HOH", "WAT", "DOD", "H2O", "SOL", "TIP", "TIP3"})
 _CIF_ITEM = re.compile(r"^\s*_(atom_site|ihm_sphere_obj_site)\.", re.MULTILINE | re.IGNORECASE)
 
 
@@ -52,12 +52,12 @@ def read_models(path: Path | str) -> AtomArrayStack:
     other difference between models is an error.
     """
     path = Path(path)
-    return parse_models(read_text(path, MAX_BYTES), path)
+    text = read_text(path, MAX_BYTES)
+    return stack_models(text, cif_block(text, path), path)
 
 
-def parse_models(text: str, path: Path) -> AtomArrayStack:
-    """Do what `read_models` does, given the text of the file."""
-    block = cif_block(text, path)
+def stack_models(text: str, block: CIFBlock | None, path: Path) -> AtomArrayStack:
+    """Do what `read_models` does, given the text of the file and its `cif_block`."""
     models = _pdb_models(text, path) if block is None else _cif_models(block, path)
     if not models:
         raise InputError(f"{path}: no atoms found; expected a PDB or mmCIF file")
@@ -196,7 +196,7 @@ def _rows_by_name(atoms: tuple[_Atom, ...], where: str) -> dict[tuple, int]:
         key = (*residue, atom.res_name, name)
         repeats[key] += 1
         # Solvent numbers wrap around in large boxes, and ligands may repeat an atom's name.
-        if repeats[key] > 1 and not (atom.hetero or atom.res_name in _WATERS):
+        if repeats[key] > 1 and not (atom.hetero or atom.res_name in WATERS):
             raise InputError(
                 f"{where}: atom {str(atom).strip()} appears twice; "
                 "chains need names of their own, and models need MODEL records"
@@ -230,7 +230,7 @@ def _stack(models: list[_Model], path: Path) -> AtomArrayStack:
     for atoms, table in tables.items():
         for key in sorted(table.keys() - shared, key=table.__getitem__):
             atom = atoms[table[key]]
-            if _element(atom) not in ("H", "D", "") and atom.res_name not in _WATERS:
+            if _element(atom) not in ("H", "D", "") and atom.res_name not in WATERS:
                 lacking = next(layouts[other][0] for other in tables if key not in tables[other])
                 raise InputError(
                     f"{path}: atom {str(atom).strip()} is in model {layouts[atoms][0] + 1} "

@@ -1,0 +1,34 @@
+"""Run a command and measure it, for the benchmarks of `assess`."""
+
+import os
+import subprocess
+import sys
+import time
+from typing import NamedTuple
+
+ASSESS = [sys.executable, "-m", "ensemblage", "assess"]
+ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+
+
+class Cost(NamedTuple):
+    cpu: float
+    wall: float
+    gigabytes: float
+
+    def __str__(self):
+        return f"{self.cpu:7.2f} CPU s {self.wall:7.2f} s wall {self.gigabytes:5.2f} GB"
+
+
+def measure(command, folder, environment=None):
+    """Return what the whole process cost, with its children, from start-up to exit (Linux)."""
+    start = time.perf_counter()
+    with (folder / "log.txt").open("w") as log:
+        process = subprocess.Popen(
+            command, cwd=folder, stdout=log, stderr=log, env=os.environ | (environment or {})
+        )
+        _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode not in (0, 3):  # 3 is a verdict, not a fault
+        sys.exit((folder / "log.txt").read_text())
+    cpu = usage.ru_utime + usage.ru_stime
+    return Cost(cpu, time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9)

@@ -1,0 +1,78 @@
+"""Ensembles as NumPy .npz files, and distance matrices as .npy files. Nothing is unpickled."""
+
+import zipfile
+import zlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ensemblage.errors import InputError
+from ensemblage.formats.ensembles.ensemble import Beads, Ensemble, require_room
+
+# The arrays with an entry per bead, and the kinds of value that each may hold.
+_PER_BEAD = {
+    "component": "USiu",
+    "copy": "iuf",
+    "first_residue": "iuf",
+    "last_residue": "iuf",
+    "residues_per_bead": "iuf",
+    "radii": "iuf",
+    "masses": "iuf",
+}
+_DAMAGE = (ValueError, EOFError, zipfile.BadZipFile, zlib.error, MemoryError, NotImplementedError)
+
+
+def read_npz(path: Path, budget: int) -> Ensemble:
+    """Read `coordinates`, the arrays that describe beads, and any with one number per model."""
+    try:
+        with np.load(path, allow_pickle=False) as file:
+            require_room(sum(entry.file_size for entry in file.zip.infolist()), budget, path)
+            arrays = {name: np.asarray(file[name]) for name in file.files}
+    except InputError:
+        raise
+    except _DAMAGE as error:
+        raise InputError(f"{path}: not a readable .npz file of plain arrays ({error})") from None
+    coordinates = arrays.pop("coordinates", None)
+    if coordinates is None:
+        raise InputError(f"{path}: no array is named 'coordinates'; it has {', '.join(arrays)}")
+    if coordinates.size == 0:
+        raise InputError(f"{path}: the sample is empty")
+    if coordinates.ndim != 3 or coordinates.shape[2] != 3 or coordinates.dtype.kind not in "iuf":
+        raise InputError(
+            f"{path}: 'coordinates' must be numbers of shape (models, beads, 3), "
+            f"not {coordinates.dtype} of shape {coordinates.shape}"
+        )
+    models, beads, _ = coordinates.shape
+    known = {name: arrays.pop(name) for name in _PER_BEAD if name in arrays}
+    for name, values in known.items():
+        kind = values.dtype.kind
+        usable = values.shape == (beads,) and kind in _PER_BEAD[name]
+        if not usable or (kind == "f" and not np.isfinite(values).all()):
+            raise InputError(f"{path}: '{name}' must have one value for each of the {beads} beads")
+    columns = {
+        "score" if name.lower() in ("score", "scores") else name: values
+        for name, values in arrays.items()
+    }
+    for name in {"score", "sample"} & set(columns):
+        if columns[name].shape != (models,):
+            raise InputError(f"{path}: there are {models} models but {columns[name].size} {name}s")
+    columns = {name: values for name, values in columns.items() if values.shape == (models,)}
+    return Ensemble(coordinates, Beads.of(beads, **known), columns, (path,))
+
+
+def write_npz(path: Path, ensemble: Ensemble) -> None:
+    """Write what `read_npz` reads."""
+    arrays: dict[str, Any] = {name: getattr(ensemble.beads, name) for name in _PER_BEAD}
+    arrays |= ensemble.columns
+    with path.open("wb") as file:
+        np.savez(file, coordinates=ensemble.coordinates, **arrays)
+
+
+def read_npy(path: Path) -> NDArray:
+    """Map one array from disk, so that a large distance matrix takes no memory."""
+    try:
+        return np.lib.format.open_memmap(path, mode="r")
+    except _DAMAGE as error:
+        raise InputError(f"{path}: not a readable .npy file of numbers ({error})") from None

@@ -1,0 +1,181 @@
+"""PDB and mmCIF files as beads: atoms, the spheres of integrative entries, and centre models."""
+
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from biotite.structure import AtomArrayStack
+from biotite.structure.io.pdbx import CIFBlock, CIFCategory, CIFFile
+from numpy.typing import NDArray
+
+from ensemblage.errors import InputError
+from ensemblage.formats.ensembles.coordinates import (
+    MAX_BYTES,
+    WATERS,
+    cif_block,
+    cif_column,
+    cif_numbers,
+    cif_positions,
+    cif_table,
+    rows_by_model,
+    stack_models,
+)
+from ensemblage.formats.ensembles.ensemble import RESIDUE_MASS, Beads, Ensemble
+from ensemblage.formats.text import read_text
+
+ATOM_CHOICES = {"trace": ("CA", "C4'"), "backbone": ("N", "CA", "C", "P", "C4'"), "heavy": ()}
+_SALT = frozenset({"NA", "NA+", "SOD", "K", "K+", "POT", "CL", "CL-", "CLA"})
+_SPHERES = "ihm_sphere_obj_site"
+_PARSED_SIZE = 20  # bytes of memory for a byte of text, while it is parsed
+
+
+def _from_atoms(stack: AtomArrayStack) -> Ensemble:
+    beads = Beads.of(
+        stack.array_length(),
+        component=np.where(stack.chain_id == "", "A", stack.chain_id),
+        first_residue=stack.res_id,
+        residue_name=stack.res_name,
+        atom_name=stack.atom_name,
+        element=stack.element,
+    )
+    return Ensemble(stack.coord, beads)
+
+
+def _component_names(block: CIFBlock, path: Path) -> dict[str, tuple[str, int]]:
+    """Map each chain of an integrative entry to its entity's name and its number as a copy."""
+    if "entity" not in block or "struct_asym" not in block:
+        return {}
+    entity, chains = cif_table(block, "entity", path), cif_table(block, "struct_asym", path)
+    names = dict(zip(*(cif_column(entity, c) for c in ("id", "pdbx_description")), strict=True))
+    found, copies = {}, Counter[str]()
+    for chain, kind in zip(*(cif_column(chains, c) for c in ("id", "entity_id")), strict=True):
+        name = str(names.get(kind) or chain)
+        found[str(chain)] = name, copies[name]
+        copies[name] += 1
+    return found
+
+
+def _from_spheres(block: CIFBlock, path: Path) -> Ensemble:
+    table = cif_table(block, _SPHERES, path)
+    chains = cif_column(table, "asym_id")
+    first, last = (cif_numbers(table, np.int64, path, f"seq_id_{end}") for end in ("begin", "end"))
+    models = rows_by_model(cif_column(table, "model_id"))
+    rows = models[0]
+    for number, other in enumerate(models, start=1):
+        if not all(np.array_equal(column[rows], column[other]) for column in (chains, first, last)):
+            raise InputError(f"{path}: model {number} does not have the spheres of model 1")
+    names = _component_names(block, path)
+    component, copy = zip(*(names.get(chain, (chain, 0)) for chain in chains[rows]), strict=True)
+    beads = Beads.of(
+        len(rows),
+        component=component,
+        copy=copy,
+        first_residue=first[rows],
+        last_residue=last[rows],
+        radii=cif_numbers(table, float, path, "object_radius")[rows],
+    )
+    return Ensemble(cif_positions(table, path)[np.array(models)], beads)
+
+
+def read_particles(path: Path, budget: int) -> Ensemble:
+    """Read all atoms and then all spheres, which is also their order in an entry's DCD file."""
+    text = read_text(path, min(MAX_BYTES, budget // _PARSED_SIZE))
+    block = cif_block(text, path)
+    if block is None or _SPHERES not in block:
+        return replace(_from_atoms(stack_models(text, block, path)), files=(path,))
+    found = _from_spheres(block, path)
+    if "atom_site" in block:
+        atoms = _from_atoms(stack_models(text, block, path))
+        if len(atoms.coordinates) != len(found.coordinates):
+            raise InputError(f"{path}: some models have atoms or spheres, and others do not")
+        names = _component_names(block, path)
+        named = [names.get(chain, (chain, 0)) for chain in atoms.beads.component]
+        component, copy = map(np.array, zip(*named, strict=True))
+        beads = replace(atoms.beads, component=component, copy=copy) + found.beads
+        found = Ensemble(np.hstack([atoms.coordinates, found.coordinates]), beads)
+    return replace(found, files=(path,))
+
+
+def _residue_numbers(beads: Beads) -> NDArray[np.intp]:
+    """Number the residues, which start where a label changes or the first atom's name recurs."""
+    numbers, residue, label, opener = np.empty(len(beads), np.intp), -1, None, ""
+    columns = (beads.component, beads.copy, beads.first_residue, beads.residue_name)
+    for bead, (name, *own) in enumerate(zip(beads.atom_name, *columns, strict=True)):
+        if own != label or name == opener:  # the latter at an insertion code
+            residue, label, opener = residue + 1, own, name
+        numbers[bead] = residue
+    return numbers
+
+
+def choose_atoms(beads: Beads, choice: str) -> tuple[NDArray[np.intp], Beads]:
+    """Pick the atoms that stand for each residue, and share its weight among them.
+
+    Water, salt and hydrogens are never used. A ligand keeps its other atoms, and spheres stay.
+    """
+    if choice not in ATOM_CHOICES:
+        raise InputError(f"unknown choice of atoms {choice!r}; use {', '.join(ATOM_CHOICES)}")
+    is_atom = beads.atom_name != ""
+    if not is_atom.any():
+        return np.arange(len(beads)), beads
+    residue = _residue_numbers(beads)
+    usable = ~np.isin(beads.residue_name, list(WATERS | _SALT))
+    usable &= ~np.isin(beads.element, ["H", "D"]) & ~np.char.startswith(beads.atom_name, "Q")
+    named = np.isin(beads.atom_name, ATOM_CHOICES[choice])
+    has_named = np.bincount(residue, named)[residue] > 0
+    kept = np.flatnonzero(usable & (named | ~has_named))
+    if not kept.size:
+        raise InputError("the models have nothing but water, salt and hydrogens")
+    share, chosen = 1 / np.bincount(residue[kept])[residue[kept]], beads[kept]
+    return kept, replace(
+        chosen,
+        residues_per_bead=np.where(is_atom[kept], share, chosen.residues_per_bead),
+        masses=np.where(is_atom[kept], RESIDUE_MASS * share, chosen.masses),
+    )
+
+
+def molecule_names(beads: Beads) -> dict[str, NDArray[np.intp]]:
+    """Name each molecule as users do: the component, with the copy if there are several."""
+    molecules = beads.molecules()
+    copies = Counter(name for name, _ in molecules)
+    return {
+        name if copies[name] == 1 else f"{name}.{copy}": members
+        for (name, copy), members in molecules.items()
+    }
+
+
+def write_model(path: Path, positions: NDArray[np.floating], beads: Beads) -> None:
+    """Write one model as mmCIF. A bead becomes a Cα atom, with its radius as the B factor."""
+    chains = np.empty(len(beads), object)
+    for name, members in molecule_names(beads).items():
+        chains[members] = "_".join(name.split())
+    is_bead = beads.atom_name == ""
+    columns = {
+        "group_PDB": np.full(len(beads), "ATOM"),
+        "id": np.arange(1, len(beads) + 1),
+        "type_symbol": np.where(beads.element == "", "C", beads.element),
+        "label_alt_id": np.full(len(beads), "."),
+        "pdbx_PDB_ins_code": _insertion_codes(beads),
+        **{f"Cartn_{x}": np.char.mod("%.3f", positions[:, i]) for i, x in enumerate("xyz")},
+        "occupancy": np.ones(len(beads)),
+        "B_iso_or_equiv": np.char.mod("%.2f", beads.radii),
+        "pdbx_PDB_model_num": np.ones(len(beads), int),
+    }
+    for scheme in ("label", "auth"):
+        columns[f"{scheme}_asym_id"] = chains.astype(str)
+        columns[f"{scheme}_seq_id"] = beads.first_residue
+        columns[f"{scheme}_comp_id"] = np.where(is_bead, "UNK", beads.residue_name)
+        columns[f"{scheme}_atom_id"] = np.where(is_bead, "CA", beads.atom_name)
+    CIFFile({"centre": CIFBlock({"atom_site": CIFCategory(columns)})}).write(path)
+
+
+def _insertion_codes(beads: Beads) -> list[str]:
+    """Tell apart the residues, or beads, that share a number."""
+    seen: dict[tuple, dict[int, int]] = {}
+    codes = []
+    labels = zip(beads.component, beads.copy, beads.first_residue, strict=True)
+    for label, residue in zip(labels, _residue_numbers(beads).tolist(), strict=True):
+        ranks = seen.setdefault(label, {})
+        rank = ranks.setdefault(residue, len(ranks))
+        codes.append(chr(ord("A") + (rank - 1) % 26) if rank else "?")
+    return codes

@@ -1,0 +1,165 @@
+"""The meaning of an RMF3 file: the beads of one resolution, placed by their rigid bodies."""
+
+import math
+from collections import Counter, defaultdict
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.spatial.transform import Rotation
+
+from ensemblage.errors import InputError
+from ensemblage.formats.ensembles.ensemble import Beads, Ensemble, require_room
+from ensemblage.formats.ensembles.rmf_records import MOVING, Records, read_records
+
+_ROOT, _REPRESENTATION = 0, 1  # kinds of node
+_PARTICLES = 0  # the kind of alternative that is made of beads, not of Gaussians
+_FRAMES_AT_ONCE = 1024
+
+Values = defaultdict[str, dict[int, Any]]
+
+
+class _Place(NamedTuple):
+    """What a node inherits from its ancestors."""
+
+    molecule: int = -1  # the node that names it
+    state: int = 0
+    copy: int = 0
+    residues: tuple[int, ...] = ()
+    bodies: tuple[int, ...] = ()  # nodes with a reference frame, outermost first
+
+
+def _nearest_alternative(node: int, values: Values, resolution: float) -> int:
+    """Choose among a node's representations as IMP does, by the ratio of resolutions."""
+    alternatives = zip(values["roots"].get(node, ()), values["types"].get(node, ()), strict=True)
+    choices = [node, *(root for root, kind in alternatives if kind == _PARTICLES)]
+
+    def distance(choice: int) -> float:
+        own = values["explicit resolution"].get(choice, math.inf)
+        return abs(math.log(max(own, 1e-3) / max(resolution, 1e-3)))  # atoms have resolution 0
+
+    return min(choices, key=distance)
+
+
+def _descend(place: _Place, node: int, values: Values) -> _Place:
+    molecule, state, copy, residues, bodies = place
+    lone_chain = node in values["chain id"] and molecule not in values["molecule"]
+    if lone_chain or node in values["molecule"] or node in values["copy index"]:
+        molecule = node
+    if node in values["residue index"]:
+        residues = (values["residue index"][node],)
+    elif node in values["residue indexes"]:
+        residues = tuple(values["residue indexes"][node])
+    elif node in values["first residue index"] and node in values["last residue index"]:
+        first, last = values["first residue index"][node], values["last residue index"][node]
+        residues = tuple(range(first, min(last, first + 10**6) + 1))
+    if node in values["rotation"] and node in values["translation"]:
+        bodies = (*bodies, node)
+    state, copy = values["state index"].get(node, state), values["copy index"].get(node, copy)
+    return _Place(node if molecule < 0 else molecule, state, copy, residues, bodies)
+
+
+def _leaves(records: Records, values: Values, resolution: float) -> dict[int, _Place]:
+    children = defaultdict(list)
+    for node, (_, kind, parents) in sorted(records.nodes.items()):
+        for parent in parents if kind == _REPRESENTATION else ():
+            children[parent].append(node)
+    leaves, seen = {}, set()
+    pending = [(node, _Place()) for node in reversed(children[_ROOT])]
+    while pending:
+        node, place = pending.pop()
+        if node in seen:
+            continue
+        seen.add(node)
+        if node in values["roots"]:
+            chosen = _nearest_alternative(node, values, resolution)
+            if chosen != node:  # it stands in for the node, and need not repeat what that says
+                place = _descend(place, node, values)._replace(bodies=place.bodies)
+            node = chosen
+        place = _descend(place, node, values)
+        pending += [(child, place) for child in reversed(children[node])]
+        if not children[node] and node in values["coordinates"]:
+            leaves[node] = place
+    return leaves
+
+
+def _describe(leaves: dict[int, _Place], records: Records, values: Values) -> Beads:
+    places = [p._replace(residues=p.residues or (n,)) for n, p in enumerate(leaves.values(), 1)]
+    sharing = Counter((place.molecule, place.residues) for place in places)  # atoms of a residue
+    first_state = min(place.state for place in places)
+    return Beads.of(
+        len(places),
+        component=[
+            records.nodes[place.molecule].name + f"@{place.state}" * (place.state != first_state)
+            for place in places
+        ],
+        copy=[place.copy for place in places],
+        first_residue=[min(place.residues) for place in places],
+        last_residue=[max(place.residues) for place in places],
+        residues_per_bead=[len(p.residues) / sharing[p.molecule, p.residues] for p in places],
+        radii=[values["radius"].get(node, 0.0) for node in leaves],
+        masses=[values["mass"].get(node, 1.0) for node in leaves],
+    )
+
+
+def _gather(records: Records, key: str, nodes: list[int], frames: slice) -> NDArray[np.float64]:
+    """Return a key's values (frames, nodes, width); NaN where a node has none."""
+    static, missing = records.static.get(key, {}), np.full(MOVING[key], np.nan, "<f4").tobytes()
+    fallback = np.frombuffer(b"".join([static.get(node, missing) for node in nodes]), "<f4")
+    chosen = records.frames[frames]
+    # The last column takes the nodes that are not wanted.
+    result = np.empty((len(chosen), len(nodes) + 1, MOVING[key]))
+    result[:, :-1] = fallback.reshape(len(nodes), MOVING[key])
+    columns = np.full(len(records.nodes) + 1, -1)
+    columns[nodes] = np.arange(len(nodes))
+    for row, frame in zip(result, chosen, strict=True):
+        if key in frame:
+            row[columns.take(frame[key].nodes, mode="clip")] = frame[key].values
+    return result[:, :-1]
+
+
+def _positions(records: Records, leaves: dict[int, _Place], frames: slice) -> NDArray[np.float64]:
+    positions = _gather(records, "coordinates", list(leaves), frames)
+    carried = defaultdict(list)
+    for bead, place in enumerate(leaves.values()):
+        for depth, body in enumerate(place.bodies):
+            carried[depth, body].append(bead)
+    order = sorted(carried, reverse=True)  # innermost first
+    if order:
+        bodies = [body for _, body in order]
+        quaternions = _gather(records, "rotation", bodies, frames)
+        rotations = Rotation.from_quat(quaternions.reshape(-1, 4), scalar_first=True).as_matrix()
+        rotations = rotations.reshape(*quaternions.shape[:2], 3, 3).swapaxes(2, 3)
+        translations = _gather(records, "translation", bodies, frames)
+        for index, key in enumerate(order):
+            turned = positions[:, carried[key]] @ rotations[:, index]
+            positions[:, carried[key]] = turned + translations[:, index, None]
+    return positions
+
+
+def read_rmf(path: Path, budget: int, resolution: float = 1.0) -> Ensemble:
+    """Read every frame, as beads of about `resolution` residues where the file offers a choice."""
+    records = read_records(path, budget)
+    if not records.frames:
+        raise InputError(f"{path}: the sample is empty; the file has no whole frame")
+    values: Values = defaultdict(dict)
+    for source in (records.static, records.first_frame):
+        for name, by_node in source.items():
+            values[name].update(by_node)
+    try:
+        leaves = _leaves(records, values, resolution)
+        if not leaves:
+            raise ValueError("no particle has coordinates")
+        beads = _describe(leaves, records, values)
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{path}: the molecular hierarchy cannot be used ({error})") from None
+    require_room(12 * len(records.frames) * len(leaves), budget, path)
+    coordinates = np.empty((len(records.frames), len(leaves), 3), np.float32)
+    for start in range(0, len(coordinates), _FRAMES_AT_ONCE):
+        frames = slice(start, start + _FRAMES_AT_ONCE)
+        try:
+            coordinates[frames] = _positions(records, leaves, frames)
+        except (ValueError, IndexError) as error:
+            raise InputError(f"{path}: a rigid body is not placed in a frame ({error})") from None
+    return Ensemble(coordinates, beads, files=(path,))

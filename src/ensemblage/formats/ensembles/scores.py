@@ -1,0 +1,94 @@
+"""Score files: one number a line, or a table with a row per model and a line of column names."""
+
+import csv
+import re
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ensemblage.errors import InputError
+from ensemblage.formats.text import read_text
+
+SCORE_NAMES = ("score", "scores", "total_score", "totalscore", "energy")
+_NUMBER = re.compile(r"[-+−]?((\d+[.,]?\d*|[.,]\d+)([eEdD][-+]?\d+)?|nan|inf(inity)?)", re.I | re.A)
+_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2},\d{3}")
+
+
+def column_key(name: str) -> str:
+    """Spell a column's name so that case, spaces and hyphens do not matter."""
+    return re.sub(r"[\s_-]+", "_", name.strip().lower())
+
+
+def _cells(line: str, separator: str | None) -> list[str]:
+    if separator is None:
+        return [word.strip('"') for word in line.split()]
+    cells = [cell.strip() for cell in next(csv.reader([line], delimiter=separator))]
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells
+
+
+class ScoreTable:
+    """The columns of a score file, converted when they are asked for."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        numbered = enumerate(read_text(path).splitlines(), start=1)
+        lines = [(number, line) for number, line in numbered if line.strip().strip(",;\t ")]
+        body = [(number, line) for number, line in lines if not line.lstrip().startswith("#")]
+        last = body[-1][1].strip() if body else ""
+        separator = next((mark for mark in ";\t," if mark in last), None)
+        try:
+            rows = [(number, _cells(line.partition("#")[0], separator)) for number, line in body]
+        except csv.Error as error:
+            raise InputError(f"{path}: not a table of numbers ({error})") from None
+        start = next((i for i, (_, row) in enumerate(rows) if self._is_data(row)), None)
+        if start is None:
+            raise InputError(f"{path}: there are no scores in the file")
+        self._rows = rows[start:]
+        width = len(self._rows[0][1])
+        for number, row in self._rows:
+            if len(row) != width:
+                raise InputError(f"{path}, line {number}: {len(row)} values where {width} are due")
+        above = [line for number, line in lines if number < self._rows[0][0]]
+        header = _cells(above[-1].lstrip("# "), separator) if above else []
+        self.names = [column_key(name) for name in header] if len(header) == width else []
+        if width > 1 and not self.names:
+            raise InputError(
+                f"{path}, line {self._rows[0][0]}: there are {width} columns and no line of names "
+                "above them; give one number a line with a decimal point, or name a column 'score'"
+            )
+        self._width = width
+
+    @staticmethod
+    def _is_data(row: list[str]) -> bool:
+        """Tell a row of the table from a title or the names, which may hold a number too."""
+        ends = row[:1] + row[-1:]
+        numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in row)
+        return any(_NUMBER.fullmatch(cell) for cell in ends) and 2 * numbers >= len(row)
+
+    def column(self, name: str) -> NDArray[np.float64] | None:
+        """Return a named column, if the table has it."""
+        key = column_key(name)
+        return self._numbers(self.names.index(key)) if key in self.names else None
+
+    def scores(self) -> NDArray[np.float64] | None:
+        """Return the only column, or the one named like a score."""
+        if self._width == 1:
+            return self._numbers(0)
+        return next((self.column(name) for name in SCORE_NAMES if name in self.names), None)
+
+    def _numbers(self, index: int) -> NDArray[np.float64]:
+        values = np.empty(len(self._rows))
+        spelling = str.maketrans(",−dD", ".-ee")
+        commas = [row[index] for _, row in self._rows if "," in row[index]]
+        ambiguous = all(map(_THOUSANDS.fullmatch, commas))
+        for place, (number, row) in enumerate(self._rows):
+            cell, where = row[index], f"{self._path}, line {number}"
+            values[place] = float(cell.translate(spelling)) if _NUMBER.fullmatch(cell) else np.nan
+            if not np.isfinite(values[place]):
+                raise InputError(f"{where}: {cell[:40]!r} is not a finite number")
+            if ambiguous and "," in cell:
+                raise InputError(f"{where}: the comma in {cell} may mark thousands; use a point")
+        return values

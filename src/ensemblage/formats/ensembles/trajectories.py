@@ -1,0 +1,35 @@
+"""DCD and XTC trajectories, which hold coordinates only and so need a topology."""
+
+from pathlib import Path
+
+import numpy as np
+from biotite.structure.io.dcd import DCDFile
+from biotite.structure.io.xtc import XTCFile
+from numpy.typing import NDArray
+
+from ensemblage.errors import InputError
+from ensemblage.formats.ensembles.ensemble import require_room
+
+_POINTS_AT_ONCE = 2**20
+
+
+def read_trajectory(
+    path: Path, kind: str, particles: int, kept: NDArray[np.intp], budget: int
+) -> NDArray[np.float32]:
+    """Return the positions in Å of the `kept` among the topology's `particles`."""
+    reader = {"dcd": DCDFile, "xtc": XTCFile}[kind]
+    parts, size = [], 0
+    try:
+        for frames, _, _ in reader.read_iter(path, stack_size=_POINTS_AT_ONCE // particles + 1):
+            if frames.shape[1] != particles:
+                raise InputError(
+                    f"{path}: the frames have {frames.shape[1]} atoms, and the topology {particles}"
+                )
+            parts.append(frames[:, kept])
+            size += parts[-1].nbytes
+            require_room(size, budget, path)
+    except (OSError, RuntimeError, AssertionError) as error:
+        raise InputError(f"{path}: the {kind.upper()} file is damaged ({error})") from None
+    if not parts:
+        raise InputError(f"{path}: the sample is empty; the file has no frames")
+    return np.concatenate(parts)

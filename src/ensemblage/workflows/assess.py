@@ -1,0 +1,189 @@
+"""`assess`: test whether two independent samples of models show exhaustive sampling."""
+
+import hashlib
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from ensemblage.assessment.distances import Distance, DistanceFunction, DistanceMatrix, Indices
+from ensemblage.assessment.findings import SCORE
+from ensemblage.assessment.protocol import (
+    Pair,
+    checked_sizes,
+    checked_values,
+    run_protocol,
+)
+from ensemblage.assessment.settings import Settings
+from ensemblage.assessment.structures import Models, Structures
+from ensemblage.assessment.thinning import autocorrelation_times, keeping, thinned
+from ensemblage.errors import InputError
+from ensemblage.formats.ensembles.arrays import read_npy
+from ensemblage.formats.ensembles.ensemble import Beads
+from ensemblage.workflows import output
+from ensemblage.workflows.assessing.files import AssessResult, write_results
+from ensemblage.workflows.assessing.options import ModelOptions
+from ensemblage.workflows.assessing.samples import (
+    compare,
+    gather_quantities,
+    is_file,
+    is_path,
+    read_samples,
+)
+
+NOTABLE_CORRELATION = 3.0  # autocorrelation time; for independent models its estimate is under 2
+
+
+@dataclass
+class _Job:
+    """What was read, whichever way the models were given."""
+
+    models: Models
+    sizes: tuple[int, int]
+    quantities: dict[str, Pair]
+    beads: Beads | None = None
+    sources: list[Any] = field(default_factory=list)  # files and arrays, for their checksums
+
+
+def _from_structures(
+    a: Any, b: Any, scores: Any, columns: Sequence[str], options: ModelOptions, settings: Settings
+) -> _Job:
+    samples = read_samples(a, b, options, settings)
+    quantities = gather_quantities(scores, columns, [sample.columns for sample in samples])
+    structures = compare(samples, options, settings)
+    read = samples[: 1 if b is None else 2]
+    sources = [source for each in read for source in each.files or [each.coordinates]]
+    sources += [Path(value) for value in asdict(options).values() if is_file(value)]
+    return _Job(structures, structures.sizes, quantities, samples[0].beads, sources)
+
+
+def _from_matrix(distances: Any, sizes: Sequence[int] | None, quantities: dict[str, Pair]) -> _Job:
+    source = Path(distances) if is_path(distances) else np.asarray(distances)
+    matrix = DistanceMatrix(read_npy(source) if isinstance(source, Path) else source)
+    if sizes is None and not quantities:
+        raise InputError("a distance matrix needs --sizes or --scores, to tell where B begins")
+    first, second = sizes or map(np.size, next(iter(quantities.values())))
+    if first + second != matrix.count:
+        given = "sizes" if sizes else "scores"
+        raise InputError(
+            f"the distances are among {matrix.count} models, but the {given} are for "
+            f"{first} + {second}"
+        )
+    return _Job(matrix, (first, second), quantities, sources=[source])
+
+
+def _from_function(a: Any, b: Any, distance: Distance, quantities: dict[str, Pair]) -> _Job:
+    sizes = checked_sizes((len(a), 0 if b is None else len(b)))
+    metric = DistanceFunction([*a, *b], distance)
+    # Such models have no bytes of their own, so one row of distances identifies the job.
+    return _Job(
+        metric, sizes, quantities, sources=[metric.block(np.arange(1), np.arange(sum(sizes)))]
+    )
+
+
+def _checksums(sources: Sequence[Any]) -> list[dict[str, str]]:
+    records = []
+    for source in sources:
+        if is_path(source):
+            records += output.checksums([Path(source)])
+        else:
+            array = np.ascontiguousarray(source)
+            records.append({"name": "array", "sha256": hashlib.sha256(array.data).hexdigest()})
+    return records
+
+
+def _thin(job: _Job, thin: int | str) -> tuple[tuple[Indices, Indices], list[str]]:
+    """Thin the job's models, and say what a reader should know of their correlation."""
+    if thin != "auto" and not (isinstance(thin, int) and thin >= 1):
+        raise InputError(f"--thin takes a whole number from 1 up, or auto; got {thin}")
+    values = {name: checked_values(name, pair, job.sizes) for name, pair in job.quantities.items()}
+    times = autocorrelation_times(job.models, job.sizes, values.values())
+    a, b = (
+        thinned(size, time) if isinstance(thin, str) else np.arange(0, size, thin)
+        for size, time in zip(job.sizes, times, strict=True)
+    )
+    memory = f"about {times[0]:.0f} in A and {times[1]:.0f} in B count as one independent model"
+    if thin == 1:
+        advice = "The tests then find differences too readily; --thin auto corrects for that."
+        correlated = max(times) > NOTABLE_CORRELATION
+        return (a, b), [f"Successive models are alike: {memory}. {advice}"] if correlated else []
+    note = f"Thinned {job.sizes[0]} + {job.sizes[1]} models to {len(a)} + {len(b)}; {memory}."
+    job.models, job.sizes = keeping(job.models, job.sizes, a, b), (len(a), len(b))
+    job.quantities = {name: (pair[0][a], pair[1][b]) for name, pair in values.items()}
+    return (a, b), [note]
+
+
+def assess(
+    a: Any = None,
+    b: Any = None,
+    *,
+    scores: Sequence[Any] | None = None,
+    columns: Sequence[str] = (),
+    quantities: Mapping[str, Pair] | None = None,
+    distances: Any = None,
+    sizes: Sequence[int] | None = None,
+    distance: Distance | None = None,
+    preset: str = "paper",
+    step: float | None = None,
+    threshold: float | None = None,
+    precision: float | None = None,
+    per_component: bool | None = None,
+    thin: int | Literal["auto"] = 1,
+    out: str | Path | None = None,
+    name: str = "ensemble",
+    overwrite: bool = False,
+    memory: float | None = None,
+    seed: int | None = None,
+    threads: int | None = None,
+    **model_options: Any,
+) -> AssessResult:
+    """Run the four tests of Viswanath 2017 on samples `a` and `b`.
+
+    A sample is a file, a folder, an `Ensemble` or an array (models, beads, 3) in Å. With
+    `distance`, a function of two models, it is a sequence of anything. In place of both,
+    `distances` is a matrix or a .npy file, sample A first. `scores` is a file or an array for each
+    sample, and `quantities` maps names to further pairs of arrays. `model_options` are the fields
+    of `ModelOptions`, such as `select` and `align`; the other arguments are those of the command.
+    Files are written only if `out` names a folder.
+    """
+    stopwatch, options = output.Stopwatch(), ModelOptions(**model_options)
+    seed, threads = output.choose_seed(seed), output.choose_threads(threads)
+    settings = Settings(preset, step, threshold, precision, per_component, memory, threads, seed)
+    if (distances is None) == (a is None) or (sizes and distances is None):
+        raise InputError("give either two samples, or --distances with their --sizes or --scores")
+    if (distances is not None or distance is not None) and options != ModelOptions():
+        raise InputError("selections, superposition and maps need coordinates, not distances")
+
+    with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
+        if distances is not None:
+            job = _from_matrix(distances, sizes, gather_quantities(scores, columns, [{}, {}]))
+        elif distance is not None:
+            job = _from_function(a, b, distance, gather_quantities(scores, columns, [{}, {}]))
+        else:
+            job = _from_structures(a, b, scores, columns, options, settings)
+    checked_sizes(job.sizes)
+    job.quantities |= quantities or {}
+    origins, notes = _thin(job, thin)
+    notes = [f"{each.message}." for each in caught or () if each.category is UserWarning] + notes
+    if scores is not None and SCORE in job.quantities:
+        job.sources += [s if is_path(s) else np.asarray(s, float) for s in scores]
+    inputs = _checksums(job.sources)
+    job.sources.clear()
+    if out is not None:
+        output.claim_folder(Path(out), "assess", inputs, overwrite=overwrite)
+
+    assessment = run_protocol(job.models, job.sizes, job.quantities, settings)
+    result = AssessResult(
+        **vars(assessment), beads=job.beads, origins=origins, reading_notes=notes, record={}
+    )
+    files = [] if out is None else write_results(result, Path(out), name)
+    chosen = asdict(settings) | {"thin": thin, "columns": list(columns)}
+    if isinstance(job.models, Structures):
+        chosen |= {k: Path(v).name if is_file(v) else v for k, v in asdict(options).items()}
+    result.record.update(output.provenance("assess", inputs, chosen, seed, stopwatch), files=files)
+    if out is not None:
+        output.write_summary(Path(out), result.summary())
+    return result

@@ -1,0 +1,110 @@
+"""The result of `assess`, and its folder: members, centre models, maps and tables."""
+
+import json
+import re
+import tempfile
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ensemblage.assessment.clusters import Cluster
+from ensemblage.assessment.distances import Indices, workers
+from ensemblage.assessment.result import Assessment
+from ensemblage.formats.ensembles.atoms import write_model
+from ensemblage.formats.ensembles.ensemble import Beads
+from ensemblage.formats.ensembles.maps import write_map
+from ensemblage.formats.ensembles.sampcon import text_files
+from ensemblage.workflows.output import plain
+
+_LONGEST_NAME = 80  # characters of a user's label in a file name
+
+
+@dataclass(frozen=True, repr=False)
+class AssessResult(Assessment):
+    """An assessment, with where its models came from."""
+
+    beads: Beads | None  # None if only distances were given
+    origins: tuple[Indices, Indices]  # each model's place in its sample, before any thinning
+    reading_notes: list[str]
+    record: dict[str, Any]  # provenance, and the files written
+
+    @property
+    def notes(self) -> list[str]:
+        return self.reading_notes + super().notes
+
+    def summary(self) -> dict[str, Any]:
+        """Return what summary.json holds."""
+        return plain(super().summary() | self.record)
+
+
+def file_label(name: str) -> str:
+    """Make a user's label safe as part of a file name."""
+    return re.sub(r"[^\w.+@-]|^\.", "_", name)[:_LONGEST_NAME]
+
+
+def _members_table(result: AssessResult, cluster: Cluster) -> str:
+    origins = np.concatenate(result.origins)
+    rows = [
+        f"{model},{'A' if model < result.sizes[0] else 'B'},{origins[model]},"
+        f"{int(model == cluster.centre)}\n"
+        for model in cluster.members.tolist()
+    ]
+    return "model,sample,index_in_sample,is_centre\n" + "".join(rows)
+
+
+def _write_cluster(result: AssessResult, cluster: Cluster, folder: Path) -> None:
+    folder.mkdir()
+    (folder / "members.csv").write_text(_members_table(result, cluster))
+    if result.beads is None or cluster.centre_coordinates is None:
+        return
+    write_model(folder / "centre.cif", cluster.centre_coordinates, result.beads)
+    taken: set[str] = set()
+    for name, densities in result.densities(cluster):
+        label = file_label(name)
+        while label.lower() in taken:  # chains A and a are one name to some file systems
+            label += "_"
+        taken.add(label.lower())
+        maps = {
+            "": densities.pooled,
+            "Sample_A": densities.values[0],
+            "Sample_B": densities.values[1],
+        }
+        for part, values in maps.items():
+            (folder / part).mkdir(exist_ok=True)
+            write_map(folder / part / f"LPD_{label}.mrc", values, densities.origin, densities.voxel)
+
+
+def _remove_earlier_results(folder: Path) -> None:
+    """Remove the files that an earlier summary lists, so that none of its clusters lingers."""
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        earlier = json.loads((folder / "summary.json").read_bytes())
+        for name in earlier["files"] if earlier["command"] == "assess" else ():
+            path = folder / name
+            if path.resolve().is_relative_to(folder.resolve()) and path.is_file():
+                path.unlink()
+                for parent in Path(name).parents[:-1]:
+                    with suppress(OSError):  # it still has files
+                        (folder / parent).rmdir()
+
+
+def write_results(result: AssessResult, folder: Path, name: str) -> list[str]:
+    """Write all but summary.json, and list the files. They appear only once all are complete."""
+    with tempfile.TemporaryDirectory(prefix=".partial.", dir=folder) as scratch_name:
+        scratch = Path(scratch_name)
+        with workers(result.settings.threads) as for_each:
+            for_each(
+                lambda i: _write_cluster(result, result.clusters[i], scratch / f"cluster.{i}"),
+                range(len(result.clusters)),
+            )
+        if result.settings.preset == "sampcon":
+            for file, text in text_files(result, file_label(name)).items():
+                (scratch / file).write_text(text, encoding="utf-8")
+        files = sorted(path.relative_to(scratch) for path in scratch.rglob("*") if path.is_file())
+        _remove_earlier_results(folder)
+        for relative in files:
+            (folder / relative).parent.mkdir(parents=True, exist_ok=True)
+            (scratch / relative).replace(folder / relative)
+    return [relative.as_posix() for relative in files]
