@@ -14,6 +14,7 @@ from ensemblage.model.repulsion import Repulsion
 from ensemblage.model.residue_priors import torsion_priors
 from ensemblage.model.scene import GEOMETRY
 from ensemblage.model.springs import Springs
+from ensemblage.model.symmetry import symmetry_priors
 from ensemblage.model.term import Likelihood, Prior
 from ensemblage.molecule.molecule import Molecule
 from ensemblage.molecule.tree import build_tree
@@ -43,12 +44,14 @@ def build_likelihoods(problem: Problem) -> list[Likelihood]:
 def build_posterior(problem: Problem, prior: PriorName = "statistical") -> Posterior:
     """Assemble the posterior; "repulsion" leaves out the Ramachandran and rotamer densities."""
     molecule = problem.molecule
-    tree = build_tree(molecule)
+    # Alignment tensors hold the rest of the molecule still, so the root must be free to wobble.
+    tree = build_tree(molecule, swivel=any(data.kind == "rdc" for data in problem.datasets))
     priors: list[Prior] = [Repulsion(find_contacts(molecule))]
     priors += torsion_priors(molecule, tree, statistical=prior == "statistical")
     if molecule.closures:
         table = np.array(molecule.closures)
         priors.append(Springs(GEOMETRY, table[:, [0, 1, 0, 0]], table[:, 2], table[:, 3]))
+    priors += symmetry_priors(problem)
     if len(tree.joints_of_bodies()):
         priors.append(FreeBodies(tree))
     return Posterior(problem, tree, priors, build_likelihoods(problem))

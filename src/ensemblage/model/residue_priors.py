@@ -12,14 +12,16 @@ from ensemblage.model.torsion_densities import (
 )
 from ensemblage.model.torsion_prior import TorsionPrior
 from ensemblage.molecule.molecule import Molecule
-from ensemblage.molecule.tree import Tree
+from ensemblage.molecule.tree import SWIVEL, Tree
 
 OMEGA_DEVIATION = 6.0
 """Degrees, as in crystal structures of high resolution."""
 CIS_PROLINE_SHARE = 0.05
 PROLINE_PHI = (-65.0, 11.0)
-PROLINE_PUCKER = (36.0, 8.0)
+PROLINE_PUCKER = (35.0, 8.0)
 """Degrees: the mean (of either sign) and deviation of the flap that carries Cγ."""
+SWIVEL_DEVIATION = 10.0
+"""Degrees. No prior on the orientation of the whole molecule affects its internal geometry."""
 
 
 def _wells(means: list[float], deviation: float, shares: list[float]) -> Mixture:
@@ -56,6 +58,8 @@ def torsion_priors(molecule: Molecule, tree: Tree, *, statistical: bool) -> list
             if all(name in joints for name in names):
                 mean = -mixture.mean if molecule.mirrored[index] else mixture.mean
                 chosen[kind].append(([joints[name] for name in names], mixture._replace(mean=mean)))
+    for joint in np.flatnonzero(tree.torsion == SWIVEL).tolist():
+        chosen[GEOMETRY].append(([joint], _wells([0], SWIVEL_DEVIATION, [1])))
     return [TorsionPrior(kind, mixtures) for kind, mixtures in chosen.items() if mixtures]
 
 

@@ -13,6 +13,8 @@ from ensemblage.molecule.measure import dihedrals
 from ensemblage.molecule.molecule import Molecule
 
 _AXES = np.eye(3)
+BODY, SWIVEL = -1, -2
+"""In place of a torsion's index: a joint of a further body, or one that turns the first."""
 TILT = 4
 """Of a free body's six joints, the one whose cosine is the Jacobian of its Euler angles."""
 
@@ -33,7 +35,7 @@ class Tree(NamedTuple):
     local: NDArray[np.float32]
     """(atoms, 3): the coordinates of `atoms` in their frames."""
     torsion: NDArray[np.int32]
-    """Per joint, the index of the torsion whose dihedral is its value; −1 for a body's joints."""
+    """Per joint, the index of the torsion whose dihedral is its value; or BODY or SWIVEL."""
 
     @property
     def size(self) -> int:
@@ -45,7 +47,7 @@ class Tree(NamedTuple):
 
     def joints_of_bodies(self) -> NDArray[np.intp]:
         """Return (bodies − 1, 6): three slides, then three hinges."""
-        return np.flatnonzero(self.torsion < 0).reshape(-1, 6)
+        return np.flatnonzero(self.torsion == BODY).reshape(-1, 6)
 
     def carried_by(self, frame: int) -> NDArray[np.int32]:
         return self.atoms[self.starts[frame] : self.starts[frame + 1]]
@@ -64,9 +66,12 @@ class _Joint(NamedTuple):
 Neighbours = list[list[tuple[int, int]]]
 
 
-def build_tree(molecule: Molecule) -> Tree:
-    """Root each body at its centre, which halves the lever arms, and express it in local frames."""
-    joints = _lay_out_joints(molecule)
+def build_tree(molecule: Molecule, *, swivel: bool = False) -> Tree:
+    """Root each body at its centre, which halves the lever arms, and express it in local frames.
+
+    With `swivel`, the first body turns on three hinges instead of being held.
+    """
+    joints = _lay_out_joints(molecule, swivel)
     axes = np.array([_AXES] + [_axes_about(joint.axis) for joint in joints[1:]])
     origins = np.array([joint.origin for joint in joints])
     placement = np.zeros((len(joints) - 1, 4, 3))
@@ -97,7 +102,7 @@ def build_tree(molecule: Molecule) -> Tree:
     )
 
 
-def _lay_out_joints(molecule: Molecule) -> list[_Joint]:
+def _lay_out_joints(molecule: Molecule, swivel: bool) -> list[_Joint]:
     """List the root and then every joint, as they stand in the molecule's own conformation."""
     points = molecule.coordinates
     sizes = np.bincount(molecule.group_of)
@@ -121,9 +126,11 @@ def _lay_out_joints(molecule: Molecule) -> list[_Joint]:
         if joints:
             for index, axis in enumerate(_AXES[[0, 1, 2, 2, 1, 0]]):
                 parent, group = len(joints) - 1 if index else 0, root if index == 5 else -1
-                joints.append(_Joint(parent, group, -1, index < 3, 0, axis, centre))
+                joints.append(_Joint(parent, group, BODY, index < 3, 0, axis, centre))
         else:
-            joints.append(_Joint(0, root, -1, False, 0, _AXES[2], centre))
+            joints.append(_Joint(0, root, BODY, False, 0, _AXES[2], centre))
+            for index, axis in enumerate(_AXES if swivel else []):
+                joints.append(_Joint(index, root, SWIVEL, False, 0, axis, centre))
         frame_of_group[root] = len(joints) - 1
         for group, above, index in _descend(root, neighbours)[1:]:
             torsion = molecule.torsions[index]

@@ -1,0 +1,145 @@
+"""run.db: one SQLite file with a calculation's inputs, settings, draws and checkpoints.
+
+Arrays are stored in NumPy's .npy form, never pickled. Draws and the checkpoints that follow them
+are committed together, so a killed process loses only what it had not yet stored.
+"""
+
+import io
+import json
+import sqlite3
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ensemblage.errors import InputError
+
+NAME = "run.db"
+FORMAT_VERSION = 1
+_APPLICATION_ID = int.from_bytes(b"ensm")
+
+_SCHEMA = f"""
+PRAGMA application_id = {_APPLICATION_ID};
+PRAGMA user_version = {FORMAT_VERSION};
+CREATE TABLE facts (name TEXT PRIMARY KEY, json TEXT NOT NULL);
+CREATE TABLE inputs (name TEXT NOT NULL, content BLOB NOT NULL);
+CREATE TABLE arrays (owner TEXT, name TEXT, npy BLOB NOT NULL, PRIMARY KEY (owner, name));
+CREATE TABLE draws (
+    run INTEGER, iteration INTEGER, log_posterior REAL NOT NULL, state BLOB NOT NULL,
+    PRIMARY KEY (run, iteration)
+);
+"""
+
+Arrays = Mapping[str, Any]
+
+
+class Trace(NamedTuple):
+    """Draws of one run, in order."""
+
+    iterations: NDArray[np.int64]
+    log_posterior: NDArray[np.float64]
+    states: NDArray[np.float32]
+    """(draws, size)."""
+
+
+class RunStore:
+    """An open run.db. Get one from `opened` or `created`."""
+
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._connection = connection
+
+    def fact(self, name: str) -> Any:
+        """Return a JSON value, or None if there is none of that name."""
+        row = self._connection.execute("SELECT json FROM facts WHERE name = ?", [name]).fetchone()
+        return row and json.loads(row[0])
+
+    def arrays(self, owner: str) -> dict[str, NDArray[Any]]:
+        found = self._connection.execute("SELECT name, npy FROM arrays WHERE owner = ?", [owner])
+        try:
+            return {name: np.load(io.BytesIO(npy), allow_pickle=False) for name, npy in found}
+        except (ValueError, EOFError) as error:
+            raise sqlite3.DatabaseError(f"an array of {owner} is damaged") from error
+
+    def trace(self, run: int, first: int, end: int, stride: int) -> Trace:
+        """Return the draws at multiples of `stride`, from `first` up to but excluding `end`."""
+        found = self._connection.execute(
+            "SELECT iteration, log_posterior, state FROM draws WHERE run = ? AND iteration >= ? "
+            "AND iteration < ? AND iteration % ? = 0 ORDER BY iteration",
+            [run, first, end, stride],
+        ).fetchall()
+        if len(found) != len(range(first + -first % stride, end, stride)):
+            raise sqlite3.DatabaseError(f"draws of run {run + 1} are missing")
+        iterations, log_posterior, states = zip(*found, strict=True)
+        joined = np.frombuffer(b"".join(states), "<f4").reshape(len(found), -1)
+        return Trace(np.array(iterations), np.array(log_posterior), joined)
+
+    def commit(
+        self,
+        facts: Mapping[str, Any],
+        arrays: Mapping[str, Arrays],
+        traces: Sequence[tuple[int, Trace]] = (),
+    ) -> None:
+        """Store facts, arrays by owner and each run's new draws: all of them, or none."""
+        with self._connection as connection:
+            texts = [(name, json.dumps(value)) for name, value in facts.items()]
+            connection.executemany("REPLACE INTO facts VALUES (?, ?)", texts)
+            blobs = (
+                (owner, name, _as_npy(array))
+                for owner, owned in arrays.items()
+                for name, array in owned.items()
+            )
+            connection.executemany("REPLACE INTO arrays VALUES (?, ?, ?)", blobs)
+            draws = (
+                (run, int(iteration), float(log_posterior), state.astype("<f4").tobytes())
+                for run, trace in traces
+                for iteration, log_posterior, state in zip(*trace, strict=True)
+            )
+            connection.executemany("REPLACE INTO draws VALUES (?, ?, ?, ?)", draws)
+
+
+def _as_npy(array: Any) -> bytes:
+    buffer = io.BytesIO()
+    np.save(buffer, array, allow_pickle=False)
+    return buffer.getvalue()
+
+
+@contextmanager
+def _connected(path: Path) -> Iterator[sqlite3.Connection]:
+    try:
+        with closing(sqlite3.connect(path)) as connection:
+            yield connection
+    except sqlite3.DatabaseError as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+@contextmanager
+def created(path: Path, inputs: Sequence[Path]) -> Iterator[RunStore]:
+    """Make a store, at a path where there is none, that holds a copy of each input file."""
+    with _connected(path) as connection:
+        connection.executescript(_SCHEMA)
+        with connection:
+            copies = ((each.name, each.read_bytes()) for each in inputs)
+            connection.executemany("INSERT INTO inputs VALUES (?, ?)", copies)
+        yield RunStore(connection)
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[RunStore]:
+    """Open an existing store. One that is foreign, damaged or too new is an InputError."""
+    if not path.is_file():
+        raise InputError(f"{path}: there is no such file")
+    with _connected(path) as connection:
+        if connection.execute("PRAGMA application_id").fetchone() != (_APPLICATION_ID,):
+            raise InputError(f"{path}: this is not a run of ensemblage")
+        (version,) = connection.execute("PRAGMA user_version").fetchone()
+        if version > FORMAT_VERSION:
+            raise InputError(
+                f"{path}: its format is version {version}, and this ensemblage reads up to "
+                f"version {FORMAT_VERSION}; upgrade ensemblage"
+            )
+        if connection.execute("PRAGMA quick_check").fetchone() != ("ok",):
+            raise InputError(f"{path}: the file is damaged")
+        yield RunStore(connection)

@@ -1,0 +1,55 @@
+"""The prior that the chains of a symmetric oligomer are alike, as equalities of Cα distances.
+
+Distances within each copy match those within the next. In a dimer, each distance from one chain
+to the other also matches its reverse, which makes the two-fold axis (Nilges 1993). Symmetry holds
+for the average structure, so disordered residues, which no restraint holds, are left free.
+"""
+
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ensemblage.model.observations import Distances, Problem
+from ensemblage.model.ranges import point_residues
+from ensemblage.model.scene import GEOMETRY
+from ensemblage.model.springs import Springs
+from ensemblage.model.term import Prior
+
+ASYMMETRY = 0.5
+"""Å: the deviation of the difference between two distances that symmetry relates."""
+
+_PARTNERS = (1 / 7, 1 / 3)  # Each residue is compared with those this far along the chain.
+_HELD_BEYOND = 2  # Residues. A restraint between closer ones does not make them ordered.
+
+
+def symmetry_priors(problem: Problem) -> list[Prior]:
+    molecule, springs = problem.molecule, []
+    carbons = np.flatnonzero(np.array(molecule.atom_names) == "CA")
+    chains = np.array([residue.chain for residue in molecule.residues])[
+        molecule.residue_of[carbons]
+    ]
+    for group in problem.symmetric_chains:
+        copies = np.array([carbons[chains == chain] for chain in group])
+        copies = copies[:, _held_residues(problem)[molecule.residue_of[copies]].any(axis=0)]
+        for share in _PARTNERS:
+            partners = np.roll(copies, 1 + int(share * copies.shape[1]), axis=1)
+            for one, other in pairwise(range(len(group))):
+                springs.append([copies[one], partners[one], copies[other], partners[other]])
+            if len(group) == 2:
+                springs.append([copies[0], partners[1], copies[1], partners[0]])
+    if not springs:
+        return []
+    atoms = np.hstack(springs).T
+    return [Springs(GEOMETRY, atoms, np.zeros(len(atoms)), np.full(len(atoms), ASYMMETRY))]
+
+
+def _held_residues(problem: Problem) -> NDArray[np.bool_]:
+    held = np.zeros(len(problem.molecule.residues), bool)
+    residue_of = point_residues(problem.molecule, problem.sites)
+    for data in problem.datasets:
+        if isinstance(data, Distances):
+            ends = residue_of[data.pairs]
+            separation = np.minimum.reduceat(abs(ends[:, 0] - ends[:, 1]), data.starts[:-1])
+            held[ends[np.repeat(separation > _HELD_BEYOND, np.diff(data.starts))]] = True
+    return held
