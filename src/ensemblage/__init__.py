@@ -15,6 +15,7 @@ _HOMES = {
     "check": "workflows.check",
     "fetch": "workflows.fetch",
     "infer": "workflows.infer",
+    "kalman": "workflows.kalman",
     "simulate": "workflows.simulate",
 }
 

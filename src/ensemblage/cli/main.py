@@ -14,6 +14,7 @@ INTERRUPTED = 130
 # Each is the function of that name in the module of that name; it returns the exit status.
 COMMANDS = {
     "infer": "Sample the posterior of a structure, given NMR restraints.",
+    "kalman": "Estimate a mean structure and its covariance by Kalman filter.",
     "check": "Show what NMR files hold, and how given models fit them.",
     "simulate": "Make synthetic NMR data with known noise from a model.",
     "assess": "Test whether two independent samples of models show exhaustive sampling.",

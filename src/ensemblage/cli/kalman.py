@@ -1,0 +1,66 @@
+"""`ensemblage kalman`."""
+
+import sys
+from pathlib import Path
+from typing import Literal
+
+from ensemblage.cli.inputs import DEFAULT_OPTIONS, Inputs
+from ensemblage.cli.main import NOT_CONVERGED
+
+
+def kalman(
+    files: list[Path],
+    /,
+    *,
+    out: Path,
+    inputs: Inputs = DEFAULT_OPTIONS,
+    prior: Literal["statistical", "repulsion"] = "statistical",
+    starts: int = 2,
+    covariance: bool = False,
+    seed: int | None = None,
+    threads: int | None = None,
+    overwrite: bool = False,
+) -> int:
+    """Estimate a mean structure and its covariance by Kalman filter, assuming one Gaussian mode.
+
+    Parameters
+    ----------
+    files
+        Restraint and sequence files, or a folder of them, in any known format.
+    out
+        The folder for mean.cif and summary.json.
+    prior
+        With `repulsion`, leave out the Ramachandran and rotamer densities.
+    starts
+        Independent starts. The best gives the result, and the others test it.
+    covariance
+        Also write covariance.npy, of side 3 × atoms.
+    seed
+        Makes the run repeatable.
+    threads
+        By default, one for each core that the process may use.
+    overwrite
+        Write into a folder that holds other files.
+    """
+    arguments = dict(locals())
+    from ensemblage.cli.tables import show_reading
+    from ensemblage.lanes.jit import on_compiling
+    from ensemblage.workflows import kalman as workflow
+
+    with on_compiling(lambda: print("Compiling, on this first run only…", file=sys.stderr)):
+        estimate = workflow.kalman(**arguments)
+    summary = estimate.summary
+    show_reading(summary)
+    print()
+    for row in summary["datasets"]:
+        print(f"{row['name']}: σ held at {row['sigma']['mean']:.3g}")
+    core = ", ".join(summary["well_defined"][0]) if summary["well_defined"] else "all residues"
+    print(
+        f"Predicted spread over {core}: backbone {summary['backbone_rmsd_to_mean']:.2f} Å, heavy "
+        f"atoms {summary['heavy_atom_rmsd_to_mean']:.2f} Å.\nThe backbones from independent starts "
+        f"lie {summary['backbone_rmsd_between_starts']:.2f} Å apart.\n{summary['assumptions']}"
+    )
+    print(f"Wrote {out / 'mean.cif'} (seed {summary['seed']})")
+    for problem in summary["problems"]:
+        print(f"ensemblage: {problem} Do not rely on this result.", file=sys.stderr)
+    return 0 if estimate.converged else NOT_CONVERGED

@@ -1,0 +1,257 @@
+"""`kalman`: a mean structure and its covariance, by the extended Kalman filter."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from biotite.structure.io.pdbx import CIFCategory
+from numpy.typing import NDArray
+from scipy import linalg
+from threadpoolctl import threadpool_limits
+
+from ensemblage.assessment.superpose import rmsd, superpose
+from ensemblage.errors import InputError
+from ensemblage.lanes.types import LANES
+from ensemblage.model.assembly import PriorName, build_posterior
+from ensemblage.model.posterior import Batch, Posterior
+from ensemblage.model.term import Values
+from ensemblage.molecule.molecule import Molecule
+from ensemblage.sampling.dynamics import Dynamics
+from ensemblage.sampling.kalman import Filtered, run_filter
+from ensemblage.sampling.linearisation import Linearisation, error_rows
+from ensemblage.sampling.starts import find_starts
+from ensemblage.workflows.output import (
+    Stopwatch,
+    checksums,
+    choose_seed,
+    choose_threads,
+    claim_folder,
+    plain,
+    provenance,
+    whole_file,
+    write_summary,
+)
+from ensemblage.workflows.preparation.options import DEFAULT_OPTIONS, InputOptions
+from ensemblage.workflows.preparation.prepare import prepare
+from ensemblage.workflows.structures import (
+    alpha_carbons,
+    as_atoms,
+    as_cif,
+    gather,
+    residue_ranges,
+    write_cif,
+)
+
+ASSUMPTIONS = (
+    "The filter assumes one Gaussian mode. It keeps the fold, rotamers and stereo-assignments of "
+    "one annealed start, and holds each σ fixed, so its ellipsoids leave out every other "
+    "conformation that fits. `infer` makes none of these assumptions."
+)
+MOST_JOINTS = 2500
+"""About 500 residues. Memory grows with the square of this, and time with its cube."""
+MOST_STARTS = 64
+LARGEST_DISAGREEMENT = 3.0
+"""Between two starts, in predicted spreads. Two draws from one Gaussian lie √2 apart."""
+
+_SETTLING_ROUNDS = 80  # Of dynamics and a Gibbs step. The second half gives the errors.
+_SETTLING_STEPS, _SETTLING_STRIDE = 8, 0.1
+_DRAWS = 100  # From which the well-defined residues are found.
+
+
+class _Pass(NamedTuple):
+    """The filter's result from one start."""
+
+    view: Linearisation
+    filtered: Filtered
+    energy: float
+    """−ln(posterior) about the start, on average."""
+
+
+@dataclass(frozen=True, eq=False)
+class KalmanEstimate:
+    molecule: Molecule
+    mean: Values
+    """(atoms, 3), in Å."""
+    factor: NDArray[np.float32]
+    """(atoms, 3, joints): mean + factor @ z, with z standard normal, is a draw to first order."""
+    summary: dict[str, Any]
+    """What summary.json holds."""
+
+    @property
+    def converged(self) -> bool:
+        """Whether the filter settled, and on much the same mean from independent starts."""
+        return bool(self.summary["converged"])
+
+    @property
+    def ellipsoids(self) -> NDArray[np.float32]:
+        """Each atom's own covariance (atoms, 3, 3), in Å²."""
+        return self.factor @ self.factor.mT
+
+    def covariance(self, out: NDArray[np.float32] | None = None) -> NDArray[np.float32]:
+        """Return the (3 × atoms)² covariance, with each atom's x, y and z together."""
+        rows = self.factor.reshape(self.mean.size, -1)
+        return np.matmul(rows, rows.T, out=out)
+
+
+def kalman(
+    files: Sequence[Path | str] | Path | str,
+    *,
+    out: Path | str | None = None,
+    inputs: InputOptions = DEFAULT_OPTIONS,
+    prior: PriorName = "statistical",
+    starts: int = 2,
+    covariance: bool = False,
+    seed: int | None = None,
+    threads: int | None = None,
+    overwrite: bool = False,
+) -> KalmanEstimate:
+    """Filter from several independently annealed starts, and return the best one's Gaussian.
+
+    With `out`, write mean.cif, summary.json and, if `covariance`, covariance.npy.
+    """
+    stopwatch = Stopwatch()
+    seed, threads = choose_seed(seed), choose_threads(threads)
+    if not 2 <= starts <= MOST_STARTS:
+        raise InputError(f"the number of starts must be from 2 to {MOST_STARTS}, got {starts}")
+    paths = [Path(each) for each in ([files] if isinstance(files, Path | str) else files)]
+    prepared = prepare(paths, inputs)
+    posterior = build_posterior(prepared.problem, prior)
+    if posterior.tree.size > MOST_JOINTS:
+        raise InputError(
+            f"the molecule has {posterior.tree.size:,} torsions, and the Kalman filter takes at "
+            f"most {MOST_JOINTS:,}; use `anneal` or `infer`"
+        )
+    read = checksums(prepared.paths)
+    if out is not None:
+        claim_folder(Path(out), "kalman", read, overwrite=overwrite)
+    streams = np.random.default_rng(seed).spawn(starts + 1)
+    # One thread per start, which also makes the result the same for any number of them.
+    with threadpool_limits(1), ThreadPoolExecutor(threads) as pool:
+        passes = list(pool.map(lambda rng: _filter_from_scratch(posterior, rng), streams[1:]))
+        passes.sort(key=lambda each: (each.filtered.divergence is not None, each.energy))
+        mean, factor, figures = _in_space(passes, streams[0])
+    summary = prepared.summary() | figures
+    for row, parameters in zip(summary["datasets"], _parameters(passes[0]), strict=True):
+        row |= parameters
+    settings = asdict(inputs) | {"prior": prior, "starts": starts, "covariance": covariance}
+    summary = plain(summary | provenance("kalman", read, settings, seed, stopwatch))
+    estimate = KalmanEstimate(prepared.problem.molecule, mean, factor, summary)
+    if out is not None:
+        _write(estimate, Path(out), covariance)
+    return estimate
+
+
+def _filter_from_scratch(posterior: Posterior, rng: np.random.Generator) -> _Pass:
+    batch = Batch(posterior)
+    batch.scene.state[:] = find_starts(batch, LANES, rng, lambda: False)
+    # The filter must be told the errors. Those of a minimum would be too small, so take them warm.
+    dynamics, rows = Dynamics(batch), error_rows(posterior)
+    errors, energies = [], []
+    for _ in range(_SETTLING_ROUNDS):
+        dynamics.run(_SETTLING_STEPS, 1.0, _SETTLING_STRIDE)
+        batch.evaluate()
+        energies.append(batch.scene.energy.sum(axis=0) + batch.normalisation())
+        batch.resample_nuisance(rng)
+        errors.append(batch.scene.state[rows])
+    energy = np.mean(energies[_SETTLING_ROUNDS // 2 :], axis=0)
+    best = energy.argmin()
+    state = batch.scene.state[:, best].copy()
+    state[rows] = np.mean(errors[_SETTLING_ROUNDS // 2 :], axis=0)[:, best]
+    view = Linearisation(posterior, state)
+    return _Pass(view, run_filter(view, view.start, view.reach), float(energy[best]))
+
+
+def _parameters(best: _Pass) -> list[dict[str, dict[str, float]]]:
+    """Name the nuisance parameters at the mean. σ is assumed, not estimated, and has no spread."""
+    state = best.view.as_state(best.filtered.estimate.mean)
+    return [
+        {name: {"mean": values[0]} for name, values in report.items()}
+        for report in best.view.posterior.report(state[:, None])
+    ]
+
+
+def without_rigid_motion(
+    mean: Values, factor: NDArray[np.float32], fitted: NDArray[np.bool_]
+) -> NDArray[np.float32]:
+    """Take from each displacement (atoms, 3, count) what superposing the fitted atoms would."""
+    turns = np.cross(np.eye(3), mean[:, None]).mT
+    motions = np.concatenate([np.broadcast_to(np.eye(3), turns.shape), turns], axis=2)
+    amounts = linalg.lstsq(np.vstack(motions[fitted]), np.vstack(factor[fitted]))[0]
+    return factor - motions.astype(np.float32) @ amounts.astype(np.float32)
+
+
+def _in_space(
+    passes: Sequence[_Pass], rng: np.random.Generator
+) -> tuple[Values, NDArray[np.float32], dict[str, Any]]:
+    """Carry the first pass to Cartesian coordinates, and hold the others against it."""
+    view, filtered, _ = passes[0]
+    molecule, joints = view.posterior.problem.molecule, view.posterior.tree.size
+    mean, derivatives = view.cartesian(filtered.estimate.mean)
+    root = linalg.cholesky(filtered.estimate.covariance[:joints, :joints], lower=True)
+    factor = derivatives @ root.astype(np.float32)
+    normal = rng.standard_normal((joints, _DRAWS), np.float32)
+    draws = gather(molecule, mean + np.moveaxis(factor @ normal, 2, 0))
+    fitted = draws.fitted
+    mean -= mean[fitted].mean(axis=0)
+    factor = without_rigid_motion(mean, factor, fitted)
+    variances = np.square(factor).sum(axis=(1, 2), dtype=float)
+    spread = np.sqrt(variances[fitted].mean())
+    means = np.array([each.view.cartesian(each.filtered.estimate.mean)[0] for each in passes])
+    distances = rmsd(superpose(means, mean, subset=fitted), mean, subset=fitted)
+    disagreement = np.median(distances[1:])
+    problems = [f"The filter diverged: {filtered.divergence}."] if filtered.divergence else []
+    if disagreement > LARGEST_DISAGREEMENT * spread:
+        problems.append(
+            f"Independent starts end {disagreement:.2f} Å apart, where the covariance allows a "
+            f"spread of {spread:.2f} Å. One Gaussian does not describe these data, or the fold "
+            "was not found."
+        )
+    heavy = np.isin(molecule.residue_of, molecule.residue_of[fitted])
+    heavy &= np.array(molecule.elements) != "H"
+    figures = {
+        "converged": not problems,
+        "diverged": filtered.divergence is not None,
+        "problems": problems,
+        "assumptions": ASSUMPTIONS,
+        "well_defined": [residue_ranges(molecule, domain) for domain in draws.domains],
+        "backbone_rmsd_to_mean": spread,
+        "heavy_atom_rmsd_to_mean": np.sqrt(variances[heavy].mean()),
+        "backbone_rmsd_between_starts": disagreement,
+        "alpha_carbon_spread": {
+            molecule.residues[molecule.residue_of[atom]].label: np.sqrt(variances[atom]).round(3)
+            for atom in alpha_carbons(molecule)
+        },
+        "starts": [
+            {
+                "energy": each.energy,
+                "backbone_rmsd_to_first": distance,
+                "divergence": each.filtered.divergence,
+                "chi_squared_per_measurement": each.filtered.misfit,
+                "shifts": each.filtered.shifts.round(3),
+            }
+            for each, distance in zip(passes, distances, strict=True)
+        ],
+    }
+    return mean, factor, figures
+
+
+def _write(estimate: KalmanEstimate, folder: Path, covariance: bool) -> None:
+    ellipsoids = estimate.ellipsoids.astype(float)
+    spread = np.sqrt(np.trace(ellipsoids, axis1=1, axis2=2))
+    file = as_cif(as_atoms(estimate.molecule, estimate.mean[None], spread), "mean")
+    sites = file.block["atom_site"]
+    columns = {name: sites[name] for name in ("id", "type_symbol")}
+    for i, j in ((0, 0), (1, 1), (2, 2), (0, 1), (0, 2), (1, 2)):
+        columns[f"U[{i + 1}][{j + 1}]"] = np.char.mod("%.5f", ellipsoids[:, i, j])
+    file.block["atom_site_anisotrop"] = CIFCategory(columns)
+    write_cif(folder / "mean.cif", file)
+    path = folder / "covariance.npy"
+    path.unlink(missing_ok=True)  # An earlier one would not belong to this mean.
+    if covariance:
+        with whole_file(path) as scratch:
+            shape = (estimate.mean.size,) * 2
+            estimate.covariance(np.lib.format.open_memmap(scratch, "w+", np.float32, shape))
+    write_summary(folder, estimate.summary)
