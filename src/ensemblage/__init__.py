@@ -13,9 +13,11 @@ _HOMES = {
     "assess": "workflows.assess",
     "check_exhaustive": "assessment.stopping",
     "check": "workflows.check",
+    "error_distribution": "workflows.errors",
     "fetch": "workflows.fetch",
     "infer": "workflows.infer",
     "kalman": "workflows.kalman",
+    "pool_errors": "workflows.errors",
     "simulate": "workflows.simulate",
 }
 

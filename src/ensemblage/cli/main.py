@@ -16,6 +16,7 @@ COMMANDS = {
     "infer": "Sample the posterior of a structure, given NMR restraints.",
     "kalman": "Estimate a mean structure and its covariance by Kalman filter.",
     "check": "Show what NMR files hold, and how given models fit them.",
+    "errors": "Fit distributions and a potential to the errors of measured distances.",
     "simulate": "Make synthetic NMR data with known noise from a model.",
     "assess": "Test whether two independent samples of models show exhaustive sampling.",
     "fetch": "Download an entry's NMR restraints and models from the wwPDB.",

@@ -235,8 +235,8 @@ class Linearisation:
             return batch.scene.pose.positions[:atoms].reshape(-1, LANES)
 
         derivatives = _derivatives(batch, state, joints, np.full(len(joints), STEP), read)
-        positions = batch.coordinates(state.astype(np.float32)[:, None])[0].astype(float)
-        return positions, derivatives.reshape(atoms, 3, -1)
+        batch.scene.state[:] = state[:, None]
+        return read()[:, 0].reshape(atoms, 3).astype(float), derivatives.reshape(atoms, 3, -1)
 
 
 def _derivatives(
