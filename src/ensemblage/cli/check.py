@@ -50,4 +50,4 @@ def check(
         show_fit(checked.summary)
     for line in (*checked.summary["unmatched"], *checked.summary["hints"]):
         print(f"ensemblage: {line}", file=sys.stderr)
-    return 0 if checked.usable else BAD_INPUT
+    return BAD_INPUT if checked.prepared.faults else 0

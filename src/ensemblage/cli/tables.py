@@ -7,7 +7,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
-_WORST_SHOWN = 3  # Per data set; summary.json holds more.
+_WORST_SHOWN = 3  # Per data set with limits; summary.json holds more.
 _PIPED_WIDTH = 200
 _COUNTS = ("read", "used", "merged", "skipped", "unmatched")
 
@@ -66,7 +66,7 @@ def show_fit(summary: Summary) -> None:
     worst = (
         [each["restraint"], *(f"{each[key]:.2f} {row['unit']}" for key in ("mean", "largest"))]
         for row in fitted
-        for each in row["worst"][:_WORST_SHOWN]
+        for each in row["worst"][: _WORST_SHOWN if "violations" in row else 1]
     )
     _table(("Worst restraints",), ("mean", "largest"), worst)
     if residues := summary["worst_residues"]:

@@ -14,7 +14,7 @@ from scipy import sparse
 from ensemblage.lanes.calls import Call, invoke
 from ensemblage.lanes.jit import kernel
 from ensemblage.lanes.types import LANES
-from ensemblage.lanes.vector import rows
+from ensemblage.lanes.vector import Rows, rows
 from ensemblage.model.assembly import build_likelihoods
 from ensemblage.model.couplings import Karplus
 from ensemblage.model.dihedrals import VonMises
@@ -51,7 +51,7 @@ def fit_models(
     In each model, unassigned prochiral pairs and aromatic rings take the labels that fit best.
     """
     straight, swapped, switch = _alternatives(problem, coordinates)
-    present = np.isfinite(straight + swapped).all(axis=(1, 2))
+    present = np.isfinite((straight + swapped).sum(axis=(1, 2)))
     kept = [_with_atoms(data, present) for data in problem.datasets]
     likelihoods = build_likelihoods(replace(problem, datasets=tuple(filter(None, kept))))
     if not likelihoods:
@@ -75,13 +75,13 @@ def fit_models(
 
 
 def _joined(parts: Sequence[DatasetFit]) -> DatasetFit:
-    first = parts[0]
+    first, q_factors = parts[0], [part.q_factor for part in parts if part.q_factor is not None]
     return DatasetFit(
         first.data,
         {name: np.hstack([part.parameters[name] for part in parts]) for name in first.parameters},
         np.hstack([part.calculated for part in parts]),
         np.hstack([part.misfit for part in parts]),
-        None if first.q_factor is None else np.hstack([p.q_factor for p in parts]),  # type: ignore[arg-type]
+        np.hstack(q_factors) if q_factors else None,
     )
 
 
@@ -156,11 +156,11 @@ class _Evaluator:
         term = likelihood.term(Reach(nothing, nothing), self.parameters, self.predicted)
         self._call = Call(*term, scene, 0)
 
-    def predict(self) -> Values:
+    def predict(self) -> Rows:
         _predict(self._call.addresses, self.scene, ENERGY_ONLY)
         return self.predicted
 
-    def excess(self) -> Values:
+    def excess(self) -> NDArray[np.floating]:
         """Return how far distances, in ln Å and once calibrated, or angles miss their range."""
         likelihood, predicted = self.likelihood, self.predict()
         if isinstance(likelihood, VonMises):
@@ -178,7 +178,7 @@ class _Evaluator:
         likelihood, parameters = self.likelihood, self.parameters
         parameters[:] = likelihood.initial[:, None]
         self.predict()
-        states, mean = [], np.zeros(self.predicted.shape)
+        states, mean = [], np.zeros_like(self.predicted)
         for step in range(-_WARM_UP, draws):
             likelihood.resample(parameters, self.predicted, np.ones(LANES), rng)
             if step >= 0:
@@ -200,7 +200,7 @@ class _Evaluator:
             )
         ]
 
-    def _in_units(self) -> Values:
+    def _in_units(self) -> NDArray[np.floating]:
         match self.likelihood:
             case Karplus():
                 return self.likelihood.couplings(self.parameters, self.predicted)

@@ -51,7 +51,7 @@ def check(
     )
     summary = prepared.summary()
     summary |= {
-        "usable": not prepared.faults,
+        "usable": bool(prepared.problem.datasets) and not prepared.faults,
         "unmatched": [str(fault) for fault in prepared.faults],
         "hints": list(prepared.hints),
     }

@@ -139,6 +139,12 @@ def _align(ours: dict[int, _Found], theirs: list[_Found]) -> dict[int, _Found]:
         pairs, identical = {}, 0
     if identical == min(len(ours), len(theirs)):
         return pairs
+    aligned = _by_sequence(ours, theirs, shortest)
+    enough = len(aligned) >= _LEAST_IDENTITY * min(len(ours), len(theirs)) / 2
+    return aligned if enough and len(aligned) > identical else pairs
+
+
+def _by_sequence(ours: dict[int, _Found], theirs: list[_Found], shortest: int) -> dict[int, _Found]:
     sequences = [own.name for own in ours.values()], [each.name for each in theirs]
     blocks = SequenceMatcher(None, *sequences, autojunk=False).get_matching_blocks()
     indices = list(ours)
@@ -148,20 +154,23 @@ def _align(ours: dict[int, _Found], theirs: list[_Found]) -> dict[int, _Found]:
         if size >= shortest
         for step in range(size)
     }
-    enough = len(aligned) >= _LEAST_IDENTITY * min(len(ours), len(theirs)) / 2
-    return aligned if enough and len(aligned) > identical else pairs
+    # Beside a gap, a residue may equal one on the far side; its number tells which it is.
+    shifts = Counter(each.number - ours[index].number for index, each in aligned.items())
+    for index, each in list(aligned.items()):
+        if shifts[each.number - ours[index].number] < shortest:
+            del aligned[index]
+            for other, own in ours.items():
+                if own.name == each.name and shifts[each.number - own.number] >= shortest:
+                    aligned.setdefault(other, each)
+    return aligned
 
 
 def _place_metals(molecule: Molecule, stack: AtomArrayStack, coordinates: NDArray) -> None:
     """An ion's number says little, so take the one that is nearest to its ligands."""
-    for atom, element in enumerate(molecule.elements):
-        ions = (
-            stack.coord[:, np.char.startswith(stack.atom_name, element)]
-            if element in METALS
-            else ()
-        )
-        if np.size(ions):
+    for metal in METALS:
+        ions = stack.coord[:, np.char.startswith(stack.atom_name, metal)]
+        for atom in np.flatnonzero(np.array(molecule.elements) == metal):
             bonded = molecule.bonds[(molecule.bonds == atom).any(axis=1)].sum(axis=1) - atom
-            apart = np.linalg.norm(ions[0, :, None] - coordinates[0, bonded], axis=2)  # type: ignore[call-overload]
+            apart = np.linalg.norm(ions[0, :, None] - coordinates[0, bonded], axis=2)
             if np.isfinite(apart).any():
-                coordinates[:, atom] = ions[:, np.nansum(apart, axis=1).argmin()]  # type: ignore[call-overload]
+                coordinates[:, atom] = ions[:, np.nansum(apart, axis=1).argmin()]

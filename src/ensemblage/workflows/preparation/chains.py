@@ -3,13 +3,14 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import groupby, pairwise
+from itertools import chain as concatenate
+from itertools import count, groupby, pairwise
 from string import ascii_letters
 from typing import NamedTuple
 
 from ensemblage.errors import InputError
 from ensemblage.formats.nmr.records import AtomPattern, Records, SequenceResidue
-from ensemblage.molecule.components import METALS
+from ensemblage.molecule.components import METALS, unsupported_reason
 from ensemblage.molecule.molecule import Residue
 from ensemblage.molecule.names import canonical_residue
 from ensemblage.workflows.preparation.ledger import Ledger, listed
@@ -39,7 +40,11 @@ def find_chains(
     pieces = _pieces(records.sequence, ledger)
     if not pieces:
         files = listed(path for path, _ in records.files)
-        raise InputError(f"{files}: no sequence was found; give one with --sequence")
+        read = listed(f"{each.name}: {len(each.found.restraints):,}" for each in readings)
+        raise InputError(
+            f"{files}: there is no sequence to match the restraints to ({read or 'none read'}); "
+            "give one with --sequence"
+        )
     if project.first_residue is not None:
         pieces = [
             [r._replace(number=r.number - piece[0].number + project.first_residue) for r in piece]
@@ -47,9 +52,9 @@ def find_chains(
         ]
     mentions: dict[str, Counter[AtomPattern]] = {}
     for reading in readings:
-        for pattern, count in reading.patterns.items():
+        for pattern, times in reading.patterns.items():
             if pattern.chain is not None:
-                mentions.setdefault(pattern.chain, Counter())[pattern] += count
+                mentions.setdefault(pattern.chain, Counter())[pattern] += times
     codes = sorted(code for code in mentions if mentions[code].total() >= FEWEST_MENTIONS)
     # A file that has both a molecule and restraints means just that molecule.
     complete = any(each.found.source.file == pieces[0][0].source.file for each in readings)
@@ -81,7 +86,7 @@ Piece = list[SequenceResidue]
 
 
 def _pieces(sequence: Sequence[SequenceResidue], ledger: Ledger) -> list[Piece]:
-    """Split at chain codes, linkers and declared ends. Ions stay with the chain that they follow."""
+    """Split at chain codes, linkers and declared ends. Ions stay with the chain they follow."""
     pieces: list[Piece] = []
     ions: Piece = []
     ended = True
@@ -114,6 +119,7 @@ def _repeats(piece: Piece, ledger: Ledger) -> list[Piece]:
         if after.number - before.number not in (0, 1)
         and (before.number, after.number) != (-1, 1)
         and "break" not in (before.linking, after.linking)
+        and all(in_chain(canonical_residue(each.name).name) for each in (before, after))
     ]
     parts = [piece[start:end] for start, end in pairwise([0, *jumps, len(piece)])]
     places = listed(f"{piece[index - 1].number} to {piece[index].number}" for index in jumps)
@@ -128,8 +134,8 @@ def _repeats(piece: Piece, ledger: Ledger) -> list[Piece]:
 def _covers(piece: Piece, patterns: Counter[AtomPattern]) -> bool:
     names = {residue.number: canonical_residue(residue.name).name for residue in piece}
     found = sum(
-        count
-        for pattern, count in patterns.items()
+        times
+        for pattern, times in patterns.items()
         if pattern.number is None
         or (
             pattern.number in names
@@ -146,15 +152,17 @@ def _names(pieces: list[Piece], mentions: dict[str, Counter[AtomPattern]]) -> li
     names: list[str] = []
     for piece in pieces:
         name = piece[0].chain
-        if name is None or name in names:
-            codes = sorted(mentions) if name is None else []
-            fitting = [c for c in codes if len(pieces) == 1 or _covers(piece, mentions[c])]
+        if name is None:
+            fitting = [
+                c for c in sorted(mentions) if len(pieces) == 1 or _covers(piece, mentions[c])
+            ]
             if len(pieces) == 1:
                 fitting.sort(key=lambda code: -mentions[code].total())
             letters = (letter for letter in ascii_letters.swapcase() if letter not in mentions)
-            name = next((each for each in (*fitting, *letters) if each not in taken), None)
-        if name is None:
-            raise InputError(f"{piece[0].source}: more than {_MOST_CHAINS} chains have no name")
+            spare = concatenate(fitting, letters, map("A{}".format, count(2)))
+            name = next(each for each in spare if each not in taken)
+        elif name in names:  # One code covers several molecules.
+            name = next(each for n in count(2) if (each := f"{piece[0].chain}{n}") not in taken)
         taken.add(name)
         names.append(name)
     return names
@@ -170,7 +178,7 @@ def _aliases(
     aliases: dict[str, tuple[str, ...]] = {}
     for piece, name in zip(pieces, names, strict=True):
         code = piece[0].chain
-        if code is not None and code != name and names.count(code) and piece not in pieces[:1]:
+        if code is not None and code != name and code in names:
             aliases[code] = (*aliases.get(code, (code,)), name)
     free = [index for index, name in enumerate(names) if name not in mentions]
     for code in sorted(mentions.keys() - names):
@@ -203,7 +211,7 @@ def in_form(residue: Residue, name: str, variant: Sequence[str] = ()) -> Residue
 
 
 def _chain(piece: Piece, name: str) -> list[Residue]:
-    gaps = set()
+    gaps: set[int] = set()
     start = 0
     # "break" stands before the gap; some programs mark both of its sides.
     for broken, run in groupby(piece, key=lambda residue: residue.linking == "break"):
@@ -221,12 +229,17 @@ def _chain(piece: Piece, name: str) -> list[Residue]:
     ]
 
 
+def in_chain(name: str) -> bool:
+    """Whether a residue is built as part of a peptide chain, unlike ions and ligands."""
+    return name not in METALS and not unsupported_reason(name)
+
+
 def identical_chains(residues: Sequence[Residue]) -> list[tuple[str, ...]]:
-    """Group the chains by sequence. A chain of ions alone is like no other."""
+    """Group the chains by their amino acids. A chain without any is like no other."""
     sequences: dict[str, list[str]] = {}
     for residue in residues:
         names = sequences.setdefault(residue.chain, [])
-        if residue.name not in METALS:
+        if in_chain(residue.name):
             names.append(residue.name)
     groups: dict[object, list[str]] = {}
     for chain, names in sequences.items():

@@ -32,7 +32,7 @@ def _stem(molecule: Molecule, atom: int) -> str:
 def _join_copies(entries: Sequence[Entry]) -> dict[str, str]:
     """Return for each list the first of which it is a copy, or else itself."""
     contents: dict[str, set[object]] = {}
-    original = {}
+    original: dict[str, str] = {}
     for name, members in grouped(entries, lambda entry: entry.list_name).items():
         content: set[object] = {(either_way(entry), entry.values[0]) for entry in members}
         earlier = (

@@ -27,6 +27,7 @@ LONGEST_LINK = 4.0
 LONGEST_BOND = 2.6
 """Å: atoms other than protons come this close only through one or two bonds."""
 _LINK_NAMES = {"hbond": "hydrogen bonds", "disulfide": "disulfides", "metal": "metal sites"}
+_CARBONYL = 1.2  # Å, the length of C=O.
 _POLAR = {"N", "O", "S"}
 
 
@@ -44,6 +45,10 @@ def _link_kind(entry: Entry, origin: str | None, points: Points) -> str | None:
         return _LINK_NAMES["disulfide"]
     if origin in _LINK_NAMES and (origin != "disulfide" or "S" in named):
         return _LINK_NAMES[origin]
+    # Limits from a donor to the carbonyl carbon keep a hydrogen bond straight.
+    names = {points.molecule.atom_names[points.sites[p].atoms[0]] for p in entry.points[0]}
+    if names in ({"C", "N"}, {"C", "H"}) and LONGEST_BOND < longest <= LONGEST_LINK + _CARBONYL:
+        return _LINK_NAMES["hbond"]
     if longest > LONGEST_LINK:
         return None
     if named == {"S", "C"}:

@@ -1,6 +1,7 @@
 """Match every restraint of a list to the molecule, and account for those that fail."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from math import sqrt
 from statistics import fmean
 from typing import Any
@@ -58,6 +59,7 @@ def gather(matcher: Matcher, bonding: Bonding, ledger: Ledger) -> tuple[list[Ent
     return entries, faults
 
 
+@lru_cache(maxsize=16384)
 def _text(selection: Selection) -> str:
     return "/".join(map(str, selection[:3])) + "/…" * (len(selection) > 3)
 

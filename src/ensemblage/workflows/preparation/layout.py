@@ -9,7 +9,7 @@ from ensemblage.molecule.components import L_FORMS, read_component
 from ensemblage.molecule.molecule import Residue
 from ensemblage.molecule.names import canonical_residue
 from ensemblage.molecule.residue_names import ONE_LETTER
-from ensemblage.workflows.preparation.chains import Chains, identical_chains
+from ensemblage.workflows.preparation.chains import Chains, identical_chains, in_chain
 from ensemblage.workflows.preparation.ledger import UnmatchedError
 
 ZINC_NAMES = ("ZN", "ZN2+", "ZN+2", "ZN2")
@@ -61,7 +61,7 @@ class Layout:
         return tuple(self.copies) if code is None else self.aliases.get(code, (code,))
 
     def find(self, pattern: AtomPattern) -> list[int]:
-        """Return the residues that a pattern names: several for a range or for copies of a chain."""
+        """Return the residues that a pattern names: several for a range or a repeated chain."""
         chains = self.chains_of(pattern.chain)
         if chains[0] not in self.copies:
             raise UnmatchedError(f"the molecule has no chain {pattern.chain}")
@@ -96,5 +96,5 @@ class Layout:
             return []
 
     def span(self, chain: str) -> list[int]:
-        """Return a chain's residues, without its ions."""
-        return [i for i, r in enumerate(self.residues) if r.chain == chain and r.name != "ZN"]
+        """Return a chain's residues, without its ions and ligands."""
+        return [i for i, r in enumerate(self.residues) if r.chain == chain and in_chain(r.name)]

@@ -100,7 +100,7 @@ def _between(layout: Layout, first: AtomPattern, second: AtomPattern, where: obj
     pairs = [(i, j) for i, j in product(*ends) if i != j]
     within = [(i, j) for i, j in pairs if layout.residues[i].chain == layout.residues[j].chain]
     if not pairs:
-        raise InputError(f"{where}: a link must join two residues")
+        raise InputError(f"{where}: links within one residue are not supported")
     return [Link(i, _atom(first), j, _atom(second)) for i, j in within or pairs]
 
 

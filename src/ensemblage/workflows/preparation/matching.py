@@ -27,9 +27,9 @@ def declared_stereo(records: Records, layout: Layout, built: Built, ledger: Ledg
     for source, patterns in records.stereo:
         for pattern in patterns:
             found = [
-                select_atoms(built.molecule, built.index[index], pattern.name or "", "cyana")
+                select_atoms(built.molecule, built.places[index], pattern.name or "", "cyana")
                 for index in layout.find_any(pattern)
-                if index in built.index
+                if index in built.places
             ]
             pairings |= {each.pairing for each in found if each}
             if not any(found) and pattern.number is not None:
@@ -89,10 +89,12 @@ class Matcher:
     def _groups(self, pattern: AtomPattern) -> list[AtomSelection]:
         if pattern.name == "ALL_ATOMS":  # The wwPDB's word for a selection without an atom name
             raise UnusableError("they name a whole residue in place of an atom")
-        name = "ZN" if pattern.name in ZINC_NAMES else pattern.name or "*"
+        # CcpNmr writes alternatives as HB2|HB3.
+        names = ("ZN" if pattern.name in ZINC_NAMES else pattern.name or "*").split("|")
         groups = [
             group
             for residue in self.residues(pattern)
+            for name in names
             if (group := select_atoms(self.molecule, residue, name, self.reading.convention))
         ]
         for other in pattern.excluded:
@@ -105,7 +107,11 @@ class Matcher:
         if self.reading.found.kind != "distance":
             if not group.assigned and self.molecule.pairings[group.pairing].kind == "prochiral":
                 raise UnusableError("they need a stereo-assignment that the file does not give")
-            return group.atoms
+            # CD% in χ2 of a ring means either carbon, and turning the ring over exchanges them.
+            names = [self.molecule.atom_names[atom] for atom in group.atoms]
+            pairing = self.molecule.pairing_halves.get(group.atoms[0], (-1, 0))[0]
+            ring = pairing >= 0 and self.molecule.pairings[pairing].kind == "ring"
+            return group.atoms[:1] if ring and names == ["CD1", "CD2"] else group.atoms
         known = group.assigned and (self.reading.assigned or group.pairing in self.stereo)
         # A ring turns over by itself, so its two sides need no swap.
         floats = group.pairing >= 0 and self.molecule.pairings[group.pairing].kind == "prochiral"

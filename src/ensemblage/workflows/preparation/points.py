@@ -39,6 +39,8 @@ class Points:
 
     def pairings(self, pairs: Pairs) -> set[int]:
         sites, count = self.sites, self.atom_count
+        if len(sites) == count:
+            return set()
         return {sites[point].pairing for pair in pairs for point in pair if point >= count} - {-1}
 
     def swapped(self, pairs: Pairs, pairing: int) -> Pairs:

@@ -1,25 +1,22 @@
 """Turn restraint and sequence files into a Problem."""
 
+import gc
 from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
-
-import numpy as np
 
 from ensemblage.errors import InputError
 from ensemblage.formats.nmr.read import read_files
-from ensemblage.formats.nmr.records import Records
-from ensemblage.model.observations import DipolarCouplings, Distances, Measurements, Problem
-from ensemblage.model.ranges import RANGES, point_residues, range_classes
+from ensemblage.model.observations import Measurements, Problem
 from ensemblage.workflows.preparation import couplings, distances, torsions
+from ensemblage.workflows.preparation.account import Prepared, count_lists, note_stereo
 from ensemblage.workflows.preparation.advice import advice
 from ensemblage.workflows.preparation.chains import find_chains
 from ensemblage.workflows.preparation.entries import Entry, grouped
 from ensemblage.workflows.preparation.gathering import gather
 from ensemblage.workflows.preparation.layout import Layout
-from ensemblage.workflows.preparation.ledger import Fault, Ledger, counted, listed
+from ensemblage.workflows.preparation.ledger import Fault, Ledger, listed
 from ensemblage.workflows.preparation.matching import Matcher, declared_stereo
 from ensemblage.workflows.preparation.offsets import likely_offset
 from ensemblage.workflows.preparation.options import DEFAULT_OPTIONS, InputOptions
@@ -34,6 +31,8 @@ from ensemblage.workflows.preparation.symmetry import find_symmetry
 from ensemblage.workflows.preparation.topology import build
 from ensemblage.workflows.preparation.unmatched import settle_unmatched
 
+__all__ = ["InputOptions", "Prepared", "prepare", "survey"]
+
 _MOST_FAULTS_SHOWN = 5
 
 _DATASETS: dict[str, Callable[[Sequence[Entry]], Measurements]] = {
@@ -42,68 +41,6 @@ _DATASETS: dict[str, Callable[[Sequence[Entry]], Measurements]] = {
     "j_coupling": couplings.scalar_dataset,
     "rdc": couplings.dipolar_dataset,
 }
-
-
-@dataclass(frozen=True)
-class Prepared:
-    """A problem, and the account of how the files became it."""
-
-    problem: Problem
-    records: Records
-    paths: tuple[Path, ...]
-    """Every file that was read."""
-    notes: tuple[str, ...]
-    """A sentence on each decision, merge and omission."""
-    lists: tuple[dict[str, Any], ...]
-    """Per list in the files: how many restraints were read, used, merged, skipped and unmatched."""
-    origins: tuple[Counter[str], ...]
-    """Per data set, how many restraints it took from each list."""
-    merged: tuple[int, ...]
-    faults: tuple[Fault, ...] = ()
-    hints: tuple[str, ...] = ()
-    """These two are empty except from `survey`."""
-
-    def summary(self) -> dict[str, Any]:
-        """Return the `datasets`, `lists`, `molecule` and `notes` of summary.json."""
-        molecule = self.problem.molecule
-        residue_of = point_residues(molecule, self.problem.sites)
-        # What a list skipped is told once, under the first data set that it feeds.
-        skipped = {each["name"]: each["skipped"] for each in self.lists}
-        datasets = []
-        for data, origin, merged in zip(
-            self.problem.datasets, self.origins, self.merged, strict=True
-        ):
-            row: dict[str, Any] = {
-                "name": data.name,
-                "kind": data.kind,
-                "count": len(data),
-                "model": data.model if isinstance(data, Distances) else _MODELS[data.kind],
-                "independent": round(float(data.weight.sum()), 6),
-                "lists": list(origin),
-                "read": origin.total(),
-                "merged": merged,
-                "skipped": sum(skipped.pop(name, 0) for name in origin),
-            }
-            if isinstance(data, Distances):
-                classes = range_classes(molecule, residue_of[data.pairs], data.starts)
-                counts = np.bincount(classes, minlength=len(RANGES)).tolist()
-                row["ranges"] = dict(zip(RANGES, counts, strict=True))
-            if isinstance(data, DipolarCouplings):
-                row["medium"] = data.medium
-            datasets.append(row)
-        return {
-            "datasets": datasets,
-            "lists": [dict(each) for each in self.lists],
-            "molecule": {
-                "chains": dict(Counter(residue.chain for residue in molecule.residues)),
-                "atoms": len(molecule.atom_names),
-                "symmetric_chains": [list(group) for group in self.problem.symmetric_chains],
-            },
-            "notes": list(self.notes),
-        }
-
-
-_MODELS = {"dihedral": "von Mises", "j_coupling": "Karplus", "rdc": "tensor"}
 
 
 def prepare(files: Sequence[Path], options: InputOptions = DEFAULT_OPTIONS) -> Prepared:
@@ -121,6 +58,19 @@ def prepare(files: Sequence[Path], options: InputOptions = DEFAULT_OPTIONS) -> P
     return prepared
 
 
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Searching the many tuples for cycles, which they never form, adds half again to the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_without_collection()
 def survey(files: Sequence[Path], options: InputOptions = DEFAULT_OPTIONS) -> Prepared:
     """Like `prepare`, but go on past what does not match, and return it in `faults`."""
     project = read_project(Path(options.project)) if options.project else Project()
@@ -154,7 +104,9 @@ def survey(files: Sequence[Path], options: InputOptions = DEFAULT_OPTIONS) -> Pr
     groups = _datasets(entries)
     datasets = tuple(_DATASETS[members[0].kind](members) for members in groups)
     problem = Problem(built.molecule, datasets, sites, symmetric)
-    lists = _account(readings, entries, ledger)
+    lists = count_lists(readings, entries, ledger)
+    if not datasets:
+        ledger.notes.append("There are no usable restraints.")
     used = {reading.found.source for reading in readings}
     unread = [
         f"{note}." for note in records.skipped if note.source not in used or not project.peaks
@@ -188,7 +140,7 @@ def _sorted_and_merged(
     kinds = {kind: [entry for entry in entries if entry.kind == kind] for kind in _DATASETS}
     by_name = {reading.name: reading for reading in readings}
     fix_indifferent_pairings(kinds["distance"], points)
-    _note_stereo(kinds["distance"], by_name, points, ledger)
+    note_stereo(kinds["distance"], by_name, points, ledger)
     for entry in kinds["dihedral"]:
         entry.dataset = entry.list_name
     return [
@@ -197,38 +149,6 @@ def _sorted_and_merged(
         *couplings.sort_scalar(kinds["j_coupling"], points.molecule, ledger),
         *couplings.sort_dipolar(kinds["rdc"], by_name, points.molecule, ledger),
     ]
-
-
-def _note_stereo(
-    entries: list[Entry], readings: dict[str, Reading], points: Points, ledger: Ledger
-) -> None:
-    molecule = points.molecule
-    for name, members in grouped(entries, lambda entry: entry.list_name).items():
-        floating = {pairing for entry in members for pairing in points.pairings(entry.points)}
-        if floating:
-            ledger.notes.append(
-                f"{name}: {counted(len(floating), 'prochiral pair')} have no stereo-assignment, "
-                "so the calculation tries both."
-            )
-        reading = readings[name]
-        if reading.assigned and reading.found.convention != "nef" and not reading.choices.stereo:
-            halves = molecule.pairing_halves
-            named = (
-                {halves[point] for pair in entry.points for point in pair if point in halves}
-                for entry in members
-            )
-            assigned = {
-                pairing
-                for some in named
-                for pairing, half in some
-                if (pairing, 1 - half) not in some
-                and molecule.pairings[pairing].kind == "prochiral"
-            }
-            if assigned:
-                ledger.notes.append(
-                    f"{name}: the names of {counted(len(assigned), 'prochiral pair')} are taken as "
-                    "stereo-assigned, as is the custom of its format."
-                )
 
 
 def _datasets(entries: list[Entry]) -> list[list[Entry]]:
@@ -241,29 +161,3 @@ def _datasets(entries: list[Entry]) -> list[list[Entry]]:
         if seen[name] > 1:
             members[0].dataset = f"{name} ({seen[name]})"
     return groups
-
-
-def _account(
-    readings: list[Reading], entries: list[Entry], ledger: Ledger
-) -> tuple[dict[str, Any], ...]:
-    used = Counter(name for entry in entries for name in entry.read[:1])
-    repeats = Counter((name, entry.list_name) for entry in entries for name in entry.read[1:])
-    merged: Counter[str] = Counter()
-    for (name, owner), count in repeats.items():
-        merged[name] += count
-        what = "in the same list" if name == owner else f"in {owner}"
-        ledger.notes.append(f"{name}: merged {counted(count, 'repeat')} of restraints {what}.")
-    return tuple(
-        {
-            "name": reading.name,
-            "file": reading.found.source.file,
-            "kind": reading.found.kind,
-            "names": reading.convention,
-            "read": len(reading.found.restraints),
-            "used": used[reading.name],
-            "merged": merged[reading.name],
-            "skipped": sum(map(len, ledger.skipped.get(reading.name, {}).values())),
-            "unmatched": ledger.unmatched[reading.name],
-        }
-        for reading in readings
-    )

@@ -74,7 +74,11 @@ Parser = Callable[[Any], Any]
 
 def _of_type(kind: type, expected: str) -> Parser:
     def parse(value: Any) -> Any:
-        if type(value) is not kind or (kind is int and abs(value) >= 10**9) or value == "":
+        if (
+            type(value) is not kind
+            or (isinstance(value, int) and abs(value) >= 10**9)
+            or value == ""
+        ):
             raise ValueError(expected)
         return value
 

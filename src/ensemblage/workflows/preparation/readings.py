@@ -153,11 +153,11 @@ def _names_are_assigned(found: RestraintList) -> bool:
     if found.kind != "distance" or found.convention == "nef":
         return True
     distances = [each for each in found.restraints if isinstance(each, DistanceRestraint)]
-    widths = set(
+    widths = {
         (each.target, abs(each.upper - each.target - _ARIA_WIDTH * each.target**2) < 0.01)
         for each in distances
         if each.target and each.upper
-    )
+    }
     # Over many targets, the width of the limits gives ARIA's tables away without their volumes.
     by_aria = sum(follows for _, follows in widths) > max(len(widths) / 2, _FEWEST_LIMITS)
     by_aria |= found.convention == "xplor" and any(each.volume for each in distances)

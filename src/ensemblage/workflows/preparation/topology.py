@@ -29,7 +29,7 @@ _CIS_ANGLES = {
 
 class Built(NamedTuple):
     molecule: Molecule
-    index: dict[int, int]
+    places: dict[int, int]
     """From the layout's residues to the molecule's, for those that are not left out."""
 
 
