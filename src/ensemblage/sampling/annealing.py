@@ -1,12 +1,19 @@
-"""Simulated annealing in torsion space, from random chains to low energy."""
+"""Simulated annealing in torsion space, from random chains to the posterior's own temperature.
 
-from collections.abc import Callable
+The temperature stays at 1 and each kind of energy rises at its own pace, which comes to the same
+as cooling but lets the parts freeze in a useful order. The chain finds its fold with one soft bead
+per residue in place of its atoms. That keeps it from collapsing into a knot or a mirror image, lets
+strands pass through each other, and costs a tenth of the repulsion between atoms.
+"""
+
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from ensemblage.lanes.types import LANES
+from ensemblage.model.isomers import evidence_for_cis, peptide_bonds
 from ensemblage.model.posterior import Batch
 from ensemblage.sampling.dynamics import Dynamics
 from ensemblage.sampling.jumps import Jumps
@@ -14,28 +21,38 @@ from ensemblage.sampling.leaps import first_lessons
 
 
 class Stage(NamedTuple):
-    """Conditions that turn into the next stage's, geometrically, over a share of the steps."""
+    """Conditions that turn into the next stage's, geometrically, over a number of steps."""
 
-    share: float
-    temperature: float
+    steps: float
+    """Per joint."""
     stride: float
-    """Å that a rigid group moves in a step, at thermal speed."""
+    """Å that a rigid group moves in a step."""
+    bulk: float
+    """kT that it costs to put two residues in one place."""
     strengths: tuple[float, ...]
     """Of contacts, torsions, geometry, distances, angles and orientations."""
+    sweeps: int = 0
+    """Of the jumps of side chains and stereo swaps, spread over the stage."""
+    flips: int = 0
+    """Likewise, of peptide planes."""
+    fitted: bool = False
+    """Whether the nuisance parameters follow the structure, which needs a fold."""
 
 
 SCHEDULE = (
-    # The chain passes through itself while it finds its fold.
-    Stage(0.25, 5.0, 0.5, (0, 1, 2, 1, 1, 0)),
-    Stage(0.0, 5.0, 0.5, (0, 1, 2, 1, 1, 0)),
-    Stage(0.25, 5.0, 0.5, (0.01, 1, 2, 1, 1, 0)),
-    Stage(0.42, 4.0, 0.25, (0.3, 1, 2, 1, 1, 0)),
-    Stage(0.08, 1.0, 0.1, (1, 1, 1, 1, 1, 1)),
-    Stage(0.0, 1.0, 0.1, (1, 1, 1, 1, 1, 1)),
+    Stage(5.0, 0.7, 0.3, (0, 0.1, 0.05, 0.01, 0.3, 0), sweeps=2),
+    Stage(0.0, 0.35, 4.0, (0, 0.25, 0.3, 0.15, 0.3, 0)),
+    Stage(1.0, 0.3, 0.0, (0.01, 0.25, 0.3, 0.15, 0.3, 0), sweeps=3, flips=1),
+    Stage(0.6, 0.15, 0.0, (0.2, 0.6, 0.7, 0.7, 0.7, 0.05), sweeps=2, flips=1, fitted=True),
+    Stage(0.2, 0.1, 0.0, (1, 1, 1, 1, 1, 1), sweeps=1, fitted=True),
+    Stage(0.0, 0.1, 0.0, (1, 1, 1, 1, 1, 1)),
 )
 
-STEPS_PER_JOINT = 6
-LEAST_STEPS = 1000
+FEWEST_JOINTS = 300
+"""A smaller molecule gets the steps of one this size, since local rearrangements take no less."""
+TRANS_LEANING = 2.0
+"""kT: half the cost of a cis proline while ω is soft. Above the prior's, as strain is not data."""
+_EVIDENCE_SCALE = 2.0  # Evidence is reckoned at the initial σ, about twice the final one.
 _CHUNK = 25  # Steps between changes of the conditions.
 _SPREAD_OF_BODIES = 10.0  # Å
 
@@ -51,20 +68,57 @@ def randomise(batch: Batch, rng: np.random.Generator) -> None:
     batch.reset_nuisance()
 
 
-def anneal(batch: Batch, rng: np.random.Generator, stop: Callable[[], bool]) -> None:
-    """Fold a random chain in every lane, and leave it at the posterior's own temperature."""
+def _start(dynamics: Dynamics, rng: np.random.Generator) -> None:
+    """Draw random chains with flat peptide bonds, each undecided one leaning to its likelier side."""
+    batch = dynamics.batch
+    joints, residues, cis = peptide_bonds(batch)
+    undecided = np.isnan(cis)
     randomise(batch, rng)
+    if undecided.any():
+        batch.scene.strength[:] = 0
+        evidence = evidence_for_cis(batch, rng)[residues[undecided]]
+        leaning = np.clip(TRANS_LEANING - _EVIDENCE_SCALE * evidence, -3, 3)
+        dynamics.leaning[joints[undecided]], cis[undecided] = leaning, leaning < 0
+    batch.scene.state[joints] = np.pi * (1 - cis[:, None])
+
+
+def _due(times: int, chunk: int, chunks: int) -> bool:
+    """Spread `times` events evenly over the chunks, the last of them after the last chunk."""
+    return (chunk + 1) * times // chunks > chunk * times // chunks
+
+
+def anneal(
+    batch: Batch,
+    rng: np.random.Generator,
+    stop: Callable[[], bool],
+    effort: float = 1.0,
+    schedule: Sequence[Stage] = SCHEDULE,
+) -> None:
+    """Fold a random chain in every lane, and leave it evaluated at the posterior's temperature.
+
+    `effort` multiplies the number of steps and of jumps.
+    """
     posterior, strength = batch.posterior, batch.scene.strength
-    dynamics, jumps = Dynamics(batch), Jumps(batch)
-    steps = max(LEAST_STEPS, STEPS_PER_JOINT * posterior.tree.size)
-    for stage, following in pairwise(SCHEDULE):
-        start, end = (np.array([*each[1:3], *each.strengths]) for each in (stage, following))
-        chunks = round(stage.share * steps / _CHUNK)
-        for progress in np.arange(chunks) / chunks:
+    dynamics, jumps, leaps = Dynamics(batch), Jumps(batch), first_lessons(posterior).leaps
+    moves = np.arange(len(posterior.moves.rows.starts) - 1, dtype=np.int32)
+    flips, turns = np.split(moves, [len(posterior.moves.ends)])
+    _start(dynamics, rng)
+    bases = jumps.fit_bases()
+    for stage, following in pairwise(schedule):
+        start, end = (np.array([e.stride, e.bulk, *e.strengths]) for e in (stage, following))
+        chunks = int(
+            np.ceil(effort * stage.steps * max(posterior.tree.size, FEWEST_JOINTS) / _CHUNK)
+        )
+        for chunk in range(chunks):
             if stop():
                 break
-            temperature, stride, *strength[:] = start ** (1 - progress) * end**progress
-            dynamics.run(_CHUNK, temperature, stride / np.sqrt(temperature))
+            stride, bulk, *strength[:] = start ** (1 - chunk / chunks) * end ** (chunk / chunks)
+            dynamics.run(_CHUNK, 1.0, stride, bulk)
+            if stage.fitted:
+                batch.resample_nuisance(rng)
+            if _due(round(effort * stage.flips), chunk, chunks):
+                jumps.sweep(flips, jumps.fit_bases(), leaps, rng)
+            if _due(round(effort * stage.sweeps), chunk, chunks):
+                jumps.sweep(turns, bases, leaps, rng)
     strength[:] = 1
-    turns = np.arange(len(posterior.moves.rows.starts) - 1, dtype=np.int32)
-    jumps.sweep(turns, jumps.fit_bases(), first_lessons(posterior).leaps, rng)
+    batch.evaluate()

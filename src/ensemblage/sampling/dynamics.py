@@ -8,12 +8,25 @@ only: it is not reversible, so it samples no known distribution.
 
 from typing import NamedTuple
 
+import numpy as np
+
 from ensemblage.lanes.calls import invoke
 from ensemblage.lanes.functions import maximum, minimum, wrap
 from ensemblage.lanes.geometry import add_to, cross, dot, origin, squared
 from ensemblage.lanes.jit import inline, kernel
 from ensemblage.lanes.types import Lanes, Triple
-from ensemblage.lanes.vector import Rows, load, load_triple, rows, spread, sqrt, store, vector
+from ensemblage.lanes.vector import (
+    Indices,
+    Rows,
+    any_lane,
+    load,
+    load_triple,
+    rows,
+    spread,
+    sqrt,
+    store,
+    vector,
+)
 from ensemblage.model.posterior import Batch, Energy
 from ensemblage.model.scene import WITH_GRADIENT, Scene
 from ensemblage.molecule.kinematics import axis_and_pivot
@@ -21,6 +34,9 @@ from ensemblage.molecule.tree import Tree
 
 BALL_INERTIA = 6.0
 """Å², for a mass of 1. Like a sphere of radius 4 Å, so that small groups do not spin too fast."""
+BEAD_DIAMETER = 6.5
+"""Å: α carbons closer than this repel while the chain is too hot for its atoms to."""
+_NEAREST_BEAD = 3  # Along the chain. Closer ones are held apart by bonds.
 SPEED_LIMIT = 4.0
 """In thermal speeds, per joint. It takes the violence out of the overlaps of a random chain."""
 
@@ -37,6 +53,12 @@ class _Work(NamedTuple):
     """(joints, 2, 3): the momentum that unit speed of a joint gives its articulated body."""
     inverse_inertia: Rows
     impulses: Rows
+    leaning: Rows
+    """(joints), one number each: adds leaning × cos(angle) to the energy."""
+    beads: Indices
+    """(beads, 2): an atom, and the frame that carries it."""
+    bead_positions: Rows
+    bead_forces: Rows
 
 
 @inline
@@ -88,6 +110,28 @@ def _set_balls(frames: Rows, work: _Work) -> None:
 
 
 @kernel
+def _push_beads(positions: Rows, work: _Work, impulse: float) -> None:
+    """Add to the balls' momenta what a repulsion of (1 − d²/d₀²)² between beads gives."""
+    places, forces = work.bead_positions, work.bead_forces
+    for bead in range(len(places)):
+        store(places, bead, load_triple(positions, work.beads[bead, 0]))
+        store(forces, bead, origin())
+    for bead in range(len(places)):
+        place, force = load_triple(places, bead), load_triple(forces, bead)
+        for other in range(bead + _NEAREST_BEAD, len(places)):
+            apart = place - load_triple(places, other)
+            overlap = BEAD_DIAMETER**2 - squared(apart)
+            if any_lane(overlap > 0.0):
+                push = apart * maximum(overlap, 0.0)
+                force += push
+                add_to(forces, other, -push)
+        force *= 4 * impulse / BEAD_DIAMETER**4
+        row = _BODY * work.beads[bead, 1] + _MOMENTUM
+        add_to(work.bodies, row, cross(place, force))
+        add_to(work.bodies, row + 1, force)
+
+
+@kernel
 def _sweep_inward(tree: Tree, scene: Scene, work: _Work, time_step: float) -> None:
     bodies = work.bodies
     for joint in range(len(tree.parent) - 1, -1, -1):
@@ -102,7 +146,9 @@ def _sweep_inward(tree: Tree, scene: Scene, work: _Work, time_step: float) -> No
         inverse = 1.0 / maximum(dot(spin, angular) + dot(drift, linear), least)
         moment = load_triple(bodies, row + _MOMENTUM)
         momentum = load_triple(bodies, row + _MOMENTUM + 1)
-        impulse = dot(spin, moment) + dot(drift, momentum) - load(scene.by_joint, joint) * time_step
+        torque = load(scene.pose.circle, 2 * joint) * work.leaning[joint]
+        torque -= load(scene.by_joint, joint)
+        impulse = dot(spin, moment) + dot(drift, momentum) + torque * time_step
         store(work.couplings, 2 * joint, angular)
         store(work.couplings, 2 * joint + 1, linear)
         store(work.inverse_inertia, joint, inverse)
@@ -159,10 +205,13 @@ def _run(
     steps: int,
     temperature: float,
     time_step: float,
+    bulk: float,
 ) -> None:
     for _ in range(steps):
         invoke(energy[0], energy[1], scene, WITH_GRADIENT)
         _set_balls(scene.pose.frames, work)
+        if bulk > 0:
+            _push_beads(scene.pose.positions, work, bulk * time_step)
         _sweep_inward(tree, scene, work, time_step)
         _sweep_outward(tree, scene, work, temperature, time_step)
 
@@ -172,19 +221,40 @@ class Dynamics:
 
     def __init__(self, batch: Batch) -> None:
         self.batch = batch
-        joints = batch.posterior.tree.size
+        tree = batch.posterior.tree
+        joints = tree.size
+        frame_of = np.searchsorted(tree.starts, np.argsort(tree.atoms), side="right") - 1
+        residues = batch.posterior.problem.molecule.residue_atoms
+        atoms = [each["CA"] for each in residues if "CA" in each]
+        beads = np.array([atoms, frame_of[atoms]], np.int32).T.copy()
+        self.leaning = np.zeros(joints, np.float32)
+        """Per joint, in kT: half of what it costs to be at 0° rather than at 180°."""
         self._work = _Work(
             bodies=rows(joints + 1, _BODY, 3),
             velocities=rows(joints + 1, 2, 3),
             couplings=rows(joints, 2, 3),
             inverse_inertia=rows(joints),
             impulses=rows(joints),
+            leaning=self.leaning,
+            beads=beads,
+            bead_positions=rows(len(beads), 3),
+            bead_forces=rows(len(beads), 3),
         )
 
-    def run(self, steps: int, temperature: float, time_step: float) -> None:
-        """Temperature is in units of the posterior's own; a ball moves √T Å in unit time."""
+    def run(self, steps: int, temperature: float, time_step: float, bulk: float = 0.0) -> None:
+        """Temperature is in units of the posterior's own; a ball moves √T Å in unit time.
+
+        `bulk` is the height, in kT, of a soft repulsion between residues.
+        """
         batch = self.batch
         tree = batch.posterior.tree
         _run(
-            batch.energy, batch.scene, tree, self._work, steps, float(temperature), float(time_step)
+            batch.energy,
+            batch.scene,
+            tree,
+            self._work,
+            steps,
+            float(temperature),
+            float(time_step),
+            float(bulk),
         )
