@@ -8,29 +8,45 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import optimize
 
 from ensemblage.lanes.vector import Rows
 from ensemblage.model.posterior import Posterior
+from ensemblage.model.term import Values
 
 CROSSING = np.radians(70)
 """A change of an angle that counts as having reached another basin."""
 
 _LEAPS = 32  # Per move; each is stored with its opposite.
 _BASINS = 12  # At most, per move.
-_FLIP_PRIORITY = 3.0  # Flips move the backbone, which is what convergence is judged by.
+_FLIP_PRIORITY = 20.0  # Flips move the backbone, which is what convergence is judged by.
 _CLOSURE_COST = 30  # In atoms moved: the time that closing a window takes.
 _OVERHEAD = 4  # In atoms moved: the time that any evaluation takes.
+_HOPELESS = 0.005  # Crossings per turn, below which a move is given ever less time, not more.
 _CURIOSITY = 0.3  # The share of time for moves whatever their record, to find new basins.
 
 
 class Lessons(NamedTuple):
     leaps: Rows
     """(angles of all moves, 2 × leaps); NaN for a move that knows of only one basin."""
-    turns: NDArray[np.float64]
+    turns: Values
     """How often each move should be tried, scaled so that one round moves one atom."""
 
 
-def move_costs(posterior: Posterior) -> NDArray[np.float64]:
+class Record(NamedTuple):
+    """What a run has seen."""
+
+    states: Rows
+    """(size, count), from all rungs."""
+    turns: Values
+    """Taken by each move."""
+    crossings: Values
+    """Made by each move, for each of its angles."""
+    changes: Values
+    """Of basin, by any means, for each row of the state."""
+
+
+def move_costs(posterior: Posterior) -> Values:
     costs = np.diff(posterior.reach.points.starts) + float(_OVERHEAD)
     costs[: len(posterior.moves.ends)] += _CLOSURE_COST
     return costs
@@ -42,21 +58,17 @@ def first_lessons(posterior: Posterior) -> Lessons:
     return Lessons(leaps, 1 / (costs * max(len(costs), 1)))
 
 
-def learn(
-    posterior: Posterior,
-    states: Rows,
-    crossing_rates: NDArray[np.float64],
-    rng: np.random.Generator,
-) -> Lessons:
-    """Learn from states (size, count) and from each angle's crossings per turn of its move."""
+def learn(posterior: Posterior, record: Record, rng: np.random.Generator) -> Lessons:
     lessons, lists = first_lessons(posterior), posterior.moves.rows
-    slowness = np.zeros(len(lessons.turns))
-    for move in range(len(slowness)):
+    rates = (record.crossings + 0.5) / (np.repeat(record.turns, np.diff(lists.starts)) + 1)
+    otherwise = np.maximum(record.changes[lists.items] - record.crossings, 0)
+    needs = np.zeros(len(rates))
+    for move in range(len(lessons.turns)):
         entries = slice(lists.starts[move], lists.starts[move + 1])
         # A flip is told by the two torsions that it cranks; its neighbours have flips of their own.
         cranked = posterior.moves.crank[entries] != 0
         telling = cranked if cranked.any() else ~cranked
-        centres, shares = _find_basins(states[lists.items[entries]].T, telling)
+        centres, shares = _find_basins(record.states[lists.items[entries]].T, telling)
         if len(centres) < 2:
             continue
         differences = _wrap(centres[:, None] - centres)
@@ -66,22 +78,38 @@ def learn(
         chosen = differences.reshape(chances.size, -1)[np.searchsorted(chances.cumsum(), levels)]
         lessons.leaps[entries] = np.vstack([chosen, -chosen]).T
         apart = np.einsum("i,j,ijk->k", shares, shares, abs(differences) > CROSSING)
-        slowness[move] = (apart / crossing_rates[entries])[telling].max()
-    if not slowness.any():
+        needs[entries] = telling * apart * (_FLIP_PRIORITY if cranked.any() else 1)
+    needs *= np.minimum(rates / _HOPELESS, 1) ** 2
+    if not needs.any():
         return lessons
-    # Minimising the sum of the moves' relaxation times at a fixed cost gives this square root.
-    costs = move_costs(posterior)
-    wanted = np.sqrt(slowness / costs)
-    wanted[: len(posterior.moves.ends)] *= _FLIP_PRIORITY
-    turns = _CURIOSITY * lessons.turns + (1 - _CURIOSITY) * wanted / (wanted @ costs)
-    return lessons._replace(turns=turns)
+    wanted = _share_out(posterior, needs, rates, otherwise, record.turns @ move_costs(posterior))
+    return lessons._replace(turns=_CURIOSITY * lessons.turns + (1 - _CURIOSITY) * wanted)
+
+
+def _share_out(
+    posterior: Posterior, needs: Values, rates: Values, otherwise: Values, budget: float
+) -> Values:
+    """Choose turns that minimise Σ need / (rate × turns + crossings by other means) at a cost."""
+    costs, starts = move_costs(posterior), posterior.moves.rows.starts
+    scale = np.sqrt(needs / (rates * np.repeat(costs, np.diff(starts))))
+
+    def turns(log_multiplier: float) -> Values:
+        per_angle = np.exp(log_multiplier) * scale - otherwise / rates
+        return np.maximum.reduceat(np.maximum(per_angle, 0), starts[:-1])
+
+    budget = max(budget, 1)
+    return turns(optimize.brentq(lambda log: turns(log) @ costs - budget, -50, 50)) / budget
+
+
+def changed_basin(before: Rows, after: Rows) -> NDArray[np.bool_]:
+    return np.cos(after - before) < np.cos(CROSSING)
 
 
 def _wrap(angles: Rows) -> Rows:
     return (angles + np.pi) % (2 * np.pi) - np.pi
 
 
-def _find_basins(angles: Rows, telling: NDArray[np.bool_]) -> tuple[Rows, NDArray[np.float64]]:
+def _find_basins(angles: Rows, telling: NDArray[np.bool_]) -> tuple[Rows, Values]:
     """Cluster (count, angles) greedily by the `telling` ones; return centres and populations."""
     points, centres, sizes = np.exp(1j * angles), [], []
     while len(points) and len(centres) < _BASINS:

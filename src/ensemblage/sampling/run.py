@@ -36,6 +36,8 @@ JUMP_EFFORT = 0.5
 
 _FIRST_STEP_SIZE = 0.1
 _LEAST_MASS = (1.0, 0.01)  # kT/rad² of a hinge, and kT/Å² of a slide, that nothing holds.
+_FADING = 0.5
+_STRANDED = 0.5  # The share of the ladder, from the cold end, that a replica must reach.
 _REMEMBERED = 32  # Iterations per window whose states the jumps learn from.
 
 
@@ -61,6 +63,9 @@ class Checkpoint:
     remembered: Rows
     crossings: Sums
     turns_taken: Sums
+    changes: Sums
+    """These three fade at each tuning, rather than start again."""
+    coldest_held: NDArray[np.intp]
     swaps: Sums
     hmc_acceptance: Sums
 
@@ -116,6 +121,8 @@ class Run:
                 remembered=np.zeros((posterior.size, 0), np.float32),
                 crossings=np.zeros(len(lessons.leaps)),
                 turns_taken=np.zeros(len(lessons.turns)),
+                changes=np.zeros(posterior.size),
+                coldest_held=np.arange(replicas),
                 swaps=np.zeros(replicas - 1),
                 hmc_acceptance=np.zeros(replicas),
             )
@@ -123,10 +130,13 @@ class Run:
 
     def resume(self, checkpoint: Checkpoint) -> None:
         self.now = checkpoint
-        for index, batch in enumerate(self.batches):
-            batch.scene.state[:] = checkpoint.states[:, LANES * index : LANES * (index + 1)]
-            batch.evaluate()
+        self._load_states()
         self._metric = self._current_metric()
+
+    def _load_states(self) -> None:
+        for index, batch in enumerate(self.batches):
+            batch.scene.state[:] = self.now.states[:, LANES * index : LANES * (index + 1)]
+            batch.evaluate()
 
     def _current_metric(self) -> Metric:
         least = np.where(self.posterior.tree.slides, _LEAST_MASS[1], _LEAST_MASS[0])
@@ -160,8 +170,7 @@ class Run:
         if now.iteration == closes:
             self._tune(closes - opened)
         # A resumed run evaluates everything afresh, and must not differ even by rounding.
-        for each in self.batches:
-            each.evaluate()
+        self._load_states()
         return draws
 
     def _states(self) -> Rows:
@@ -173,6 +182,7 @@ class Run:
         hamiltonian, jumps = self._movers[index]
         batch.scene.tempering[:] = levels[:, rungs]
         batch.resample_nuisance(rng)
+        before = batch.scene.state.copy()
         # Some short steps, so that a replica in a stiff corner is not stuck there.
         step_sizes = now.step_sizes[rungs] * rng.uniform(0.6, 1.3, LANES)
         chances = hamiltonian.move(self._metric, step_sizes, rng.integers(*LEAPFROG_STEPS), rng)
@@ -184,6 +194,7 @@ class Run:
         now.turns_taken += counts
         turns = rng.permutation(np.repeat(np.arange(len(counts), dtype=np.int32), counts))
         prior, misfit = jumps.sweep(turns, now.bases, now.leaps, rng)
+        now.changes += leaps.changed_basin(before, batch.scene.state).sum(axis=1)
         return np.array([prior, misfit + batch.normalisation()])
 
     def _gradients(self, batch: Batch) -> Sums:
@@ -194,6 +205,7 @@ class Run:
         now = self.now
         allowances = self.rng.standard_exponential((ladder.SWEEPS, len(now.holders)))
         ladder.exchange(energies, levels, now.holders, now.iteration % 2, allowances, now.swaps)
+        np.minimum(now.coldest_held, np.argsort(now.holders), out=now.coldest_held)
         coldest, hottest = now.holders[0], now.holders[-1]
         now.round_trips += int(now.headings[coldest] < 0 and now.iteration >= WARM_UP)
         now.headings[coldest] = 1
@@ -216,9 +228,24 @@ class Run:
                 np.zeros_like(now.masses) if now.iteration < WINDOWS[-1] else np.zeros((0, 0))
             )
             now.swaps[:] = now.hmc_acceptance[:] = 0
-        turns = np.repeat(now.turns_taken, np.diff(posterior.moves.rows.starts))
-        rates = (now.crossings + 0.5) / (turns + 1)
-        now.leaps, now.turns = leaps.learn(posterior, now.remembered, rates, self.rng)
-        now.bases = self._movers[0][1].fit_bases()
+        record = leaps.Record(now.remembered, now.turns_taken, now.crossings, now.changes)
+        now.leaps, now.turns = leaps.learn(posterior, record, self.rng)
         now.remembered = now.remembered[:, :0]
-        now.crossings[:] = now.turns_taken[:] = 0
+        for tally in record[1:]:
+            tally *= _FADING
+        if now.iteration in WINDOWS[-3:]:
+            self._replace_stranded()
+        now.coldest_held = np.argsort(now.holders)
+        now.bases = self._movers[0][1].fit_bases()
+
+    def _replace_stranded(self) -> None:
+        """Copy colder replicas over those that never left the top of the ladder.
+
+        A flaw that annealing froze in, such as a wrong cis peptide, keeps a replica there for
+        good, where it bars all the others from the temperatures at which they could change.
+        """
+        now, replicas = self.now, len(self.now.holders)
+        stranded = np.flatnonzero(now.coldest_held >= _STRANDED * replicas)
+        others = [each for each in now.holders[::-1] if each not in stranded]
+        now.states[:, stranded] = now.states[:, others[: len(stranded)]]
+        self._load_states()

@@ -1,0 +1,107 @@
+"""`ensemblage infer`."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+from ensemblage.cli.inputs import DEFAULT_OPTIONS, Inputs
+from ensemblage.cli.main import NOT_CONVERGED
+
+_TORSIONS_SHOWN = 8
+
+
+def infer(
+    files: list[Path],
+    /,
+    *,
+    out: Path,
+    inputs: Inputs = DEFAULT_OPTIONS,
+    max_time: float = 1800,
+    precision: float | None = None,
+    covariance: bool = False,
+    seed: int | None = None,
+    threads: int | None = None,
+    runs: int | None = None,
+    replicas: int | None = None,
+    prior: Literal["statistical", "repulsion"] | None = None,
+    tempering: Literal["power", "tsallis"] | None = None,
+    overwrite: bool = False,
+) -> int:
+    """Sample the posterior of a structure until independent runs agree.
+
+    Parameters
+    ----------
+    files
+        Restraint and sequence files, or a folder of them, in any known format.
+    out
+        The folder for the results. If it holds a run of the same inputs, that run carries on.
+    max_time
+        Seconds after which results are written even if unconverged, with exit status 3.
+    precision
+        Go on until sampling is exhaustive at this Cα RMSD, in Å, or the posterior proves broader.
+    covariance
+        Also write the covariance matrix of the coordinates, as covariance.npy.
+    seed
+        Makes the draws repeatable, given the number of runs.
+    threads
+        By default, the cores that this process may use.
+    runs
+        Independent runs. By default one per thread, from 2 to 8.
+    replicas
+        Per run: 16, or a multiple of it for a ladder that reaches higher.
+    prior
+        "statistical", the default, adds Ramachandran and rotamer densities to the repulsion.
+    tempering
+        "power", the default, tempers the whole posterior; "tsallis" is the scheme of ISD.
+    overwrite
+        Start afresh, replacing the results in the folder.
+    """
+    arguments = dict(locals())
+    from ensemblage.cli.progress import live_status
+
+    with live_status() as progress:
+        from ensemblage.workflows import infer as workflow
+
+        result = workflow.infer(**arguments, progress=progress)
+    _show(result.summary)
+    print(f"\nWrote {out}: ensemble.cif, mean.cif, summary.json, run.db")
+    if result.converged:
+        return 0
+    print("Run the same command again to carry on.")
+    return NOT_CONVERGED
+
+
+def _show(summary: Mapping[str, Any]) -> None:
+    for note in summary["notes"]:
+        print(f"- {note}")
+    print(f"\n{summary['verdict']}")
+    for reason in summary["reasons"]:
+        print(f"  {reason}")
+    structure, rhat = summary["structure"], summary["rhat_max"]
+    lines = {
+        "Sampling": f"R-hat ≤ {rhat or float('inf'):.3f}, ESS ≥ {summary['ess_min']:.0f}, "
+        f"{summary['round_trips']} round trips, {summary['wall_seconds']:.0f} s",
+        "Four tests": summary["assessment"]["verdict"],
+        "Well defined": "; ".join(map(", ".join, structure["well_defined"])) or "no residues",
+        "RMSD to mean": f"{structure['backbone_rmsd_to_mean']:.2f} Å backbone, "
+        f"{structure['heavy_atom_rmsd_to_mean']:.2f} Å heavy atoms",
+    }
+    if unmixed := [each["name"] for each in summary["unmixed_torsions"]]:
+        rest = len(unmixed) - _TORSIONS_SHOWN
+        lines["Not mixed"] = ", ".join(unmixed[:_TORSIONS_SHOWN]) + f" and {rest} more" * (rest > 0)
+    if cis := [each for each in summary["cis_peptides"] if each["probability"] > 0.5]:
+        lines["Found cis"] = ", ".join(
+            f"{each['residue']} ({each['probability']:.0%})" for each in cis
+        )
+    print()
+    for name, text in lines.items():
+        print(f"{name:<14}{text}")
+    print(f"\nPosterior means and {summary['interval_probability']:.0%} intervals")
+    for row in summary["datasets"]:
+        parameters = (
+            "{} {:.3g} [{:.3g}, {:.3g}]".format(name, value["mean"], *value["interval"])
+            for name, value in row.items()
+            if isinstance(value, dict) and "interval" in value
+        )
+        quality = f", Q {row['q_factor']['mean']:.2f}" if "q_factor" in row else ""
+        print(f"  {row['name']} ({row['count']}): {', '.join(parameters)}{quality}")

@@ -1,0 +1,217 @@
+"""`infer`: sample the posterior of a structure until independent runs agree."""
+
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from ensemblage.errors import InputError
+from ensemblage.formats import run_store
+from ensemblage.formats.run_store import Trace
+from ensemblage.model.assembly import PriorName, build_posterior
+from ensemblage.model.posterior import Posterior
+from ensemblage.molecule.kinematics import coordinates
+from ensemblage.sampling.ladder import Scheme
+from ensemblage.sampling.run import WARM_UP
+from ensemblage.workflows import output
+from ensemblage.workflows.checking.violations import fit_summary
+from ensemblage.workflows.inference import findings, folder
+from ensemblage.workflows.inference.campaign import Campaign
+from ensemblage.workflows.inference.settings import LEAST_RUNS, MOST_DEFAULT_RUNS, Sampling
+from ensemblage.workflows.inference.verdict import Verdict, judge
+from ensemblage.workflows.preparation.options import DEFAULT_OPTIONS, InputOptions
+from ensemblage.workflows.preparation.prepare import Prepared, prepare
+from ensemblage.workflows.structures import Ensemble, gather, residue_ranges
+
+DEFAULT_MAX_TIME = 1800.0
+WRITTEN_MODELS = 20
+SUMMARISED_DRAWS = 1000
+"""Evenly spaced over all runs; the mean, spread and covariance are theirs."""
+
+_LOOK_GROWTH = 1.15  # Looks cost seconds, and each is another chance of a lucky pass.
+_WRITING_SHARE = 0.15  # The most of --max-time that is set aside for writing the results.
+
+
+@dataclass(frozen=True)
+class Inferred:
+    """The result of `infer`."""
+
+    summary: dict[str, Any]
+    """What summary.json holds."""
+    ensemble: Ensemble
+    """Up to SUMMARISED_DRAWS posterior draws, with their mean, spread and covariance."""
+    parameters: dict[str, dict[str, np.ndarray]]
+    """Draws (runs, draws) of the nuisance parameters, by data set and name."""
+
+    @property
+    def converged(self) -> bool:
+        return bool(self.summary["converged"])
+
+    def __repr__(self) -> str:
+        return f"<Inferred: {self.summary['verdict']}>"
+
+
+def infer(
+    files: Sequence[Path | str] | Path | str,
+    out: Path | str | None = None,
+    *,
+    inputs: InputOptions = DEFAULT_OPTIONS,
+    sequence: Path | str | None = None,
+    max_time: float = DEFAULT_MAX_TIME,
+    precision: float | None = None,
+    covariance: bool = False,
+    seed: int | None = None,
+    threads: int | None = None,
+    runs: int | None = None,
+    replicas: int | None = None,
+    prior: PriorName | None = None,
+    tempering: Scheme | None = None,
+    overwrite: bool = False,
+    progress: Callable[[str], None] = lambda status: None,
+) -> Inferred:
+    """Sample structures, errors and calibrations from restraints alone.
+
+    The arguments are those of the command. A run in `out` is continued; without `out`, nothing is
+    kept on disk. Check `converged` on the result: running out of time is not an error.
+    """
+    if out is None:
+        arguments = dict(locals())
+        with TemporaryDirectory() as scratch:
+            return infer(**arguments | {"out": scratch})
+    began, sitting, out = time.monotonic(), output.Stopwatch(), Path(out)
+    for name, value in (("max_time", max_time), ("precision", precision)):
+        if value is not None and not value > 0:
+            raise InputError(f"{name} must be positive, got {value}")
+    threads = output.choose_threads(threads)
+    if sequence is not None:
+        inputs = InputOptions(**asdict(inputs) | {"sequence": Path(sequence)})
+    chosen = {
+        "seed": seed,
+        "runs": runs,
+        "replicas": replicas,
+        "prior": prior,
+        "tempering": tempering,
+    }
+    asked = {name: value for name, value in chosen.items() if value is not None}
+    asked |= {name: value for name, value in asdict(inputs).items() if isinstance(value, bool)}
+    default_runs = min(max(threads, LEAST_RUNS), MOST_DEFAULT_RUNS)
+    sampling = Sampling.among({"seed": output.choose_seed(seed), "runs": default_runs} | asked)
+    prepared = prepare(
+        [Path(each) for each in ([files] if isinstance(files, Path | str) else files)], inputs
+    )
+    read = output.checksums(prepared.paths)
+
+    with folder.locked(out), threadpool_limits(1):
+        stored = folder.stored_settings(out, read, asked, overwrite=overwrite)
+        sampling = Sampling.among(stored) if stored else sampling
+        posterior = build_posterior(prepared.problem, sampling.prior)
+        if not stored:
+            folder.create_store(out, prepared.paths, read, asked | asdict(sampling), posterior)
+        with run_store.opened(out / run_store.NAME) as store:
+            folder.require_same_model(out, store, posterior)
+            wall, cpu = store.fact("seconds") or (0, 0)
+            stopwatch = output.Stopwatch(wall + sitting.wall, cpu + sitting.cpu)
+            campaign = Campaign(posterior, sampling, store, stopwatch)
+            writing = min(_WRITING_SHARE * max_time, 2 + posterior.atom_count / 400)
+            campaign.deadline = began + max_time - writing
+            traces, verdict = _sample(campaign, posterior, precision, threads, progress)
+        progress("Writing the results")
+        result = _summarise(prepared, posterior, campaign, traces, verdict)
+        ensemble = result.ensemble
+        ensemble.write(out, _written(ensemble), covariance=covariance)
+        settings = asdict(inputs) | asdict(sampling) | {"threads": threads}
+        settings |= {"max_time": max_time, "precision": precision, "covariance": covariance}
+        result.summary.update(
+            output.plain(output.provenance("infer", read, settings, sampling.seed, stopwatch))
+        )
+        output.write_summary(out, result.summary)
+    return result
+
+
+def _looks() -> Iterator[int]:
+    iteration = WARM_UP + 400
+    while True:
+        yield iteration
+        iteration = 100 * math.ceil(_LOOK_GROWTH * iteration / 100)
+
+
+def _sample(
+    campaign: Campaign,
+    posterior: Posterior,
+    precision: float | None,
+    threads: int,
+    progress: Callable[[str], None],
+) -> tuple[list[Trace], Verdict]:
+    standing = ""
+
+    def tell(iteration: int) -> None:
+        if iteration == 0:
+            progress(f"Annealing random chains for {len(campaign.runs)} independent runs")
+        elif iteration < WARM_UP:
+            progress(f"Warming up: {iteration} of {WARM_UP} iterations")
+        else:
+            progress(f"Sampling: {iteration:,} iterations{standing}")
+
+    resumed_at = max(campaign.iterations)
+    with ThreadPoolExecutor(threads) as pool:
+        for look in (look for look in _looks() if look >= resumed_at):
+            campaign.advance_to(look, pool, tell)
+            traces, final = campaign.traces(), campaign.out_of_time()
+            verdict = judge(posterior, traces, precision, final=final)
+            if verdict.converged or final:
+                break
+            standing = (
+                f"; R-hat {verdict.mixing.rhat.max():.3f}, ESS {verdict.mixing.ess.min():.0f}"
+            )
+    return traces, verdict
+
+
+def _evenly(count: int, most: int) -> np.ndarray:
+    return (np.arange(min(count, most)) * 2 + 1) * count // (2 * min(count, most))
+
+
+def _written(ensemble: Ensemble) -> np.ndarray:
+    """Choose by position alone, so that the models are fair draws and not the best ones."""
+    return ensemble.medoid_first(_evenly(len(ensemble.models), WRITTEN_MODELS))
+
+
+def _summarise(
+    prepared: Prepared,
+    posterior: Posterior,
+    campaign: Campaign,
+    traces: list[Trace],
+    verdict: Verdict,
+) -> Inferred:
+    problem, states = posterior.problem, np.array([trace.states for trace in traces])
+    pooled = np.concatenate(states)
+    models = coordinates(posterior.tree, pooled[_evenly(len(pooled), SUMMARISED_DRAWS)])
+    ensemble = gather(problem.molecule, models)
+    reading, fit = prepared.summary(), fit_summary(problem, ensemble.models[_written(ensemble)])
+    described = zip(
+        fit.pop("datasets"), findings.nuisance_parameters(posterior, states), strict=True
+    )
+    for row, (figures, parameters) in zip(reading["datasets"], described, strict=True):
+        row |= figures | parameters
+    summary = {"verdict": _in_words(verdict, len(traces))} | verdict.summary()
+    summary |= {"compared_residues": residue_ranges(problem.molecule, verdict.residues)}
+    summary |= {"draws": len(pooled), "interval_probability": findings.INTERVAL}
+    summary |= {"structure": ensemble.summary()} | reading | fit
+    summary |= findings.torsions(posterior, states) | findings.replica_exchange(campaign.runs)
+    draws = {
+        data.name: {name: values.reshape(len(states), -1) for name, values in report.items()}
+        for data, report in zip(problem.datasets, posterior.report(pooled.T), strict=True)
+    }
+    return Inferred(output.plain(summary), ensemble, draws)
+
+
+def _in_words(verdict: Verdict, runs: int) -> str:
+    if verdict.converged:
+        return f"Converged: {runs} independent runs agree."
+    return "NOT CONVERGED: time ran out. Do not rely on these models or their spread."
