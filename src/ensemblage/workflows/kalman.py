@@ -169,7 +169,7 @@ def _parameters(best: _Pass) -> list[dict[str, dict[str, float]]]:
     state = best.view.as_state(best.filtered.estimate.mean)
     return [
         {name: {"mean": values[0]} for name, values in report.items()}
-        for report in best.view.posterior.report(state[:, None])
+        for report in best.view.posterior.report(state[:, None].astype(np.float32))
     ]
 
 
@@ -179,7 +179,8 @@ def without_rigid_motion(
     """Take from each displacement (atoms, 3, count) what superposing the fitted atoms would."""
     turns = np.cross(np.eye(3), mean[:, None]).mT
     motions = np.concatenate([np.broadcast_to(np.eye(3), turns.shape), turns], axis=2)
-    amounts = linalg.lstsq(np.vstack(motions[fitted]), np.vstack(factor[fitted]))[0]
+    rows = 3 * np.count_nonzero(fitted)
+    amounts = linalg.lstsq(motions[fitted].reshape(rows, -1), factor[fitted].reshape(rows, -1))[0]
     return factor - motions.astype(np.float32) @ amounts.astype(np.float32)
 
 
