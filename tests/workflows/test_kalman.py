@@ -77,7 +77,11 @@ def test_the_command_repeats_the_function_on_any_number_of_threads(
 
 @pytest.mark.parametrize(
     ("module", "name", "value", "words"),
-    [(filtering, "MOST_SWEEPS", 2, "diverged"), (workflow, "LARGEST_DISAGREEMENT", 0.01, "apart")],
+    [
+        (filtering, "MOST_SWEEPS", 2, "diverged"),
+        (workflow, "LARGEST_DISAGREEMENT", 0.01, "apart"),
+        (workflow, "ANOTHER_STRUCTURE", 1e-3, "apart"),
+    ],
 )
 def test_an_untrustworthy_result_exits_3(
     helix, tmp_path, capsys, monkeypatch, module, name, value, words

@@ -55,6 +55,8 @@ MOST_JOINTS = 2500
 MOST_STARTS = 64
 LARGEST_DISAGREEMENT = 3.0
 """Between two starts, in predicted spreads. Two draws from one Gaussian lie √2 apart."""
+ANOTHER_STRUCTURE = 2.0
+"""Å of backbone RMSD. No linearisation reaches so far, however large the predicted spread."""
 
 _SETTLING_ROUNDS = 80  # Of dynamics and a Gibbs step. The second half gives the errors.
 _SETTLING_STEPS, _SETTLING_STRIDE = 8, 0.1
@@ -204,9 +206,9 @@ def _in_space(
     distances = rmsd(superpose(means, mean, subset=fitted), mean, subset=fitted)
     disagreement = np.median(distances[1:])
     problems = [f"The filter diverged: {filtered.divergence}."] if filtered.divergence else []
-    if disagreement > LARGEST_DISAGREEMENT * spread:
+    if disagreement > min(LARGEST_DISAGREEMENT * spread, ANOTHER_STRUCTURE):
         problems.append(
-            f"Independent starts end {disagreement:.2f} Å apart, where the covariance allows a "
+            f"Independent starts end {disagreement:.2f} Å apart, and the covariance gives a "
             f"spread of {spread:.2f} Å. One Gaussian does not describe these data, or the fold "
             "was not found."
         )
