@@ -40,13 +40,15 @@ class Stage(NamedTuple):
 
 
 SCHEDULE = (
-    Stage(5.0, 0.7, 0.3, (0, 0.1, 0.05, 0.01, 0.3, 0), sweeps=2),
-    Stage(0.0, 0.35, 4.0, (0, 0.25, 0.3, 0.15, 0.3, 0)),
-    Stage(1.0, 0.3, 0.0, (0.01, 0.25, 0.3, 0.15, 0.3, 0), sweeps=3, flips=1),
-    Stage(0.6, 0.15, 0.0, (0.2, 0.6, 0.7, 0.7, 0.7, 0.05), sweeps=2, flips=1, fitted=True),
-    Stage(0.2, 0.1, 0.0, (1, 1, 1, 1, 1, 1), sweeps=1, fitted=True),
-    Stage(0.0, 0.1, 0.0, (1, 1, 1, 1, 1, 1)),
+    Stage(5.0, 0.7, 0.4, (0, 0.3, 0.05, 0.02, 0.2, 0), sweeps=2),
+    Stage(0.0, 0.2, 8.0, (0, 0.4, 0.1, 0.4, 0.3, 0)),
+    Stage(1.0, 0.22, 0.0, (0.01, 0.3, 0.1, 0.3, 0.3, 0), sweeps=3, flips=1),
+    Stage(0.6, 0.14, 0.0, (0.2, 0.6, 0.35, 0.7, 0.7, 0.05), sweeps=2, flips=1, fitted=True),
+    Stage(0.2, 0.08, 0.0, (1, 1, 1, 1, 1, 1), sweeps=1, fitted=True),
+    Stage(0.0, 0.08, 0.0, (1, 1, 1, 1, 1, 1)),
 )
+"""Geometry stays weak while strides are long. A spring that the step cannot follow soaks up the
+heat, and the chain as a whole then freezes before it has folded."""
 
 FEWEST_JOINTS = 300
 """A smaller molecule gets the steps of one this size, since local rearrangements take no less."""
