@@ -7,6 +7,7 @@ python benchmarks/assess_sampcon.py IMP [--case actin]
 import argparse
 import subprocess
 import tempfile
+import warnings
 from pathlib import Path
 
 import mrcfile
@@ -32,7 +33,7 @@ def docked_complex(data):
 
 
 def read_map(path):
-    with mrcfile.open(path, permissive=True) as file:
+    with warnings.catch_warnings(action="ignore"), mrcfile.open(path, permissive=True) as file:
         values, voxel = file.data.T.astype(float), file.voxel_size.x
         origin = file.header.origin.tolist()
     return [x + voxel * np.arange(n) for x, n in zip(origin, values.shape, strict=True)], values

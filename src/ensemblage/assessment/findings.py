@@ -15,6 +15,7 @@ from ensemblage.assessment.settings import Settings
 from ensemblage.assessment.structures import Structures
 
 SCORE = "score"
+_NEARLY_ALL = 0.9  # of the models in counted clusters; the rest may be the fringe of the same mode
 GYRATION = "radius of gyration"  # measured unasked, so it advises and does not decide
 
 
@@ -50,8 +51,9 @@ class Findings:
 
     @property
     def single_cluster(self) -> bool:
-        """Whether test 3 passed with one cluster, and so compared no populations."""
-        return len(self.tested_clusters) == 1
+        """Whether test 3 passed with one cluster, or nearly so, and compared no populations."""
+        sizes = [len(cluster.members) for cluster in self.tested_clusters]
+        return bool(sizes) and sizes[0] >= _NEARLY_ALL * sum(sizes)
 
     @property
     def coarser_failures(self) -> list[float]:

@@ -13,7 +13,8 @@ Matrix = Any
 
 # Newton's last step, as a share of λ. What remains is about its square, except at a double root.
 ROOT_TOLERANCE = 1e-8
-MAX_NEWTON_STEPS = 60  # a double root, as of collinear beads, gains only one bit a step
+MAX_NEWTON_STEPS = 60  # a double root gains only one bit a step
+_COLLINEAR = 1e-14  # the squared ratio of the two largest singular values
 
 
 @inline
@@ -52,19 +53,32 @@ def invariants(m: Matrix) -> tuple[float, float, float]:
 def newton_step(root: float, last: float, norm: float, det: float, cof: float) -> float:
     """Return the next step down towards the largest root.
 
-    Exact steps are positive and shrink. Holding them to that keeps rounding noise from throwing
-    the estimate away from a double root.
+    Exact steps are positive and shrink. One that does not is rounding noise at a double root.
     """
     excess = root * root - norm
     step = (0.25 * excess * excess - det * root - cof) / (root * excess - det)
     step = step if step > 0 else 0.0
-    return step if step < last else last
+    return step if step < last else 0.0
+
+
+@inline
+def is_collinear(norm: float, cof: float) -> bool:
+    """Tell whether M has rank 1 but for rounding, so that the polynomial is too flat to solve."""
+    return cof < _COLLINEAR * norm * norm
+
+
+@inline
+def collinear_overlap(norm: float, cof: float) -> float:
+    """Solve as if det M were 0."""
+    return (norm + 2 * cof**0.5) ** 0.5
 
 
 @inline
 def greatest_overlap(m: Matrix) -> float:
     """Solve for one pair."""
     norm, det, cof = invariants(m)
+    if is_collinear(norm, cof):
+        return collinear_overlap(norm, cof)
     root = step = (norm + 2 * (3 * cof) ** 0.5) ** 0.5  # at least the sum of singular values
     for _ in range(MAX_NEWTON_STEPS):
         step = newton_step(root, step, norm, det, cof)

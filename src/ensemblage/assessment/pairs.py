@@ -5,6 +5,7 @@ one byte a pair, the number of thresholds that the distance reaches, which loses
 clustering needs.
 """
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -23,6 +24,7 @@ Bits = NDArray[np.uint64]
 # the pairs are computed, so they come from the range among about this many models' worth of tiles.
 MAX_KEPT_MODELS = 20_000
 MAX_LEVELS = 255
+_WORDS = TILE // 64  # in a row of a tile of bits
 _CELLS = 4096  # of the look-up table from distance to level
 _PACKED_ROWS = 8  # compared and packed at once, so that the booleans stay in the cache
 
@@ -107,29 +109,35 @@ def _count_reached(
 
 
 @inline
-def _exchange_halves(block: Bits, width: int, mask: np.uint64) -> None:
-    for start in range(0, 64, 2 * width):
-        for low in range(start, start + width):
-            swap = ((block[low] >> np.uint64(width)) ^ block[low + width]) & mask
-            block[low] ^= swap << np.uint64(width)
-            block[low + width] ^= swap
+def _exchange_corners(tile: Bits, width: int, mask: int) -> None:
+    """Swap the off-diagonal corners of every square of 2 × `width` bits."""
+    span, shift = width * _WORDS, np.uint64(width)
+    for start in range(0, TILE * _WORDS, 2 * span):
+        square = tile[start:]
+        for low in range(span):
+            swap = ((square[low] >> shift) ^ square[low + span]) & np.uint64(mask)
+            square[low] ^= swap << shift
+            square[low + span] ^= swap
 
 
 @kernel
-def _mirror(bits: Bits, first: int, last: int, block: Bits) -> None:
-    """Copy the rows of words `first` to `last` below the diagonal, 64 × 64 bits at a time."""
-    for column in range(last, bits.shape[1]):
-        for word in range(first, last):
-            for i in range(64):
-                block[i] = bits[64 * word + i, column]
-            _exchange_halves(block, 32, np.uint64(0x00000000FFFFFFFF))
-            _exchange_halves(block, 16, np.uint64(0x0000FFFF0000FFFF))
-            _exchange_halves(block, 8, np.uint64(0x00FF00FF00FF00FF))
-            _exchange_halves(block, 4, np.uint64(0x0F0F0F0F0F0F0F0F))
-            _exchange_halves(block, 2, np.uint64(0x3333333333333333))
-            _exchange_halves(block, 1, np.uint64(0x5555555555555555))
-            for i in range(64):
-                bits[64 * column + i, word] = block[i]
+def _mirror(bits: Bits, strip: int, tile: Bits) -> None:
+    """Copy a strip's tiles to their places below the diagonal."""
+    for other in range(strip + 1, len(bits) // TILE):
+        for i in range(TILE):
+            row = bits[strip * TILE + i, other * _WORDS :]
+            for word in range(_WORDS):
+                tile[i * _WORDS + word] = row[word]
+        _exchange_corners(tile, 32, 0x00000000FFFFFFFF)
+        _exchange_corners(tile, 16, 0x0000FFFF0000FFFF)
+        _exchange_corners(tile, 8, 0x00FF00FF00FF00FF)
+        _exchange_corners(tile, 4, 0x0F0F0F0F0F0F0F0F)
+        _exchange_corners(tile, 2, 0x3333333333333333)
+        _exchange_corners(tile, 1, 0x5555555555555555)
+        for i in range(TILE):  # squares of 64 bits are transposed, and now change places
+            row = bits[other * TILE + i, strip * _WORDS :]
+            for word in range(_WORDS):
+                row[word] = tile[(64 * word + i % 64) * _WORDS + i // 64]
 
 
 def _exclusive_limits(thresholds: Floats, inclusive: bool) -> NDArray[np.float32]:
@@ -141,7 +149,7 @@ def _exclusive_limits(thresholds: Floats, inclusive: bool) -> NDArray[np.float32
 
 def pair_bytes(count: int, width: int = 1) -> int:
     """Return the memory for all pairs at `width` bytes each, and for one matrix of bits."""
-    return count * (count + TILE) // 2 * width + (count + 64) ** 2 // 8
+    return count * (count + TILE) // 2 * width + (count + TILE) ** 2 // 8
 
 
 class PairTable:
@@ -164,15 +172,14 @@ class PairTable:
         if keep_distances:
             found = _each_tile(metric, for_each, lambda *tile: _store(strips, *tile))
         else:
-            stride = max(1, (count // MAX_KEPT_MODELS) ** 2)
+            stride = math.ceil((count / MAX_KEPT_MODELS) ** 2)
             found = _each_tile(metric, for_each, lambda *_: None, stride)
         self.thresholds = choose(found.least, found.greatest)
         self._limits: NDArray = _exclusive_limits(self.thresholds, inclusive)
         if not keep_distances:
             found = self._keep_levels(metric)
         self.least, self.greatest = found.least, found.greatest
-        words = -(-count // 64)
-        self._bits = np.zeros((64 * words, words), np.uint64)
+        self._bits = np.zeros((len(strips) * TILE, len(strips) * _WORDS), np.uint64)
 
     def _keep_levels(self, metric: Metric) -> Extremes:
         if len(self.thresholds) > MAX_LEVELS:
@@ -203,7 +210,7 @@ class PairTable:
             for row in range(0, len(strip), size):
                 part = np.packbits(strip[row : row + size] < limit, axis=1, bitorder="little")
                 packed[start + row :, start // 8 :][: len(part), : part.shape[1]] = part
-            _mirror(self._bits, start // 64, (start + TILE) // 64, np.empty(64, np.uint64))
+            _mirror(self._bits, index, np.empty(TILE * _WORDS, np.uint64))
 
         self._for_each(fill, range(len(self._strips)))
         return self._bits

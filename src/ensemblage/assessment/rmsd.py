@@ -17,7 +17,9 @@ from ensemblage.assessment.distances import Indices, batches, evenly_spaced
 from ensemblage.assessment.overlap import (
     MAX_NEWTON_STEPS,
     ROOT_TOLERANCE,
+    collinear_overlap,
     invariants,
+    is_collinear,
     newton_step,
 )
 from ensemblage.assessment.superpose import Floats, superpose
@@ -85,8 +87,10 @@ def _superposed_rmsds(
                     own[8] + c[8 * n + j] + z[2 * n + j],
                 )
                 work[2 * n + j], work[3 * n + j], work[4 * n + j] = invariants(covariance)
+            collinear = False
             for j in range(n):
                 work[j] = work[n + j] = 0.5 * (own[9] + c[9 * n + j])  # the root if MSD were 0
+                collinear |= is_collinear(work[2 * n + j], work[4 * n + j])
             for _ in range(MAX_NEWTON_STEPS):
                 moving = False
                 for j in range(n):
@@ -98,6 +102,9 @@ def _superposed_rmsds(
                     moving |= step > ROOT_TOLERANCE * work[j]
                 if not moving:
                     break
+            for j in range(n if collinear else 0):
+                if is_collinear(work[2 * n + j], work[4 * n + j]):
+                    work[j] = collinear_overlap(work[2 * n + j], work[4 * n + j])
             result = out[i, chunk * n :]
             for j in range(n):
                 squared = own[9] + c[9 * n + j] - 2 * work[j]
@@ -217,7 +224,7 @@ class Rmsd:
     def _panel(self, chunks: Indices) -> NDArray[np.float32]:
         """Return models as rows (chunk, axis, model), without a copy if they are stored so."""
         first = chunks[0, 0] // _CHUNK
-        if np.array_equal(chunks.ravel(), first * _CHUNK + np.arange(chunks.size)):
+        if (chunks.ravel() == np.arange(first * _CHUNK, first * _CHUNK + chunks.size)).all():
             panel = self._deviations[first : first + len(chunks)]
         else:
             chunk, place = np.divmod(chunks[:, None, :], _CHUNK)
@@ -227,4 +234,5 @@ class Rmsd:
 
 def _whole_chunks(models: Indices) -> Indices:
     """Arrange indices as (chunks, _CHUNK), repeating some to fill the last."""
-    return np.resize(models, (-(-len(models) // _CHUNK), _CHUNK))
+    spare = -len(models) % _CHUNK
+    return (np.append(models, models[:1].repeat(spare)) if spare else models).reshape(-1, _CHUNK)

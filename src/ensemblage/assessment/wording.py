@@ -108,10 +108,12 @@ def notes(found: Findings) -> list[str]:
     if GYRATION in found.quantities and not found.quantities[GYRATION].similar:
         lines.append(_differs(found, GYRATION))
     if found.single_cluster:
+        share = len(found.tested_clusters[0].members) / sum(found.sizes)
         a, b, between = (length(found, value) for value in found.spread)
         lines.append(
-            "Test 3 passed with a single cluster, as any two samples do at some threshold. Two "
-            f"models are typically {a} apart within A, {b} within B and {between} across."
+            f"Test 3 passed with a single cluster holding {share:.0%} of the models, as any two "
+            f"samples do at some threshold. Two models are typically {a} apart within A, {b} "
+            f"within B and {between} across."
         )
     if failures := found.coarser_failures:
         listed = ", ".join(length(found, value) for value in failures[:_MOST_NAMED])

@@ -105,12 +105,11 @@ def _describe(leaves: dict[int, _Place], records: Records, values: Values) -> Be
 
 def _gather(records: Records, key: str, nodes: list[int], frames: slice) -> NDArray[np.float64]:
     """Return a key's values (frames, nodes, width); NaN where a node has none."""
-    static, missing = records.static.get(key, {}), np.full(MOVING[key], np.nan, "<f4").tobytes()
-    fallback = np.frombuffer(b"".join([static.get(node, missing) for node in nodes]), "<f4")
+    static, missing = records.static.get(key, {}), [np.nan] * MOVING[key]
     chosen = records.frames[frames]
     # The last column takes the nodes that are not wanted.
     result = np.empty((len(chosen), len(nodes) + 1, MOVING[key]))
-    result[:, :-1] = fallback.reshape(len(nodes), MOVING[key])
+    result[:, :-1] = [list(static[node].values()) if node in static else missing for node in nodes]
     columns = np.full(len(records.nodes) + 1, -1)
     columns[nodes] = np.arange(len(nodes))
     for row, frame in zip(result, chosen, strict=True):

@@ -11,11 +11,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import fastavro
-import numpy as np
-from numpy.typing import NDArray
 
 from ensemblage.errors import InputError
 from ensemblage.formats.ensembles.ensemble import require_room
+from ensemblage.formats.ensembles.rmf_vectors import SECTIONS, Vectors, scan_vectors
 
 # Keys of the category "physics" that place beads, and the floats in each.
 MOVING = {"coordinates": 3, "translation": 3, "rotation": 4}
@@ -29,11 +28,11 @@ class Node(NamedTuple):
     parents: list[int]
 
 
-class Vectors(NamedTuple):
-    """The values of one key in one frame."""
-
-    nodes: NDArray[np.int32]
-    values: NDArray[np.float32]  # (nodes, 3 or 4)
+class _Record(NamedTuple):
+    head: Any  # whether it is a frame, and the nodes and keys that it adds
+    vectors: dict[tuple[str, int], Vectors]
+    data: bytes  # all its values, still encoded
+    schema: str
 
 
 @dataclass
@@ -46,29 +45,39 @@ class Records:
     frames: list[dict[str, Vectors]] = field(default_factory=list)  # the MOVING keys
 
 
-def _as_bytes(schema: Any) -> Any:
-    """Declare vectors as the 12 or 16 bytes that they are, which NumPy then takes in bulk."""
-    if isinstance(schema, list):
-        return [_as_bytes(each) for each in schema]
-    if not isinstance(schema, dict):
-        return schema
-    if schema.get("name") in ("Vector3", "Vector4"):
-        return {"type": "fixed", "name": schema["name"], "size": 4 * len(schema["fields"])}
-    return {key: _as_bytes(value) for key, value in schema.items()}
-
-
 @lru_cache(maxsize=4)
-def _schema(text: str) -> Any:
-    return fastavro.parse_schema(_as_bytes(json.loads(text)))
+def _schemas(text: str) -> tuple[Any, Any]:
+    """Split the schema of a record into its head and its data."""
+    whole = json.loads(text)
+    *head, data = whole["fields"]
+    if [section["name"] for section in data["type"]["fields"]] != list(SECTIONS):
+        raise ValueError("its schema is not that of RMF3")
+    return fastavro.parse_schema(whole | {"fields": head}), fastavro.parse_schema(data["type"])
 
 
 @lru_cache(maxsize=2)  # the single-frame files of a folder all begin with the same block
-def _decode(schema: str, block: bytes, count: int) -> list[Any]:
-    stream = BytesIO(block)
-    return [fastavro.schemaless_reader(stream, _schema(schema), None) for _ in range(count)]
+def _split_block(schema: str, block: bytes, count: int) -> list[_Record]:
+    stream, records = BytesIO(block), []
+    for _ in range(count):
+        head = fastavro.schemaless_reader(stream, _schemas(schema)[0], None)
+        start = stream.tell()
+        vectors, end = scan_vectors(block, start)
+        records.append(_Record(head, vectors, stream.read(end - start), schema))
+    return records
 
 
-def _each_record(path: Path) -> Iterator[Any]:
+@lru_cache(maxsize=2)
+def _all_values(schema: str, data: bytes) -> dict[tuple[str, int], dict[int, Any]]:
+    """Decode values by type, key and node. Keys are numbered separately for each type."""
+    sections: Any = fastavro.schemaless_reader(BytesIO(data), _schemas(schema)[1], None)
+    return {
+        (section.removesuffix("_data").upper(), key): dict(tuple(p.values()) for p in pairs)
+        for section, entries in sections.items()
+        for key, pairs in (entry.values() for entry in entries)  # the fields' names vary
+    }
+
+
+def _each_record(path: Path) -> Iterator[_Record]:
     with path.open("rb") as file:
         blocks = fastavro.block_reader(file)
         schema = blocks.metadata["avro.schema"]
@@ -83,21 +92,7 @@ def _each_record(path: Path) -> Iterator[Any]:
                 return
             if block is None:
                 return
-            yield from _decode(schema, block.bytes_.getvalue(), block.num_records)
-
-
-def _values(record: Any, names: dict[tuple[str, int], str]) -> Iterator[tuple[str, list[Any]]]:
-    """Yield the name and the node-value pairs of each key. Key numbers are per type of value."""
-    for section, entries in record["data"].items():
-        for entry in entries:
-            key, pairs = entry.values()  # the fields' names differ between sections
-            if name := names.get((section.removesuffix("_data").upper(), key)):
-                yield name, pairs
-
-
-def _vectors(pairs: list[Any], width: int) -> Vectors:
-    values = np.frombuffer(b"".join([pair["value"] for pair in pairs]), "<f4")
-    return Vectors(np.array([pair["id"] for pair in pairs], np.int32), values.reshape(-1, width))
+            yield from _split_block(schema, block.bytes_.getvalue(), block.num_records)
 
 
 def read_records(path: Path, budget: int) -> Records:
@@ -106,27 +101,24 @@ def read_records(path: Path, budget: int) -> Records:
     categories: dict[int, str] = {}
     names: dict[tuple[str, int], str] = {}
     try:
-        for record in _each_record(path):
-            is_frame = "producer" not in record["info"]
-            categories |= {c["id"]: c["name"] for c in record["info"].get("categories", ())}
-            for key in record["keys"]:
+        for head, vectors, data, schema in _each_record(path):
+            is_frame = "producer" not in head["info"]
+            categories |= {each["id"]: each["name"] for each in head["info"].get("categories", ())}
+            for key in head["keys"]:
                 if categories.get(key["category"]) in _CATEGORIES:
                     names[key["type"], key["id"]] = key["name"]
-            for node in record["nodes"]:
-                earlier = found.nodes.get(node["id"], Node(node["name"], node["type"], []))
-                found.nodes[node["id"]] = earlier._replace(
-                    parents=earlier.parents + node["parents"]
-                )
-            frame = {}
-            for name, pairs in _values(record, names):
-                if is_frame and name in MOVING:
-                    frame[name] = _vectors(pairs, MOVING[name])
-                    size += frame[name].nodes.nbytes + frame[name].values.nbytes
-                if not (is_frame and found.frames):
-                    values = (found.first_frame if is_frame else found.static).setdefault(name, {})
-                    values.update(tuple(pair.values()) for pair in pairs)
+            for node in head["nodes"]:
+                name, kind, parents = found.nodes.get(node["id"], (node["name"], node["type"], []))
+                found.nodes[node["id"]] = Node(name, kind, parents + node["parents"])
+            if not (is_frame and found.frames):
+                values = found.first_frame if is_frame else found.static
+                for key, by_node in _all_values(schema, data).items():
+                    if key in names:
+                        values.setdefault(names[key], {}).update(by_node)
             if is_frame:
+                frame = {names[k]: each for k, each in vectors.items() if names.get(k) in MOVING}
                 found.frames.append(frame)
+                size += sum(each.nodes.nbytes + each.values.nbytes for each in frame.values())
                 require_room(size, budget, path)
     except InputError:
         raise

@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -21,12 +22,20 @@ def column_key(name: str) -> str:
 
 
 def _cells(line: str, separator: str | None) -> list[str]:
-    if separator is None:
-        return [word.strip('"') for word in line.split()]
+    words = line.split()
+    any_blanks = "\t" not in line or all(map(_NUMBER.fullmatch, words))
+    if separator is None or (separator == "\t" and any_blanks):
+        return [word.strip('"') for word in words]
     cells = [cell.strip() for cell in next(csv.reader([line], delimiter=separator))]
     while cells and not cells[-1]:
         cells.pop()
     return cells
+
+
+def _is_data(row: list[str], width: int) -> bool:
+    """Tell a row of the table from a title or the names, which may hold a number too."""
+    numbers = [bool(_NUMBER.fullmatch(cell)) for cell in row]
+    return all(numbers) or (len(row) == width and any(numbers))
 
 
 class ScoreTable:
@@ -43,11 +52,12 @@ class ScoreTable:
             rows = [(number, _cells(line.partition("#")[0], separator)) for number, line in body]
         except csv.Error as error:
             raise InputError(f"{path}: not a table of numbers ({error})") from None
-        start = next((i for i, (_, row) in enumerate(rows) if self._is_data(row)), None)
+        widths = Counter(len(row) for _, row in reversed(rows))
+        width = max(widths, key=widths.__getitem__, default=0)
+        start = next((i for i, (_, row) in enumerate(rows) if _is_data(row, width)), None)
         if start is None:
             raise InputError(f"{path}: there are no scores in the file")
         self._rows = rows[start:]
-        width = len(self._rows[0][1])
         for number, row in self._rows:
             if len(row) != width:
                 raise InputError(f"{path}, line {number}: {len(row)} values where {width} are due")
@@ -60,13 +70,6 @@ class ScoreTable:
                 "above them; give one number a line with a decimal point, or name a column 'score'"
             )
         self._width = width
-
-    @staticmethod
-    def _is_data(row: list[str]) -> bool:
-        """Tell a row of the table from a title or the names, which may hold a number too."""
-        ends = row[:1] + row[-1:]
-        numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in row)
-        return any(_NUMBER.fullmatch(cell) for cell in ends) and 2 * numbers >= len(row)
 
     def column(self, name: str) -> NDArray[np.float64] | None:
         """Return a named column, if the table has it."""
