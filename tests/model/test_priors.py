@@ -1,0 +1,112 @@
+"""The priors against brute force, and the gradient of a whole posterior against differences."""
+
+import numpy as np
+import pytest
+from model.likelihood_checks import check_scopes
+from scipy import special
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import shortest_path
+from scipy.spatial.distance import cdist
+from systems import angles_of, chains, targets
+
+from ensemblage.lanes.types import LANES
+from ensemblage.model.assembly import build_posterior
+from ensemblage.model.contacts import THIRD_NEIGHBOUR_SCALE, find_contacts
+from ensemblage.model.observations import Problem
+from ensemblage.model.posterior import Batch
+from ensemblage.model.repulsion import STIFFNESS
+from ensemblage.model.scene import CONTACTS, GEOMETRY, PRIOR_KINDS, TORSIONS, WITH_GRADIENT
+from ensemblage.model.torsion_densities import backbone_density, rotamer_density
+from ensemblage.molecule.molecule import Link
+from ensemblage.sampling.annealing import randomise
+
+EVERY_RESIDUE = "ACDEFGHIKLMNPQRSTVWY"
+
+
+def random_batch(problem, prior="statistical"):
+    batch = Batch(build_posterior(problem, prior))
+    randomise(batch, np.random.default_rng(0))
+    batch.evaluate()
+    return batch
+
+
+def dimer():
+    links = [Link(1, "SG", 6, "SG"), Link(10, "SG", 15, "SG")]
+    molecule = chains("ACKPFLCRG", "ACKPFLCRG", links=links, cis=None)
+    data = targets(molecule, (0, "HA", 5, "HG", 4), (2, "H", 16, "HA", 3), (4, "HZ", 8, "H", 5))
+    return Problem(molecule, (data,), symmetric_chains=(("A", "B"),))
+
+
+def test_repulsion_finds_every_pair_that_brute_force_does():
+    molecule = chains(EVERY_RESIDUE * 2, "GAWK")
+    batch, count = random_batch(Problem(molecule, ())), len(molecule.atom_names)
+    graph = coo_array((np.ones(len(molecule.bonds)), molecule.bonds.T), (count, count))
+    bonds_apart = shortest_path(graph, directed=False)
+    models = batch.coordinates(batch.scene.state).astype(float)
+    distances = np.array([cdist(model, model) for model in models])
+    radii = find_contacts(molecule).radii.astype(float)
+    limits = np.add.outer(radii, radii) * np.where(bonds_apart == 3, THIRD_NEIGHBOUR_SCALE, 1)
+    repel = (bonds_apart > 2) & (np.ptp(distances, axis=0) > 1e-3)
+    expected = STIFFNESS * (np.maximum(limits**2 - distances**2, 0) ** 2)[:, repel].sum(axis=1) / 2
+    assert expected.min() > 100
+    np.testing.assert_allclose(batch.scene.energy[CONTACTS], expected, rtol=1e-4)
+
+
+def test_torsion_priors_follow_their_densities():
+    molecule = chains("GKG")
+    batch = random_batch(Problem(molecule, ()))
+    angles = angles_of(molecule, batch.coordinates(batch.scene.state).astype(float))
+    column = {f"{t.name} {t.residue}": angles[:, i] for i, t in enumerate(molecule.torsions)}
+
+    def log_density(mixture, names):
+        offsets = np.column_stack([column[name] for name in names])[:, None] - mixture.mean
+        logs = mixture.log_weight + (mixture.kappa * np.cos(offsets)).sum(axis=2)
+        return special.logsumexp(logs + mixture.coupling * np.sin(offsets[..., :2]).prod(axis=2), 1)
+
+    expected = -log_density(backbone_density("general"), ["phi 1", "psi 1"])
+    expected -= log_density(backbone_density("glycine"), ["phi 2", "psi 2"])
+    expected -= log_density(rotamer_density("LYS"), [f"chi{n} 1" for n in (1, 2, 3, 4)])
+    assert np.ptp(expected) > 3
+    assert np.ptp(batch.scene.energy[TORSIONS] - expected) < 2e-3
+    omegas = angles[:, [torsion.name == "omega" for torsion in molecule.torsions]]
+    stiffness = np.radians(6) ** -2
+    expected = stiffness * (1 + np.cos(omegas)).sum(axis=1)
+    np.testing.assert_allclose(batch.scene.energy[GEOMETRY], expected, atol=2e-3)
+
+
+def test_the_plain_prior_has_no_statistical_terms():
+    batch = random_batch(Problem(chains("GKVFG"), ()), "repulsion")
+    assert not batch.scene.energy[TORSIONS].any()
+
+
+@pytest.mark.parametrize("kind", [CONTACTS, TORSIONS, GEOMETRY, slice(None)])
+@pytest.mark.parametrize("q", [1, 1.01])
+def test_tempered_gradient_matches_finite_differences(kind, q):
+    batch, step = random_batch(dimer()), 1e-3
+    scene = batch.scene
+    scene.strength[:] = 0
+    scene.strength[kind] = 1
+    scene.tempering[:] = np.linspace([1, 0.3, q], [0.2, 1, q], LANES).T
+    exponent, beta, _ = scene.tempering
+
+    def energy():
+        batch.evaluate()
+        prior = scene.energy[:PRIOR_KINDS].sum(axis=0)
+        assert prior.min() >= 0
+        prior = prior if q == 1 else q / (q - 1) * np.log1p((q - 1) * prior)
+        return beta * prior + exponent * scene.energy[PRIOR_KINDS:].sum(axis=0)
+
+    batch.evaluate(WITH_GRADIENT)
+    gradient, numeric = scene.by_joint.copy(), []
+    for row in scene.state[: batch.posterior.tree.size]:
+        row += step
+        above = energy()
+        row -= 2 * step
+        numeric.append((above - energy()) / (2 * step))
+        row += step
+    size = abs(gradient).max(axis=0)
+    np.testing.assert_allclose(gradient / size, numeric / size, atol=5e-3)
+
+
+def test_local_moves_see_all_the_energy_that_they_change():
+    check_scopes(random_batch(dimer()))
