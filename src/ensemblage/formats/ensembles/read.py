@@ -9,6 +9,7 @@ import numpy as np
 
 from ensemblage.assessment.memory import memory_budget
 from ensemblage.errors import InputError
+from ensemblage.formats import run_store
 from ensemblage.formats.ensembles.arrays import read_npy, read_npz
 from ensemblage.formats.ensembles.atoms import choose_atoms, read_particles
 from ensemblage.formats.ensembles.ensemble import (
@@ -18,6 +19,7 @@ from ensemblage.formats.ensembles.ensemble import (
     require_same_beads,
 )
 from ensemblage.formats.ensembles.rmf import read_rmf
+from ensemblage.formats.ensembles.runs import read_run
 from ensemblage.formats.ensembles.trajectories import read_trajectory
 
 # A file's kind by its first bytes. A DCD file starts with a record length of 4 or 8 bytes.
@@ -27,6 +29,7 @@ _SIGNATURES = {
     "npy": rb"\x93NUMPY",
     "dcd": rb"(.{4}|.{8})CORD",
     "xtc": rb"\x00\x00\x07\xcb",
+    "run": rb"SQLite format 3",
     "hdf5": rb"\x89HDF",
 }
 # In a folder, names tell the models from the logs and scores beside them.
@@ -72,6 +75,8 @@ class Reader:
         """Read a file, or a folder's files in the numeric order of their names."""
         if not path.is_dir():
             return self._read_file(path)
+        if (path / run_store.NAME).is_file():
+            return self._read_file(path / run_store.NAME)
         files = [each for each in path.iterdir() if _MODEL_FILE.fullmatch(each.name)]
         if self.topology:
             files = [file for file in files if not file.samefile(self.topology)]
@@ -100,6 +105,8 @@ class Reader:
 
     def _read_file(self, path: Path) -> Ensemble:
         kind = _kind(path)
+        if kind == "run":
+            return read_run(path, self.atoms)
         if kind in ("dcd", "xtc") and self._topology:
             kept, beads = choose_atoms(self._topology, self.atoms)
             coordinates = read_trajectory(path, kind, len(self._topology), kept, self.budget)
