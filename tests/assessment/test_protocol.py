@@ -185,6 +185,11 @@ def bad_inputs():
         "share 30 identical models": (a, a[::-1], {}),
         "the same models": (a, tumbled(rng, a).round(3), {}),
         "the same models, as": (a[:, 0, 0], a[:, 0, 0], {"distance": lambda p, q: abs(p - q)}),
+        "do not differ as compared": (
+            tumbled(rng, a[:1].repeat(30, 0)),
+            tumbled(rng, a[:1].repeat(20, 0)),
+            {"align": True},
+        ),
         "weights must be 20 numbers": (a, b, {"weights": -np.ones(20)}),
         "one copy only": (a, b, {"copies": [[[0, 1], [1, 2]]]}),
         "more than 2000 thresholds": (a, b, {"settings": Settings(step=1e-6)}),

@@ -144,6 +144,27 @@ def test_selection_and_unmatched_copies(dimer):
     assert ensemblage.assess(*dimer, match_copies=False).model_precision > 5
 
 
+def test_folders_of_pdb_files_of_a_homodimer(tmp_path):
+    rng = np.random.default_rng(0)
+    chains = modes(rng, 2, beads=5) + np.array([[[0]], [[40]]])
+    for sample in "AB":
+        (tmp_path / sample).mkdir()
+        for number in range(60):
+            model = rng.permutation(chains + rng.normal(size=(2, 5, 3)) * [[[0.2]], [[1]]])
+            lines = [
+                f"ATOM      1  CA  GLY {chain}{residue:4}    {x:8.3f}{y:8.3f}{z:8.3f}\n"
+                for chain, points in zip("XY", model, strict=True)
+                for residue, (x, y, z) in enumerate(points, start=1)
+            ]
+            (tmp_path / sample / f"{number}.pdb").write_text("".join(lines))
+    folders = tmp_path / "A", tmp_path / "B"
+    fine, coarse = sorted(ensemblage.assess(*folders, align=False).component_precisions.values())
+    assert 0.3 < fine < 0.7 and 1.5 < coarse < 3.5
+    ensemblage.assess(*folders, preset="sampcon", out=tmp_path / "out")
+    listed = (tmp_path / "out/Identities_B.txt").read_text().splitlines()
+    assert listed[10] == f"{tmp_path}/B/10.pdb 70"
+
+
 def test_a_rerun_replaces_its_own_files_and_no_others(tmp_path):
     files, out = save(tmp_path, *two_samples(0, [0.5, 0.5], [0.5, 0.5], 200)), tmp_path / "out"
     assert run(*files, "--out", out) == 0 and (out / "cluster.1/centre.cif").exists()

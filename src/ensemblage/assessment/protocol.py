@@ -116,12 +116,16 @@ def _refuse_one_sample_twice(models: Models, sizes: tuple[int, int]) -> None:
         )
         if len(a & b) > min(len(a), len(b)) / 2:
             raise InputError(f"samples A and B share {len(a & b)} identical models; {advice}")
-    if sizes[0] == sizes[1]:  # also after rounding or a rotation
-        metric = metric_of(models)
-        some = evenly_spaced(sizes[0], _SPREAD_MODELS)
-        block = metric.block(some, some + sizes[0])
-        if block.diagonal().max() <= 0.01 * block.mean():
-            raise InputError(f"samples A and B are the same models, as compared; {advice}")
+    first, second = (evenly_spaced(size, _SPREAD_MODELS) for size in sizes)
+    block = metric_of(models).block(first, second + sizes[0])
+    if isinstance(models, Structures) and block.max() < STILL and min(sizes) > 1:
+        raise InputError(
+            "the models do not differ as compared: the selection never moves, or it is one rigid "
+            "body and was superposed"
+        )
+    # This also holds after rounding or a rotation.
+    if sizes[0] == sizes[1] > 1 and block.diagonal().max() <= 0.01 * block.mean():
+        raise InputError(f"samples A and B are the same models, as compared; {advice}")
 
 
 def _imbalances(

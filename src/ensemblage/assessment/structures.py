@@ -65,8 +65,10 @@ class Structures:
 
     @property
     def matched_copies(self) -> list[Indices]:
-        """The groups of copies that have beads in the selection."""
-        return [group for group in self.copies if self.weights[group].any()]
+        """The groups of copies that are in the selection, all alike."""
+        weights = [self.weights[group] for group in self.copies]
+        pairs = zip(self.copies, weights, strict=True)
+        return [group for group, own in pairs if own.any() and (own == own[0]).all()]
 
     @cached_property
     def metric(self) -> Metric:

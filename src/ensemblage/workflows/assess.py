@@ -46,6 +46,7 @@ class _Job:
     quantities: dict[str, Pair]
     beads: Beads | None = None
     sources: list[Any] = field(default_factory=list)  # files and arrays, for their checksums
+    model_files: list[Sequence[Path]] = field(default_factory=list)  # of each sample, one a model
 
 
 def _from_structures(
@@ -57,7 +58,10 @@ def _from_structures(
     read = samples[: 1 if b is None else 2]
     sources = [source for each in read for source in each.files or [each.coordinates]]
     sources += [Path(value) for value in asdict(options).values() if is_file(value)]
-    return _Job(structures, structures.sizes, quantities, samples[0].beads, sources)
+    job = _Job(structures, structures.sizes, quantities, samples[0].beads, sources)
+    if all(len(each.files) == len(each.coordinates) for each in samples):
+        job.model_files = [each.files for each in samples]
+    return job
 
 
 def _from_matrix(distances: Any, sizes: Sequence[int] | None, quantities: dict[str, Pair]) -> _Job:
@@ -176,8 +180,14 @@ def assess(
         output.claim_folder(Path(out), "assess", inputs, overwrite=overwrite)
 
     assessment = run_protocol(job.models, job.sizes, job.quantities, settings)
+    own = [files[i] for files, kept in zip(job.model_files, origins, strict=False) for i in kept]
     result = AssessResult(
-        **vars(assessment), beads=job.beads, origins=origins, reading_notes=notes, record={}
+        **vars(assessment),
+        beads=job.beads,
+        origins=origins,
+        model_files=own,
+        reading_notes=notes,
+        record={},
     )
     files = [] if out is None else write_results(result, Path(out), name)
     chosen = asdict(settings) | {"thin": thin, "columns": list(columns)}

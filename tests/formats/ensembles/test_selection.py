@@ -105,6 +105,7 @@ def test_copies_are_found_and_unequal_ones_refused(data, tmp_path):
         "-1.5\n20\n",
         "# run 1\n\n -1.5e0 \r\n2.0D1\r\n\r\n",
         "Total score\n-1.5\n20",
+        "model,,score\nn,,kT\n0,,-1.5\n1,,20",
         "Run 1\n-1.5\n20",
         "Scores of 2 models\nmodel,Total Score,\n0,-1.5,\n,,\n1,20,",
         'file;"score"\na.pdb;-1,5\nb.pdb;20',

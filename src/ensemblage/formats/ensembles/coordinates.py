@@ -163,7 +163,7 @@ def _pdb_models(text: str, path: Path) -> list[_Model]:
     known: dict[str, _Atom] = {}
     atoms: list[_Atom] = []
     positions: list[tuple[float, float, float]] = []
-    for number, line in enumerate([*text.splitlines(), "END"], start=1):
+    for number, line in enumerate([*text.replace("\xa0", " ").split("\n"), "END"], start=1):
         record = line[:6].upper()
         if record == "HETATM" or (record[:5] == "ATOM " and record[5:].strip() in "0123456789"):
             try:

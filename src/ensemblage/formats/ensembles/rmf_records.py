@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import fastavro
+from fastavro.schema import SchemaParseException
 
 from ensemblage.errors import InputError
 from ensemblage.formats.ensembles.ensemble import require_room
@@ -19,7 +20,16 @@ from ensemblage.formats.ensembles.rmf_vectors import SECTIONS, Vectors, scan_vec
 # Keys of the category "physics" that place beads, and the floats in each.
 MOVING = {"coordinates": 3, "translation": 3, "rotation": 4}
 _CATEGORIES = ("physics", "sequence", "alternatives")
-_DAMAGE = (ValueError, EOFError, IndexError, KeyError, TypeError, OverflowError, zlib.error)
+_DAMAGE = (
+    ValueError,
+    EOFError,
+    IndexError,
+    KeyError,
+    TypeError,
+    OverflowError,
+    StopIteration,
+    zlib.error,
+)
 
 
 class Node(NamedTuple):
@@ -122,6 +132,6 @@ def read_records(path: Path, budget: int) -> Records:
                 require_room(size, budget, path)
     except InputError:
         raise
-    except (*_DAMAGE, MemoryError, StopIteration) as error:
+    except (*_DAMAGE, SchemaParseException, MemoryError) as error:
         raise InputError(f"{path}: not an RMF3 file, or a damaged one ({error})") from None
     return found

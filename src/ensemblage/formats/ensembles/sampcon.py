@@ -1,6 +1,7 @@
 """The text files of imp-sampcon, in its layout, for scripts that read them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 import numpy as np
 
@@ -25,8 +26,8 @@ def _precision_text(found: Assessment, name: str) -> str:
     return f"{first}\nPrecision, p, Cramer's V and per cent of models clustered:\n{values}\n\n"
 
 
-def text_files(found: Assessment, name: str) -> dict[str, str]:
-    """Return each file's name and content."""
+def text_files(found: Assessment, name: str, sources: Sequence[Path] = ()) -> dict[str, str]:
+    """Return each file's name and content. `sources` has each model's file, if it has its own."""
     clusters = list(enumerate(found.clusters))
     tables = {
         "ChiSquare_Grid_Stats": _lines(row[:4] for row in found.thresholds),
@@ -45,6 +46,10 @@ def text_files(found: Assessment, name: str) -> dict[str, str]:
             counts, edges = np.histogram(values, _HISTOGRAM_BINS)
             tables[f"Score_Hist_{sample}"] = _lines(zip(edges[:-1], counts, strict=True))
     files = {f"{name}.{table}.txt": text for table, text in tables.items()}
+    if sources:
+        identities = [(source, model) for model, source in enumerate(sources)]
+        files["Identities_A.txt"] = _lines(identities[: found.sizes[0]])
+        files["Identities_B.txt"] = _lines(identities[found.sizes[0] :])
     for index, cluster in clusters:
         members = np.append(cluster.centre, cluster.members[cluster.members != cluster.centre])
         in_a = members < found.sizes[0]

@@ -15,6 +15,8 @@ SCORE_NAMES = ("score", "scores", "total_score", "totalscore", "energy")
 _NUMBER = re.compile(r"[-+−]?((\d+[.,]?\d*|[.,]\d+)([eEdD][-+]?\d+)?|nan|inf(inity)?)", re.I | re.A)
 _THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2},\d{3}")
 
+Row = tuple[int, list[str]]  # the number of a line, and its cells
+
 
 def column_key(name: str) -> str:
     """Spell a column's name so that case, spaces and hyphens do not matter."""
@@ -26,16 +28,33 @@ def _cells(line: str, separator: str | None) -> list[str]:
     any_blanks = "\t" not in line or all(map(_NUMBER.fullmatch, words))
     if separator is None or (separator == "\t" and any_blanks):
         return [word.strip('"') for word in words]
-    cells = [cell.strip() for cell in next(csv.reader([line], delimiter=separator))]
-    while cells and not cells[-1]:
-        cells.pop()
-    return cells
+    return [cell.strip() for cell in next(csv.reader([line], delimiter=separator))]
 
 
 def _is_data(row: list[str], width: int) -> bool:
     """Tell a row of the table from a title or the names, which may hold a number too."""
     numbers = [bool(_NUMBER.fullmatch(cell)) for cell in row]
-    return all(numbers) or (len(row) == width and any(numbers))
+    return (all(numbers) and bool(row)) or (len(row) == width and any(numbers))
+
+
+def _split(path: Path) -> tuple[list[Row], list[Row]]:
+    """Return the lines above the table, and its rows."""
+    numbered = enumerate(read_text(path).splitlines(), start=1)
+    lines = [(n, line) for n, line in numbered if line.strip().strip(",;\t `")]
+    body = [(n, line) for n, line in lines if not line.lstrip().startswith("#")]
+    last = body[-1][1].strip() if body else ""
+    separator = next((mark for mark in ";\t," if mark in last), None)
+    rows = [(n, _cells(re.split(r"\s#", line)[0], separator)) for n, line in body]
+    widths = Counter(len(row) for _, row in reversed(rows))
+    width = max(widths, key=widths.__getitem__, default=0)
+    start = next((i for i, (_, row) in enumerate(rows) if _is_data(row, width)), None)
+    if start is None:
+        raise InputError(f"{path}: there are no scores in the file")
+    for number, row in rows[start:]:
+        if len(row) != width:
+            raise InputError(f"{path}, line {number}: {len(row)} values where {width} are due")
+    above = [(n, _cells(line.lstrip("# "), separator)) for n, line in lines if n < rows[start][0]]
+    return above, rows[start:]
 
 
 class ScoreTable:
@@ -43,33 +62,24 @@ class ScoreTable:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        numbered = enumerate(read_text(path).splitlines(), start=1)
-        lines = [(number, line) for number, line in numbered if line.strip().strip(",;\t ")]
-        body = [(number, line) for number, line in lines if not line.lstrip().startswith("#")]
-        last = body[-1][1].strip() if body else ""
-        separator = next((mark for mark in ";\t," if mark in last), None)
         try:
-            rows = [(number, _cells(line.partition("#")[0], separator)) for number, line in body]
+            above, self._rows = _split(path)
         except csv.Error as error:
             raise InputError(f"{path}: not a table of numbers ({error})") from None
-        widths = Counter(len(row) for _, row in reversed(rows))
-        width = max(widths, key=widths.__getitem__, default=0)
-        start = next((i for i, (_, row) in enumerate(rows) if _is_data(row, width)), None)
-        if start is None:
-            raise InputError(f"{path}: there are no scores in the file")
-        self._rows = rows[start:]
-        for number, row in self._rows:
-            if len(row) != width:
-                raise InputError(f"{path}, line {number}: {len(row)} values where {width} are due")
-        above = [line for number, line in lines if number < self._rows[0][0]]
-        header = _cells(above[-1].lstrip("# "), separator) if above else []
-        self.names = [column_key(name) for name in header] if len(header) == width else []
-        if width > 1 and not self.names:
+        first_line, first_row = self._rows[0]
+        self._filled = [i for i in range(len(first_row)) if any(row[i] for _, row in self._rows)]
+        headers = [
+            [column_key(name) for name in row]
+            for _, row in reversed(above)
+            if self._filled[-1] < len(row) <= len(first_row)
+        ]
+        # A line of units may stand between the names and the numbers.
+        self.names = max(headers, key=lambda row: not set(row).isdisjoint(SCORE_NAMES), default=[])
+        if len(self._filled) > 1 and not self.names:
             raise InputError(
-                f"{path}, line {self._rows[0][0]}: there are {width} columns and no line of names "
-                "above them; give one number a line with a decimal point, or name a column 'score'"
+                f"{path}, line {first_line}: there are {len(self._filled)} columns and no line of "
+                "names; give one number a line with a decimal point, or name a column 'score'"
             )
-        self._width = width
 
     def column(self, name: str) -> NDArray[np.float64] | None:
         """Return a named column, if the table has it."""
@@ -78,8 +88,8 @@ class ScoreTable:
 
     def scores(self) -> NDArray[np.float64] | None:
         """Return the only column, or the one named like a score."""
-        if self._width == 1:
-            return self._numbers(0)
+        if len(self._filled) == 1:
+            return self._numbers(self._filled[0])
         return next((self.column(name) for name in SCORE_NAMES if name in self.names), None)
 
     def _numbers(self, index: int) -> NDArray[np.float64]:

@@ -28,6 +28,7 @@ class AssessResult(Assessment):
 
     beads: Beads | None  # None if only distances were given
     origins: tuple[Indices, Indices]  # each model's place in its sample, before any thinning
+    model_files: list[Path]  # empty unless each model came in a file of its own
     reading_notes: list[str]
     record: dict[str, Any]  # provenance, and the files written
 
@@ -100,7 +101,7 @@ def write_results(result: AssessResult, folder: Path, name: str) -> list[str]:
                 range(len(result.clusters)),
             )
         if result.settings.preset == "sampcon":
-            for file, text in text_files(result, file_label(name)).items():
+            for file, text in text_files(result, file_label(name), result.model_files).items():
                 (scratch / file).write_text(text, encoding="utf-8")
         files = sorted(path.relative_to(scratch) for path in scratch.rglob("*") if path.is_file())
         _remove_earlier_results(folder)
