@@ -154,6 +154,7 @@ def compare(
         maps=_maps(beads, selected, options.densities),
     )
     if options.align_on is None:
-        return choose_frame(structures, options.align)
+        tumbles = options.align is None and any(sample.tumbles for sample in samples)
+        return choose_frame(structures, tumbles or options.align)
     part = _chosen(beads, options.align_on, "--align-on", settings)
     return superpose_on_part(structures, whole, part, Path(options.align_on).name)

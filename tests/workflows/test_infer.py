@@ -1,0 +1,201 @@
+import json
+import shutil
+import signal
+import sqlite3
+import subprocess
+import sys
+import time
+from contextlib import closing
+
+import gemmi
+import numpy as np
+import pytest
+from systems import chains, shaped
+
+import ensemblage
+from ensemblage.assessment.superpose import rmsd, superpose
+from ensemblage.cli.main import main
+from ensemblage.workflows.inference.folder import locked
+from ensemblage.workflows.structures import alpha_carbons, as_atoms, as_cif
+
+SIGMA, CALIBRATION = 0.15, 1.1
+TRUTH = shaped(chains("AEVLAKAFSA"))
+
+
+@pytest.fixture(scope="module")
+def restraints(tmp_path_factory):
+    """NOEs of a short helix, under a chain name and numbers of the user's own."""
+    folder = tmp_path_factory.mktemp("helix")
+    atoms = as_atoms(TRUTH, TRUTH.coordinates[None], np.zeros(len(TRUTH.atom_names)))
+    atoms.chain_id[:], atoms.res_id = "Q", atoms.res_id + 40
+    as_cif(atoms, "helix").write(folder / "helix.cif")
+    options = {"sigma": SIGMA, "calibration": CALIBRATION, "completeness": 1.0}
+    ensemblage.simulate(folder / "helix.cif", folder / "data", seed=1, **options)
+    return folder / "data" / "data.nef"
+
+
+@pytest.fixture(scope="module")
+def finished(restraints, tmp_path_factory):
+    out = tmp_path_factory.mktemp("finished")
+    return out, ensemblage.infer(restraints, out, seed=1, threads=2, covariance=True)
+
+
+def draws(folder):
+    with closing(sqlite3.connect(folder / "run.db")) as connection:
+        return connection.execute("SELECT * FROM draws ORDER BY run, iteration").fetchall()
+
+
+def summary_of(folder):
+    return json.loads((folder / "summary.json").read_text(), parse_constant=pytest.fail)
+
+
+def test_the_structure_and_the_noise_are_recovered(finished):
+    out, result = finished
+    summary = summary_of(out)
+    assert summary == result.summary
+    assert summary["converged"] and summary["assessment"]["exhaustive"]
+    assert summary["rhat_max"] <= 1.05 and summary["ess_min"] >= 200
+    assert summary["round_trips"] > 0
+    (data,) = summary["datasets"]
+    for name, truth in (("sigma", SIGMA), ("gamma", CALIBRATION)):
+        assert abs(data[name]["mean"] - truth) < 3 * data[name]["sd"] < 0.3 * truth
+        assert data[name]["interval"][0] < data[name]["mean"] < data[name]["interval"][1]
+    carbons = alpha_carbons(TRUTH)
+    mean, truth = result.ensemble.mean[carbons], TRUTH.coordinates[carbons]
+    assert rmsd(superpose(mean[None], truth), truth) < 0.5
+
+
+def test_the_files_hold_what_they_promise(finished):
+    out, result = finished
+    structure = gemmi.read_structure(str(out / "ensemble.cif"))
+    assert len(structure) == 20
+    assert [(r.seqid.num, r.name) for r in structure[0]["Q"]][:2] == [(41, "ALA"), (42, "GLU")]
+    assert [site.atom.name for site in structure[0].all()] == list(TRUTH.atom_names)
+    models = np.array([[site.atom.pos.tolist() for site in model.all()] for model in structure])
+    fitted = models[:, result.ensemble.fitted]
+    assert np.argmin([rmsd(superpose(fitted, each), each).sum() for each in fitted]) == 0
+    assert rmsd(fitted, fitted.mean(axis=0)) == pytest.approx(
+        rmsd(superpose(fitted, fitted.mean(axis=0)), fitted.mean(axis=0)), abs=0.01
+    )
+
+    covariance = np.load(out / "covariance.npy")
+    carbon = alpha_carbons(TRUTH)[3]
+    own = slice(3 * carbon, 3 * carbon + 3)
+    expected = np.cov(result.ensemble.models[:, carbon].T, bias=True)
+    np.testing.assert_allclose(covariance[own, own], expected, atol=1e-5)
+    mean = gemmi.read_structure(str(out / "mean.cif"))[0]
+    b_factors = [site.atom.b_iso for site in mean.all()]
+    variances = covariance.diagonal().reshape(-1, 3).sum(axis=1)
+    np.testing.assert_allclose(b_factors, 8 * np.pi**2 / 3 * variances, atol=0.02)
+
+
+def test_a_run_can_be_assessed(finished):
+    assessment = ensemblage.assess(finished[0]).summary()
+    assert assessment["superposed"] and assessment["exhaustive"]
+    assert assessment["ks"]["d"] < 0.3
+
+
+def wait_for_more_draws(folder, process, count):
+    while process.poll() is None:
+        time.sleep(0.05)
+        if (folder / "run.db").exists() and len(draws(folder)) > count:
+            return
+    pytest.fail("the run ended before it could be interrupted")
+
+
+def test_interruptions_and_threads_do_not_change_the_draws(restraints, finished, tmp_path):
+    arguments = ["infer", str(restraints), "--out", str(tmp_path), "--threads", "1"]
+    storing_often = (
+        "import sys, ensemblage.workflows.inference.campaign as c; c._STORING_INTERVAL = 0;"
+        "import signal; signal.signal(signal.SIGINT, signal.default_int_handler);"
+        "from ensemblage.cli.main import main; sys.exit(main())"
+    )
+    stored = 0
+    for stop, status in ((signal.SIGKILL, -9), (signal.SIGINT, 130), (signal.SIGKILL, -9)):
+        command = [sys.executable, "-c", storing_often, *arguments, "--seed", "1"]
+        with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
+            wait_for_more_draws(tmp_path, process, stored + 200)
+            process.send_signal(stop)
+            assert b"Traceback" not in process.communicate()[1]
+        assert process.returncode == status
+        stored = len(draws(tmp_path))
+    assert main(arguments) == 0
+    assert draws(tmp_path) == draws(finished[0])
+    assert (tmp_path / "ensemble.cif").read_bytes() == (finished[0] / "ensemble.cif").read_bytes()
+
+
+def test_out_of_time_is_said_and_can_be_continued(restraints, finished, tmp_path, capsys):
+    arguments = ["infer", str(restraints), "--out", str(tmp_path), "--seed", "1", "--runs", "2"]
+    assert main([*arguments, "--max-time", "0.01"]) == 3
+    assert "NOT CONVERGED" in capsys.readouterr().out
+    summary = summary_of(tmp_path)
+    assert not summary["converged"] and summary["reasons"]
+    assert len(gemmi.read_structure(str(tmp_path / "ensemble.cif"))) == 20
+    assert main(arguments) == 0
+    assert draws(tmp_path) == draws(finished[0])
+
+
+def test_a_precision_finer_than_the_posterior_is_said_to_be_out_of_reach(
+    restraints, finished, tmp_path
+):
+    out = shutil.copytree(finished[0], tmp_path / "copy")
+    assessment = ensemblage.infer(restraints, out, precision=0.02).summary["assessment"]
+    assert assessment["status"] == "broader" and not assessment["exhaustive"]
+    assert ensemblage.infer(restraints, out, precision=1.5).summary["assessment"]["exhaustive"]
+
+
+def test_other_inputs_settings_and_folders_are_refused(restraints, finished, tmp_path, capsys):
+    out = shutil.copytree(finished[0], tmp_path / "copy")
+    other = tmp_path / "other.nef"
+    other.write_text(restraints.read_text() + "\n# changed\n")
+
+    def refusal(file, folder, *options):
+        assert main(["infer", str(file), "--out", str(folder), *options]) == 2
+        return capsys.readouterr().err
+
+    assert "other inputs" in refusal(other, out)
+    assert "seed = 1, not 2" in refusal(restraints, out, "--seed", "2")
+    assert "prior = statistical" in refusal(restraints, out, "--prior", "repulsion")
+    assert "--overwrite" in refusal(restraints, tmp_path)
+    assert "runs must be" in refusal(restraints, tmp_path / "new", "--runs", "1")
+    with locked(out):
+        assert "in use" in refusal(restraints, out)
+    assert draws(out) == draws(finished[0])
+
+    with closing(sqlite3.connect(out / "run.db")) as connection:
+        connection.execute("PRAGMA user_version = 99")
+    assert "run.db: its format is version 99" in refusal(restraints, out)
+    (out / "run.db").write_bytes((finished[0] / "run.db").read_bytes()[:50_000])
+    assert "run.db" in refusal(restraints, out)
+
+
+def first_row(text, change):
+    """Apply a change to the fields of the first restraint."""
+    lines = text.splitlines()
+    tags = [line.split(".")[1].strip() for line in lines if "_nef_distance_restraint." in line]
+    index = next(
+        i for i, line in enumerate(lines) if len(line.split()) == len(tags) and "Q" in line.split()
+    )
+    lines[index] = " ".join((dict(zip(tags, lines[index].split(), strict=True)) | change).values())
+    return "\n".join(lines)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "named"),
+    [
+        (lambda text: "", "empty"),
+        (lambda text: text[: len(text) // 2], "truncated"),
+        (lambda text: "Dear colleague,\nthe spectra are ready.\n", "bad.nef"),
+        (lambda text: text.replace("VAL", "VQX"), "VQX"),
+        (lambda text: first_row(text, {"atom_name_1": "HZ9"}), "restraint 1"),
+        (lambda text: first_row(text, {"sequence_code_2": "99"}), "restraint 1"),
+        (lambda text: first_row(text, {"target_value": "0"}), "restraint 1"),
+        (lambda text: first_row(text, {"target_value": "-2.5"}), "restraint 1"),
+    ],
+)
+def test_bad_input_is_named(restraints, tmp_path, capsys, spoil, named):
+    (tmp_path / "bad.nef").write_text(spoil(restraints.read_text()))
+    assert main(["infer", str(tmp_path / "bad.nef"), "--out", str(tmp_path / "out")]) == 2
+    message = capsys.readouterr().err
+    assert "bad.nef" in message and named in message
+    assert not (tmp_path / "out").exists()

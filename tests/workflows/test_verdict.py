@@ -1,0 +1,64 @@
+"""The stopping rule, on runs whose draws are made to order."""
+
+import numpy as np
+import pytest
+from systems import HELIX, chains, joint_values
+
+from ensemblage.assessment.cores import find_cores
+from ensemblage.formats.run_store import Trace
+from ensemblage.model.assembly import build_posterior
+from ensemblage.model.observations import Problem
+from ensemblage.molecule.kinematics import coordinates
+from ensemblage.sampling.run import WARM_UP
+from ensemblage.workflows.inference.findings import torsions
+from ensemblage.workflows.inference.verdict import judge
+from ensemblage.workflows.structures import alpha_carbons
+
+MOLECULE = chains("A" * 24)
+POSTERIOR = build_posterior(Problem(MOLECULE, ()))
+LOOP = HELIX | {(19, "psi"): 140, (20, "phi"): -100, (20, "psi"): 130}
+
+
+def run(seed, shape=HELIX, memory=1, first=WARM_UP, count=600):
+    rng = np.random.default_rng(seed)
+    noise = rng.normal(0, 0.02, (count // memory, POSTERIOR.size)).repeat(memory, axis=0)
+    states = (joint_values(MOLECULE, POSTERIOR.tree, shape) + noise).astype(np.float32)
+    return Trace(first + np.arange(count), rng.normal(size=count), states)
+
+
+def test_runs_that_agree_have_converged():
+    verdict = judge(POSTERIOR, [run(0), run(1)], None, final=False)
+    assert verdict.converged and not verdict.reasons
+    assert len(verdict.names) == 1 + 24 * 23 // 2
+
+
+def test_runs_stuck_in_different_loops_have_not():
+    traces = [run(0), run(1, LOOP)]
+    states = np.array([trace.states for trace in traces])
+    pooled = coordinates(POSTERIOR.tree, np.concatenate(states), alpha_carbons(MOLECULE))
+    assert not find_cores(pooled)[0][-3:].any(), "pooling would excuse the loop"
+    verdict = judge(POSTERIOR, traces, None, final=True)
+    assert not verdict.converged
+    assert "The runs disagree on the Cα distance" in verdict.reasons[0]
+    unmixed = {each["name"] for each in torsions(POSTERIOR, states)["unmixed_torsions"]}
+    assert unmixed == {"A:ALA20 psi", "A:ALA21 phi", "A:ALA21 psi"}
+
+
+@pytest.mark.parametrize(
+    ("options", "reason"), [({"memory": 12}, "effective draws"), ({"first": 100}, "warm-up")]
+)
+def test_agreement_alone_is_not_enough(options, reason):
+    verdict = judge(POSTERIOR, [run(0, **options), run(1, **options)], None, final=True)
+    assert not verdict.converged
+    assert any(reason in each for each in verdict.reasons)
+
+
+def test_a_second_domain_is_well_defined_and_a_linker_is_not():
+    rng = np.random.default_rng(0)
+    models = rng.normal(0, 8, (60, 3)) + rng.normal(0, 0.2, (50, 60, 3))
+    models[:, 34:40] += rng.normal(0, 4, (50, 6, 3))
+    models[:, 40:] += rng.normal(0, 6, (50, 1, 3))
+    assert [np.flatnonzero(core).tolist() for core in find_cores(models)] == [
+        list(range(34)),
+        list(range(40, 60)),
+    ]
