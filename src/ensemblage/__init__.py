@@ -10,9 +10,11 @@ from ensemblage.errors import InputError
 from ensemblage.version import __version__
 
 _HOMES = {
+    "anneal": "workflows.anneal",
     "assess": "workflows.assess",
     "check_exhaustive": "assessment.stopping",
     "check": "workflows.check",
+    "cross_validate": "workflows.cross_validate",
     "error_distribution": "workflows.errors",
     "fetch": "workflows.fetch",
     "infer": "workflows.infer",

@@ -14,6 +14,8 @@ INTERRUPTED = 130
 # Each is the function of that name in the module of that name; it returns the exit status.
 COMMANDS = {
     "infer": "Sample the posterior of a structure, given NMR restraints.",
+    "anneal": "Anneal structures against NMR restraints, with Bayesian weights.",
+    "cross-validate": "Scan the weight on the NOEs by complete cross-validation.",
     "kalman": "Estimate a mean structure and its covariance by Kalman filter.",
     "check": "Show what NMR files hold, and how given models fit them.",
     "errors": "Fit distributions and a potential to the errors of measured distances.",

@@ -9,16 +9,16 @@ from numpy.typing import NDArray
 
 from ensemblage.lanes.types import LANES
 from ensemblage.model.distances import Bounded, Lognormal
-from ensemblage.model.posterior import Batch
+from ensemblage.model.posterior import Batch, Posterior
 from ensemblage.model.ranges import point_residues
 from ensemblage.model.term import Values
 
 _ROUNDS = 8  # Of LANES random chains: enough to find the reach of a distance over three torsions.
 
 
-def peptide_bonds(batch: Batch) -> tuple[NDArray[np.intp], NDArray[np.intp], Values]:
+def peptide_bonds(posterior: Posterior) -> tuple[NDArray[np.intp], NDArray[np.intp], Values]:
     """Return each ω's joint, its residue, and 1 if it is cis, 0 if trans, or NaN if undecided."""
-    molecule, tree = batch.posterior.problem.molecule, batch.posterior.tree
+    molecule, tree = posterior.problem.molecule, posterior.tree
     chosen = [index for index, torsion in enumerate(molecule.torsions) if torsion.name == "omega"]
     residues = np.array([molecule.torsions[index].residue for index in chosen], np.intp)
     cis = np.array([molecule.residues[residue].cis for residue in residues], float)
@@ -31,7 +31,7 @@ def evidence_for_cis(batch: Batch, rng: np.random.Generator) -> Values:
     Each restraint is allowed its own best conformation. This overwrites the batch's joints.
     """
     problem, state = batch.posterior.problem, batch.scene.state
-    joints = peptide_bonds(batch)[0]
+    joints = peptide_bonds(batch.posterior)[0]
     residue_of = point_residues(problem.molecule, problem.sites)
     sets = [each for each in batch.nuisance if isinstance(each[0], Lognormal | Bounded)]
     evidence = np.zeros(len(problem.molecule.residues))
@@ -50,6 +50,6 @@ def evidence_for_cis(batch: Batch, rng: np.random.Generator) -> Values:
             gap = np.maximum(too_far, 0) / likelihood.initial[0]
             ends, firsts = residue_of[data.pairs].ravel(), 2 * data.starts[:-1]
             last = np.maximum.reduceat(ends, firsts)
-            across = last - np.minimum.reduceat(ends, firsts) == 1
+            across = (last - np.minimum.reduceat(ends, firsts) == 1) & (data.weight > 0)
             np.add.at(evidence, last[across], sign * gap[across] ** 2 / 2)
     return evidence

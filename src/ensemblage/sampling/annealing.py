@@ -6,11 +6,13 @@ per residue in place of its atoms. That keeps it from collapsing into a knot or 
 strands pass through each other, and costs a tenth of the repulsion between atoms.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 
 from ensemblage.lanes.types import LANES
 from ensemblage.model.isomers import evidence_for_cis, peptide_bonds
@@ -18,6 +20,8 @@ from ensemblage.model.posterior import Batch
 from ensemblage.sampling.dynamics import Dynamics
 from ensemblage.sampling.jumps import Jumps
 from ensemblage.sampling.leaps import first_lessons
+
+Stop = Callable[[], bool]
 
 
 class Stage(NamedTuple):
@@ -39,27 +43,31 @@ class Stage(NamedTuple):
     """Whether the nuisance parameters follow the structure, which needs a fold."""
 
 
-SCHEDULE = (
+# Geometry stays weak while strides are long. A spring that the step cannot follow soaks up the
+# heat, and the chain as a whole then freezes before it has folded.
+FOLDING = (
     Stage(5.0, 0.7, 0.4, (0, 0.3, 0.05, 0.02, 0.2, 0), sweeps=2),
     Stage(0.0, 0.2, 8.0, (0, 0.4, 0.1, 0.4, 0.3, 0)),
-    Stage(1.0, 0.22, 0.0, (0.01, 0.3, 0.1, 0.3, 0.3, 0), sweeps=3, flips=1),
-    Stage(0.6, 0.14, 0.0, (0.2, 0.6, 0.35, 0.7, 0.7, 0.05), sweeps=2, flips=1, fitted=True),
-    Stage(0.2, 0.08, 0.0, (1, 1, 1, 1, 1, 1), sweeps=1, fitted=True),
+)
+COOLING = (
+    Stage(1.0, 0.28, 0.0, (0.004, 0.3, 0.1, 0.2, 0.3, 0), sweeps=6, flips=2),
+    Stage(0.6, 0.17, 0.0, (0.2, 0.6, 0.35, 0.6, 0.7, 0.05), sweeps=5, flips=2, fitted=True),
+    Stage(0.1, 0.08, 0.0, (1, 1, 1, 1, 1, 1), sweeps=1, fitted=True),
     Stage(0.0, 0.08, 0.0, (1, 1, 1, 1, 1, 1)),
 )
-"""Geometry stays weak while strides are long. A spring that the step cannot follow soaks up the
-heat, and the chain as a whole then freezes before it has folded."""
 
 FEWEST_JOINTS = 300
 """A smaller molecule gets the steps of one this size, since local rearrangements take no less."""
 TRANS_LEANING = 2.0
 """kT: half the cost of a cis proline while ω is soft. Above the prior's, as strain is not data."""
 _EVIDENCE_SCALE = 2.0  # Evidence is reckoned at the initial σ, about twice the final one.
+_DRAINING = (0.3, 3e-4, 8)  # The first and last temperature, and how many.
+_MINIMISING_STEP = 0.07  # A third of the period of the stiffest bounds and springs.
 _CHUNK = 25  # Steps between changes of the conditions.
 _SPREAD_OF_BODIES = 10.0  # Å
 
 
-def randomise(batch: Batch, rng: np.random.Generator) -> None:
+def randomise(batch: Batch, rng: Generator) -> None:
     """Draw every torsion, swap and body afresh."""
     posterior, state = batch.posterior, batch.scene.state
     joints = posterior.tree.size
@@ -70,10 +78,10 @@ def randomise(batch: Batch, rng: np.random.Generator) -> None:
     batch.reset_nuisance()
 
 
-def _start(dynamics: Dynamics, rng: np.random.Generator) -> None:
-    """Draw random chains with flat peptide bonds, each undecided one leaning to its likelier side."""
+def _start(dynamics: Dynamics, rng: Generator) -> None:
+    """Draw random chains with flat peptide bonds, the undecided leaning to the likelier side."""
     batch = dynamics.batch
-    joints, residues, cis = peptide_bonds(batch)
+    joints, residues, cis = peptide_bonds(batch.posterior)
     undecided = np.isnan(cis)
     randomise(batch, rng)
     if undecided.any():
@@ -89,28 +97,19 @@ def _due(times: int, chunk: int, chunks: int) -> bool:
     return (chunk + 1) * times // chunks > chunk * times // chunks
 
 
-def anneal(
-    batch: Batch,
-    rng: np.random.Generator,
-    stop: Callable[[], bool],
-    effort: float = 1.0,
-    schedule: Sequence[Stage] = SCHEDULE,
+def _follow(
+    schedule: Sequence[Stage], dynamics: Dynamics, rng: Generator, stop: Stop, effort: float
 ) -> None:
-    """Fold a random chain in every lane, and leave it evaluated at the posterior's temperature.
-
-    `effort` multiplies the number of steps and of jumps.
-    """
+    batch = dynamics.batch
     posterior, strength = batch.posterior, batch.scene.strength
-    dynamics, jumps, leaps = Dynamics(batch), Jumps(batch), first_lessons(posterior).leaps
+    jumps, leaps = Jumps(batch), first_lessons(posterior).leaps
     moves = np.arange(len(posterior.moves.rows.starts) - 1, dtype=np.int32)
     flips, turns = np.split(moves, [len(posterior.moves.ends)])
-    _start(dynamics, rng)
-    bases = jumps.fit_bases()
+    no_bases = np.empty((0, 0, 0), np.float32)
+    steps = effort * max(posterior.tree.size, FEWEST_JOINTS)
     for stage, following in pairwise(schedule):
         start, end = (np.array([e.stride, e.bulk, *e.strengths]) for e in (stage, following))
-        chunks = int(
-            np.ceil(effort * stage.steps * max(posterior.tree.size, FEWEST_JOINTS) / _CHUNK)
-        )
+        chunks = math.ceil(stage.steps * steps / _CHUNK)
         for chunk in range(chunks):
             if stop():
                 break
@@ -121,6 +120,37 @@ def anneal(
             if _due(round(effort * stage.flips), chunk, chunks):
                 jumps.sweep(flips, jumps.fit_bases(), leaps, rng)
             if _due(round(effort * stage.sweeps), chunk, chunks):
-                jumps.sweep(turns, bases, leaps, rng)
+                jumps.sweep(turns, no_bases, leaps, rng)
     strength[:] = 1
+
+
+def fold(batch: Batch, rng: Generator, stop: Stop, effort: float = 1.0) -> None:
+    """Find a fold from a random chain in every lane. `effort` multiplies the steps and jumps."""
+    dynamics = Dynamics(batch)
+    _start(dynamics, rng)
+    _follow(FOLDING, dynamics, rng, stop, effort)
+
+
+def cool(batch: Batch, rng: Generator, stop: Stop, effort: float = 1.0) -> None:
+    """Pack the atoms of folded chains, and leave them evaluated at the posterior's temperature."""
+    _follow(COOLING, Dynamics(batch), rng, stop, effort)
+    batch.evaluate()
+
+
+def anneal(batch: Batch, rng: Generator, stop: Stop) -> None:
+    """Fold and cool, which leaves the nuisance parameters drawn to fit."""
+    fold(batch, rng, stop)
+    cool(batch, rng, stop)
+
+
+def minimise(batch: Batch, rng: Generator, stop: Stop) -> None:
+    """Descend to the nearest minimum by draining the heat, and leave the batch evaluated there."""
+    dynamics = Dynamics(batch)
+    for temperature in np.geomspace(*_DRAINING):
+        if stop():
+            break
+        dynamics.run(_CHUNK, temperature, _MINIMISING_STEP)
+        batch.resample_nuisance(rng)
+    batch.evaluate()
+    batch.resample_nuisance(rng)
     batch.evaluate()

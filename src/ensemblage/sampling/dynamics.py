@@ -63,7 +63,7 @@ class _Work(NamedTuple):
 
 @inline
 def _motion(tree: Tree, frames: Rows, joint: int) -> tuple[Triple, Triple]:
-    """Return the angular velocity and the velocity at the origin that a joint's unit speed gives."""
+    """Return the angular velocity, and the velocity at the origin, of a joint at unit speed."""
     axis, pivot = axis_and_pivot(frames, joint)
     return (origin(), axis) if tree.slides[joint] else (axis, cross(pivot, axis))
 

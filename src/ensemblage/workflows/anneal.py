@@ -1,0 +1,179 @@
+"""`anneal`: repeated simulated annealing, with weights that the data set themselves."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ensemblage.assessment.superpose import Floats, rmsd, superpose
+from ensemblage.errors import InputError
+from ensemblage.lanes.types import LANES
+from ensemblage.model.assembly import PriorName, build_posterior
+from ensemblage.model.observations import Problem
+from ensemblage.model.posterior import Posterior
+from ensemblage.model.potentials import SoftSquare
+from ensemblage.model.weights import Weighting
+from ensemblage.molecule.kinematics import coordinates
+from ensemblage.workflows import output
+from ensemblage.workflows.annealing import findings
+from ensemblage.workflows.annealing.chains import Chains, anneal_batch, joined, run_jobs
+from ensemblage.workflows.annealing.choices import (
+    EFFORT_RANGE,
+    Energy,
+    choose_energy,
+    require_within,
+)
+from ensemblage.workflows.annealing.job import Files, Job
+from ensemblage.workflows.checking.violations import fit_summary
+from ensemblage.workflows.preparation.options import DEFAULT_OPTIONS, InputOptions
+from ensemblage.workflows.structures import Ensemble, gather, residue_ranges
+
+DEFAULT_MODELS, DEFAULT_KEEP = 100, 20
+MOST_MODELS = 10_000
+CAVEAT = (
+    "The spread of annealed models shows how repeatable the minimisation is. It is not a posterior "
+    "uncertainty, and is usually smaller than one; `infer` gives that."
+)
+
+
+@dataclass(frozen=True)
+class Annealed:
+    """The result of `anneal`."""
+
+    summary: dict[str, Any]
+    """What summary.json holds."""
+    ensemble: Ensemble
+    """The kept models, the lowest energy first, with their mean, spread and covariance."""
+    models: Floats
+    """(models, atoms, 3): every chain in order of energy, not superposed."""
+
+    @property
+    def converged(self) -> bool:
+        return bool(self.summary["converged"])
+
+    def __repr__(self) -> str:
+        return f"<Annealed: {self.summary['verdict']}>"
+
+
+def anneal(
+    files: Files,
+    out: Path | str | None = None,
+    *,
+    inputs: InputOptions = DEFAULT_OPTIONS,
+    sequence: Path | str | None = None,
+    models: int = DEFAULT_MODELS,
+    keep: int | None = None,
+    potential: str | Path | SoftSquare = "log-harmonic",
+    weighting: Weighting | None = None,
+    weight: float | None = None,
+    prior: PriorName = "statistical",
+    effort: float = 1.0,
+    covariance: bool = False,
+    seed: int | None = None,
+    threads: int | None = None,
+    overwrite: bool = False,
+    progress: Callable[[str], None] = lambda status: None,
+) -> Annealed:
+    """Anneal random chains against restraints, and keep those of lowest energy.
+
+    The arguments are those of the command; without `out`, nothing is written.
+    """
+    threads, energy = output.choose_threads(threads), choose_energy(potential, weighting, weight)
+    keep, folder = _checked_keep(models, keep, effort), None if out is None else Path(out)
+    settings = {"models": models, "keep": keep, "prior": prior, "effort": effort}
+    job = Job("anneal", files, inputs, sequence, energy, settings)
+    seed = job.claim(folder, seed, overwrite)
+    result = anneal_problem(
+        job.prepared.problem,
+        energy,
+        models=models,
+        keep=keep,
+        prior=prior,
+        effort=effort,
+        seed=seed,
+        threads=threads,
+        progress=progress,
+    )
+    if folder:
+        _write(folder, result, covariance)
+    job.close(result.summary, folder, seed, threads)
+    return result
+
+
+def anneal_problem(
+    problem: Problem,
+    energy: Energy | None = None,
+    *,
+    models: int = DEFAULT_MODELS,
+    keep: int | None = None,
+    prior: PriorName = "statistical",
+    effort: float = 1.0,
+    seed: int = 0,
+    threads: int = 1,
+    progress: Callable[[str], None] = lambda status: None,
+) -> Annealed:
+    """Like `anneal`, for restraints that are already in memory. See `choose_energy`."""
+    keep = _checked_keep(models, keep, effort)
+    posterior = build_posterior(problem, prior)
+    weighted, notes = (energy or choose_energy("log-harmonic", None, None)).apply(posterior)
+    batches = run_jobs(
+        lambda _, rng, stop: anneal_batch(posterior, weighted, rng, stop, effort),
+        -(-models // LANES),
+        seed,
+        threads,
+        lambda done: progress(f"Annealing: {min(done * LANES, models)} of {models} models"),
+    )
+    progress("Comparing the models")
+    return _summarise(weighted, joined(batches).take(slice(models)), keep, seed, notes)
+
+
+def _checked_keep(models: int, keep: int | None, effort: float) -> int:
+    require_within("the number of models", models, (1, MOST_MODELS))
+    require_within("the effort", effort, EFFORT_RANGE)
+    if keep is None:
+        return min(DEFAULT_KEEP, -(-models * DEFAULT_KEEP // DEFAULT_MODELS))
+    if not 1 <= keep <= models:
+        raise InputError(f"cannot keep {keep} of {models} models")
+    return keep
+
+
+def _summarise(
+    weighted: Posterior, chains: Chains, keep: int, seed: int, notes: list[str]
+) -> Annealed:
+    problem, molecule = weighted.problem, weighted.problem.molecule
+    if not np.isfinite(chains.energy).all():
+        raise FloatingPointError("a chain's energy is not finite; please report this as a bug")
+    order = np.argsort(chains.energy, kind="stable")
+    points, kept = coordinates(weighted.tree, chains.states.T), order[:keep]
+    ensemble = gather(molecule, points[kept])
+    residues = findings.compared_residues(ensemble)
+    compared = np.isin(molecule.residue_of, residues)
+    backbones = points[:, compared & np.isin(molecule.atom_names, ("N", "CA", "C"))]
+    rmsds = rmsd(superpose(backbones, backbones[order[0]]), backbones[order[0]])
+    carbons = points[:, compared & (np.array(molecule.atom_names) == "CA")]
+    assessment = findings.assess_halves(carbons, chains.energy, keep, seed)
+    beyond = findings.violations(weighted, chains)
+    acceptance = findings.acceptance(kept, rmsds, beyond)
+
+    fit = fit_summary(problem, ensemble.models, seed)
+    weights = findings.weights(weighted, chains.take(kept))
+    for data, row in zip(problem.datasets, fit["datasets"], strict=True):
+        row |= {"name": data.name, "kind": data.kind, "count": len(data)}
+        row |= weights.get(data.name, {})
+    summary = findings.verdict(acceptance, assessment) | {"caveat": CAVEAT}
+    summary |= {"acceptance": acceptance, "assessment": assessment}
+    summary |= {"compared_residues": residue_ranges(molecule, residues)}
+    summary |= {"structure": ensemble.summary(), "notes": notes} | fit
+    summary |= {"cis_peptides": findings.cis_peptides(weighted, chains.take(kept))}
+    summary |= {"energy_ordered": findings.energy_ordered(chains, order, rmsds, beyond)}
+    return Annealed(output.plain(summary), ensemble, points[order])
+
+
+def _write(out: Path, result: Annealed, covariance: bool) -> None:
+    # Matplotlib takes as long to import as several models take to anneal.
+    from ensemblage.workflows.annealing.plots import energy_ordered_figure, save_svg
+
+    result.ensemble.write(out, np.arange(len(result.ensemble.models)), covariance=covariance)
+    save_svg(energy_ordered_figure(result.summary), out / "energy_rmsd.svg")

@@ -1,0 +1,88 @@
+"""Anneal and minimise independent chains, a batch at a time, on any number of threads."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from ensemblage.lanes.vector import Rows
+from ensemblage.model.posterior import Batch, Posterior
+from ensemblage.model.term import Values
+from ensemblage.sampling.annealing import Stop, cool, fold, minimise
+
+Result = TypeVar("Result")
+
+
+class Chains(NamedTuple):
+    """Minimised chains. The last axis of each array runs over them."""
+
+    states: Rows
+    energy: Values
+    """All that was minimised, in kT."""
+    parts: Values
+    """By kind of energy, without the normalisation of the likelihoods."""
+    predicted: list[Rows]
+    """Per likelihood."""
+
+    def take(self, chosen: np.ndarray | slice) -> "Chains":
+        predicted = [each[:, chosen] for each in self.predicted]
+        return Chains(self.states[:, chosen], self.energy[chosen], self.parts[:, chosen], predicted)
+
+
+def joined(batches: Sequence[Chains]) -> Chains:
+    states, energy, parts, predicted = zip(*batches, strict=True)
+    each_set = [np.hstack(each) for each in zip(*predicted, strict=True)]
+    return Chains(np.hstack(states), np.hstack(energy), np.hstack(parts), each_set)
+
+
+def continued(weighted: Posterior, states: Rows) -> Batch:
+    """Make a batch with the joints and swaps of these states, and fresh nuisance parameters."""
+    batch, size = Batch(weighted), weighted.tree.size + len(weighted.pairings)
+    batch.scene.state[:size] = states[:size]
+    return batch
+
+
+def finish(batch: Batch, rng: np.random.Generator, stop: Stop, effort: float) -> Chains:
+    """Cool and minimise folded chains."""
+    cool(batch, rng, stop, effort)
+    minimise(batch, rng, stop)
+    scene = batch.scene
+    energy = scene.energy.sum(axis=0) + batch.normalisation()
+    return Chains(scene.state, energy, scene.energy, [each for _, _, each in batch.nuisance])
+
+
+def anneal_batch(
+    posterior: Posterior, weighted: Posterior, rng: np.random.Generator, stop: Stop, effort: float
+) -> Chains:
+    """Every potential starts from a log-harmonic fold, whose pull fades with the distance.
+
+    A harmonic wall would snap a random chain shut, with no time to find its topology.
+    """
+    hot = Batch(posterior)
+    fold(hot, rng, stop, effort)
+    return finish(continued(weighted, hot.scene.state), rng, stop, effort)
+
+
+def run_jobs(
+    job: Callable[[int, np.random.Generator, Stop], Result],
+    count: int,
+    seed: int,
+    threads: int,
+    done: Callable[[int], None],
+) -> list[Result]:
+    """Give each job a random stream of its own, so that the threads do not affect the results."""
+    streams, cancelled = np.random.default_rng(seed).spawn(count), Event()
+    results: list[Result] = []
+    with threadpool_limits(1), ThreadPoolExecutor(threads) as pool:
+        try:
+            done(0)
+            for result in pool.map(job, range(count), streams, [cancelled.is_set] * count):
+                results.append(result)
+                done(len(results))
+        finally:
+            cancelled.set()
+            pool.shutdown(cancel_futures=True)
+    return results

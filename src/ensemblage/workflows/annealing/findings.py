@@ -1,0 +1,156 @@
+"""What `anneal` reports of its chains: their fit, their agreement and their weights."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ensemblage.assessment.protocol import assess_arrays
+from ensemblage.assessment.settings import Settings
+from ensemblage.assessment.superpose import Floats
+from ensemblage.lanes.vector import Rows
+from ensemblage.model.distances import Bounded, Lognormal
+from ensemblage.model.fit import has_limits
+from ensemblage.model.isomers import peptide_bonds
+from ensemblage.model.posterior import Posterior
+from ensemblage.model.term import Values
+from ensemblage.model.weights import Weighted
+from ensemblage.workflows.annealing.chains import Chains
+from ensemblage.workflows.checking.violations import BINS
+from ensemblage.workflows.inference.verdict import LEAST_WELL_DEFINED
+from ensemblage.workflows.structures import Ensemble, alpha_carbons
+
+SAME_FOLD = 1.5
+"""Å of backbone RMSD to the lowest-energy model, within which a chain counts as converged."""
+OTHER_FOLD = 3.0
+"""Å, likewise, beyond which a kept model is another answer and not a variant of the same."""
+FEWEST_KEPT = 3
+LARGE_VIOLATION = BINS["distance"][-1]
+FEWEST_TO_ASSESS = 10
+"""Models from each half: the tests count no smaller cluster."""
+
+_PARTS = ("repulsion", "torsions", "geometry", "distances", "angles", "orientations")
+
+
+def compared_residues(ensemble: Ensemble) -> NDArray[np.int32]:
+    """Return the well-defined residues, or all where those are too few to stand for the fold."""
+    molecule = ensemble.molecule
+    every = molecule.residue_of[alpha_carbons(molecule)]
+    defined = np.sort(np.concatenate([every[:0], *ensemble.domains]))
+    return defined if len(defined) >= LEAST_WELL_DEFINED * len(every) else every
+
+
+def violations(weighted: Posterior, chains: Chains) -> Values | None:
+    """Return (restraints, chains): the Å by which distances exceed the files' limits, if any."""
+    found = []
+    for likelihood, predicted in zip(weighted.likelihoods, chains.predicted, strict=True):
+        if isinstance(likelihood, Weighted | Lognormal | Bounded):
+            data = likelihood.data
+            if has_limits(data):
+                lengths = np.exp(predicted)
+                beyond = np.fmax(data.lower[:, None] - lengths, lengths - data.upper[:, None])
+                found.append(np.fmax(beyond, 0))
+    return np.vstack(found) if found else None
+
+
+def energy_ordered(
+    chains: Chains, order: NDArray[np.intp], rmsds: Floats, beyond: Values | None
+) -> list[dict[str, Any]]:
+    """List the chains from the lowest energy up. The first of them are those of ensemble.cif."""
+    return [
+        {
+            "chain": chain + 1,
+            "energy": chains.energy[chain],
+            "rmsd_to_lowest": rmsds[chain],
+            "large_violations": None if beyond is None else sum(beyond[:, chain] > LARGE_VIOLATION),
+            "largest_violation": None if beyond is None else beyond[:, chain].max(),
+            "energy_parts": dict(zip(_PARTS, chains.parts[:, chain].round(2), strict=True)),
+        }
+        for chain in order
+    ]
+
+
+def acceptance(kept: NDArray[np.intp], rmsds: Floats, beyond: Values | None) -> dict[str, Any]:
+    """Count by the classical criterion, which is reported but selects nothing, and by RMSD."""
+    clean = None if beyond is None else beyond.max(axis=0) <= LARGE_VIOLATION
+    return {
+        "chains": len(rmsds),
+        "kept": len(kept),
+        "violation_limit": LARGE_VIOLATION,
+        "without_violations": None if clean is None else clean.sum(),
+        "kept_without_violations": None if clean is None else clean[kept].sum(),
+        "rmsd_limit": SAME_FOLD,
+        "near_lowest": (rmsds <= SAME_FOLD).sum(),
+        "kept_near_lowest": (rmsds[kept] <= SAME_FOLD).sum(),
+        "largest_kept_rmsd": rmsds[kept].max(),
+    }
+
+
+def assess_halves(points: Floats, energy: Values, keep: int, seed: int) -> dict[str, Any] | None:
+    """Treat each half of the chains as a run of its own, and compare the models that they keep."""
+    halves = np.array_split(np.arange(len(energy)), 2)
+    count = min(max(keep, FEWEST_TO_ASSESS), len(halves[1]))
+    if count < FEWEST_TO_ASSESS:
+        return None
+    # Back in the order of calculation, which the test of score convergence must not find sorted.
+    a, b = (half[np.sort(np.argsort(energy[half])[:count])] for half in halves)
+    scores, settings = (energy[a], energy[b]), Settings(seed=seed)
+    return assess_arrays(
+        points[a], points[b], scores=scores, align=True, settings=settings
+    ).summary()
+
+
+def weighted_sets(weighted: Posterior, chains: Chains) -> list[tuple[Weighted, Rows, Rows]]:
+    """Return each set of NOEs with the chains' parameters and predictions for it."""
+    sets = zip(weighted.likelihoods, weighted.parameter_rows, chains.predicted, strict=True)
+    return [
+        (each, chains.states[span], ln) for each, span, ln in sets if isinstance(each, Weighted)
+    ]
+
+
+def weights(weighted: Posterior, kept: Chains) -> dict[str, dict[str, Any]]:
+    """Return by data set the weight that the kept models ended with, and their RMS_work."""
+    found = {}
+    for likelihood, parameters, predicted in weighted_sets(weighted, kept):
+        weight, data = likelihood.report(parameters)[0]["weight"], likelihood.data
+        squares = np.average(likelihood.squares(parameters, predicted), 0, data.weight)
+        found[data.name] = {
+            "weight": {"mean": weight.mean(), "sd": weight.std()},
+            "rms_work": np.sqrt(squares.mean()),
+            "potential_unit": likelihood.potential.unit,
+        }
+    return found
+
+
+def cis_peptides(weighted: Posterior, kept: Chains) -> list[dict[str, Any]]:
+    """Give the share of the kept models in which each bond that was left to the data is cis."""
+    joints, residues, cis = peptide_bonds(weighted)
+    named = weighted.problem.molecule.residues
+    return [
+        {"residue": named[residue].label, "share": np.mean(np.cos(kept.states[joint]) > 0)}
+        for joint, residue in zip(joints[np.isnan(cis)], residues[np.isnan(cis)], strict=True)
+    ]
+
+
+def verdict(accepted: dict[str, Any], assessment: dict[str, Any] | None) -> dict[str, Any]:
+    """Say whether the lowest-energy fold was found again and again."""
+    reasons = []
+    kept, largest = accepted["kept"], accepted["largest_kept_rmsd"]
+    if kept < FEWEST_KEPT:
+        reasons.append(f"Fewer than {FEWEST_KEPT} models were kept, too few to show agreement.")
+    elif largest > OTHER_FOLD:
+        reasons.append(
+            f"The kept models lie up to {largest:.1f} Å from the lowest-energy one, over "
+            f"{OTHER_FOLD:g} Å. The data may be too sparse to fix the fold, or the search too "
+            "short; more --effort or --models would tell."
+        )
+    if assessment and not assessment["exhaustive"]:
+        reasons += assessment["reasons"]
+    agreed = (
+        f"Converged: the {kept} best models lie within {largest:.1f} Å of the lowest-energy one."
+    )
+    return {
+        "converged": not reasons,
+        "verdict": "NOT CONVERGED: do not rely on these models." if reasons else agreed,
+        "reasons": reasons,
+    }

@@ -1,0 +1,67 @@
+"""What `anneal` and `cross-validate` do before and after they calculate."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from ensemblage.errors import InputError
+from ensemblage.workflows import output
+from ensemblage.workflows.annealing.choices import Energy
+from ensemblage.workflows.preparation.options import InputOptions
+from ensemblage.workflows.preparation.prepare import prepare
+
+Files = Sequence[Path | str] | Path | str
+
+
+class Job:
+    """Read restraints, and a folder that is free to take the results."""
+
+    def __init__(
+        self,
+        command: str,
+        files: Files,
+        inputs: InputOptions,
+        sequence: Path | str | None,
+        energy: Energy,
+        settings: Mapping[str, Any],
+    ) -> None:
+        self.command, self.stopwatch = command, output.Stopwatch()
+        if sequence is not None:
+            inputs = replace(inputs, sequence=Path(sequence))
+        paths = [files] if isinstance(files, Path | str) else files
+        self.prepared = prepare([Path(each) for each in paths], inputs)
+        self.read = output.checksums([*self.prepared.paths, *energy.paths])
+        self.paths = {name: each for name, each in asdict(inputs).items() if isinstance(each, Path)}
+        """Known by their checksums, so that they may move."""
+        self.settings = output.plain(asdict(inputs) | energy.settings() | dict(settings))
+
+    def claim(self, out: Path | None, seed: int | None, overwrite: bool) -> int:
+        """Return the seed to use. Earlier results are only ever replaced by the same ones."""
+        if out is None:
+            return output.choose_seed(seed)
+        output.claim_folder(out, self.command, self.read, overwrite=overwrite)
+        if overwrite or not (out / "summary.json").exists():
+            return output.choose_seed(seed)
+        earlier = json.loads((out / "summary.json").read_bytes())
+        asked = self.settings | ({} if seed is None else {"seed": seed})
+        stored = earlier.get("settings", {}) | {"seed": earlier.get("seed")}
+        if other := [key for key in asked.keys() - self.paths if asked[key] != stored.get(key)]:
+            raise InputError(
+                f"{out} holds results with another {', '.join(sorted(other))}; choose another "
+                "--out, or pass --overwrite"
+            )
+        return output.choose_seed(stored["seed"])
+
+    def close(self, summary: dict[str, Any], out: Path | None, seed: int, threads: int) -> None:
+        """Add what was read and the provenance to the summary, and write it."""
+        reading = self.prepared.summary()
+        for row, figures in zip(reading["datasets"], summary["datasets"], strict=True):
+            row |= figures
+        reading["notes"] += summary["notes"]
+        settings = self.settings | {"threads": threads}
+        record = output.provenance(self.command, self.read, settings, seed, self.stopwatch)
+        summary |= output.plain(reading | record)
+        if out is not None:
+            output.write_summary(out, summary)

@@ -1,0 +1,266 @@
+"""`cross-validate`: complete cross-validation of the weight on the NOEs (Nilges 2008, 5.1)."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ensemblage.assessment.superpose import Floats
+from ensemblage.errors import InputError
+from ensemblage.lanes.types import LANES
+from ensemblage.model.assembly import PriorName, build_likelihoods, build_posterior
+from ensemblage.model.observations import Problem
+from ensemblage.model.posterior import Posterior
+from ensemblage.model.potentials import SIGMA, SoftSquare
+from ensemblage.model.term import Values
+from ensemblage.model.weights import Weighted
+from ensemblage.molecule.kinematics import coordinates
+from ensemblage.molecule.molecule import Molecule
+from ensemblage.sampling.annealing import Stop
+from ensemblage.workflows import output
+from ensemblage.workflows.annealing import findings
+from ensemblage.workflows.annealing.chains import (
+    Chains,
+    anneal_batch,
+    continued,
+    finish,
+    joined,
+    run_jobs,
+)
+from ensemblage.workflows.annealing.choices import (
+    EFFORT_RANGE,
+    WEIGHT_RANGE,
+    Energy,
+    choose_energy,
+    require_within,
+)
+from ensemblage.workflows.annealing.folds import Folds, assign_folds, without_fold
+from ensemblage.workflows.annealing.job import Files, Job
+from ensemblage.workflows.preparation.options import DEFAULT_OPTIONS, InputOptions
+
+ELBOW = 0.1
+"""The elbow region holds the weights whose RMS_cv is within this share of the least."""
+MOST_WEIGHTS, MOST_FOLDS = 64, 100
+_OCTAVES = np.arange(-5, 5)  # Of the default weights, about the potential's typical one.
+
+
+@dataclass(frozen=True)
+class CrossValidated:
+    """The result of `cross_validate`."""
+
+    summary: dict[str, Any]
+    """What summary.json holds."""
+    molecule: Molecule
+    models: Floats
+    """(weights, folds × models, atoms, 3), not superposed."""
+
+    def __repr__(self) -> str:
+        return f"<CrossValidated: {self.summary['verdict']}>"
+
+
+class _Trial(NamedTuple):
+    """One test set's chains: at the Bayesian weight, and then at each fixed one."""
+
+    chains: Chains
+    squares: Values
+    """(2, 1 + weights): the mean χ² of the working set and of the test set."""
+    counts: Values
+
+
+def cross_validate(
+    files: Files,
+    out: Path | str | None = None,
+    *,
+    inputs: InputOptions = DEFAULT_OPTIONS,
+    sequence: Path | str | None = None,
+    weights: Sequence[float] | None = None,
+    folds: int = 10,
+    models: int = 8,
+    potential: str | Path | SoftSquare = "log-harmonic",
+    prior: PriorName = "statistical",
+    effort: float = 1.0,
+    seed: int | None = None,
+    threads: int | None = None,
+    overwrite: bool = False,
+    progress: Callable[[str], None] = lambda status: None,
+) -> CrossValidated:
+    """Measure how well structures predict NOEs that were left out, over a range of weights.
+
+    The arguments are those of the command; without `out`, nothing is written.
+    """
+    threads, energy = output.choose_threads(threads), choose_energy(potential, None, None)
+    folder = None if out is None else Path(out)
+    settings = {"weights": weights, "folds": folds, "models": models}
+    settings |= {"prior": prior, "effort": effort}  # type: ignore[dict-item]
+    job = Job("cross-validate", files, inputs, sequence, energy, settings)
+    seed = job.claim(folder, seed, overwrite)
+    result = cross_validate_problem(
+        job.prepared.problem,
+        energy,
+        seed=seed,
+        threads=threads,
+        progress=progress,
+        **settings,  # type: ignore[arg-type]
+    )
+    if folder:
+        from ensemblage.workflows.annealing.plots import cross_validation_figure, save_svg
+
+        save_svg(cross_validation_figure(result.summary), folder / "cross_validation.svg")
+    job.close(result.summary, folder, seed, threads)
+    return result
+
+
+def cross_validate_problem(
+    problem: Problem,
+    energy: Energy | None = None,
+    *,
+    weights: Sequence[float] | None = None,
+    folds: int = 10,
+    models: int = 8,
+    prior: PriorName = "statistical",
+    effort: float = 1.0,
+    seed: int = 0,
+    threads: int = 1,
+    progress: Callable[[str], None] = lambda status: None,
+) -> CrossValidated:
+    """Like `cross_validate`, for restraints that are already in memory."""
+    require_within("the number of folds", folds, (2, MOST_FOLDS))
+    require_within("the number of models for each fold", models, (1, LANES))
+    require_within("the effort", effort, EFFORT_RANGE)
+    energy = energy or choose_energy("log-harmonic", None, None)
+    posterior = build_posterior(problem, prior)
+    weighted, notes = energy.apply(posterior)
+    noes = _noes(weighted)
+    if not noes:
+        raise InputError("cross-validation leaves out NOEs, and there are none")
+    scanned, datasets = _checked_weights(weights, noes), [each.data for each in noes]
+    assigned = assign_folds(problem, datasets, folds, np.random.default_rng([seed, 1]))
+    if len(np.unique(np.concatenate(assigned))) < folds:
+        raise InputError(f"there are too few distinct NOEs for {folds} folds")
+    for data, each in zip(datasets, assigned, strict=True):
+        if len(np.unique(each)) < 2:
+            raise InputError(f"{data.name}: too few NOEs to leave some out and keep others")
+
+    def run(index: int, rng: np.random.Generator, stop: Stop) -> _Trial | Chains:
+        if index == folds:
+            return _best(anneal_batch(posterior, weighted, rng, stop, effort), models)
+        working = without_fold(problem, datasets, assigned, index)
+        partial = Posterior(working, posterior.tree, posterior.priors, build_likelihoods(working))
+        chains, fixed = _scan(partial, energy, scanned, models, rng, stop, effort)
+        return _scored(fixed, chains, noes, [each == index for each in assigned], models)
+
+    def tell(done: int) -> None:
+        progress(f"Cross-validating: {min(done, folds)} of {folds} test sets")
+
+    results: list[Any] = run_jobs(run, folds + 1, seed, threads, tell)
+    *trials, whole = results
+    summary = _summarise(trials, scanned, weighted, whole) | {"notes": notes}
+    states = np.array([trial.chains.states[:, models:].T for trial in trials])
+    by_weight = states.reshape(folds, len(scanned), models, -1).swapaxes(0, 1)
+    points = coordinates(posterior.tree, by_weight.reshape(-1, states.shape[-1]))
+    points = points.reshape(len(scanned), folds * models, -1, 3)
+    return CrossValidated(output.plain(summary), problem.molecule, points)
+
+
+def _noes(weighted: Posterior) -> list[Weighted]:
+    return [each for each in weighted.likelihoods if isinstance(each, Weighted)]
+
+
+def _checked_weights(weights: Sequence[float] | None, noes: list[Weighted]) -> Values:
+    if weights is None:
+        largest = max(noes, key=lambda each: len(each.data)).potential
+        return np.exp2(np.rint(-2 * np.log2(largest.typical_sigma)) + _OCTAVES)
+    for weight in weights:
+        require_within("a weight", weight, WEIGHT_RANGE)
+    require_within("the number of distinct weights", len(set(weights)), (2, MOST_WEIGHTS))
+    return np.unique(np.array(weights, float))
+
+
+def _best(chains: Chains, count: int) -> Chains:
+    return chains.take(np.argsort(chains.energy, kind="stable")[:count])
+
+
+def _scan(
+    posterior: Posterior,
+    energy: Energy,
+    weights: Values,
+    models: int,
+    rng: np.random.Generator,
+    stop: Stop,
+    effort: float,
+) -> tuple[Chains, Posterior]:
+    """Anneal a working set, then reheat and cool its best chains at each weight.
+
+    Starting every weight from the same folds keeps the luck of folding out of the comparison.
+    """
+    best = _best(anneal_batch(posterior, energy.apply(posterior)[0], rng, stop, effort), models)
+    fixed, _ = replace(energy, weighting="fixed").apply(posterior)
+    batches, count = [best], len(weights) * models
+    for first in range(0, count, LANES):
+        which, start = np.divmod((first + np.arange(LANES)) % count, models)
+        batch = continued(fixed, best.states[:, start])
+        for likelihood, parameters, _ in batch.nuisance:
+            if isinstance(likelihood, Weighted):
+                parameters[SIGMA] = weights[which] ** -0.5
+        batches.append(finish(batch, rng, stop, effort))
+    return joined(batches).take(slice(models + count)), fixed
+
+
+def _scored(
+    fixed: Posterior, chains: Chains, whole: list[Weighted], tested: Folds, models: int
+) -> _Trial:
+    squares, counts = np.zeros((2, len(chains.energy))), np.zeros(2)
+    found = findings.weighted_sets(fixed, chains)
+    for (likelihood, parameters, predicted), each, test in zip(found, whole, tested, strict=True):
+        shares = each.data.weight * np.array([np.logical_not(test), test])
+        squares += shares @ likelihood.squares(parameters, predicted)
+        counts += shares.sum(axis=1)
+    return _Trial(chains, squares.reshape(2, -1, models).mean(axis=2), counts)
+
+
+def find_elbow(weights: Values, rms_cv: Values) -> dict[str, Any]:
+    """Return the run of weights about the minimum that come close to it, and the least of them."""
+    near, least = rms_cv <= (1 + ELBOW) * rms_cv.min(), int(rms_cv.argmin())
+    runs = np.cumsum(~near)
+    low, high = np.flatnonzero(near & (runs == runs[least]))[[0, -1]]
+    return {
+        "weight": weights[low],
+        "region": [weights[low], weights[high]],
+        "least_rms_cv_at": weights[least],
+        "open_below": low == 0,
+        "open_above": high == len(weights) - 1,
+    }
+
+
+def _summarise(
+    trials: list[_Trial], weights: Values, weighted: Posterior, whole: Chains
+) -> dict[str, Any]:
+    squares, counts = (np.array([trial[field] for trial in trials]) for field in (1, 2))
+    work, cv = np.sqrt(squares.sum(axis=0) / counts.sum(axis=0)[:, None])
+    error = np.sqrt(squares[:, 1] / counts[:, 1:]).std(axis=0, ddof=1) / np.sqrt(len(trials))
+    at_bayesian, *scan = (
+        dict(zip(("rms_work", "rms_cv", "rms_cv_error"), row, strict=True))
+        for row in zip(work, cv, error, strict=True)
+    )
+    elbow, by_name = find_elbow(weights, cv[1:]), findings.weights(weighted, whole)
+    sizes = [each.data.weight.sum() for each in _noes(weighted)]
+    variance = np.average([1 / row["weight"]["mean"] for row in by_name.values()], weights=sizes)
+    mean_square = np.average([row["rms_work"] ** 2 for row in by_name.values()], weights=sizes)
+    close = bool(cv[0] <= (1 + ELBOW) * cv[1:].min())
+    bayesian = {"weight": 1 / variance, "n_over_chi_squared": 1 / mean_square} | at_bayesian
+    verdict = (
+        f"The elbow is at a weight of {elbow['weight']:.3g}. The Bayesian weight, "
+        f"{1 / variance:.3g}, predicts the test sets {'within' if close else 'more than'} "
+        f"{ELBOW:.0%} {'of' if close else 'worse than'} the best."
+    )
+    return {
+        "verdict": verdict,
+        "unit": _noes(weighted)[0].potential.unit,
+        "scan": [{"weight": weight} | row for weight, row in zip(weights, scan, strict=True)],
+        "elbow": elbow,
+        "bayesian": bayesian | {"in_elbow": close},
+        "test_set_sizes": counts[:, 1],
+        "datasets": [by_name.get(data.name, {}) for data in weighted.problem.datasets],
+    }
