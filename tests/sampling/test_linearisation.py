@@ -1,4 +1,5 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -75,6 +76,21 @@ def test_the_filter_feels_the_gradient_of_the_posterior(kind):
     misses = np.linalg.norm(slope[:count] - batch.scene.by_joint[:, 0])
     rounding = 1e-3 * np.linalg.norm(slope)
     assert misses < rounding + 0.05 * np.linalg.norm(pulls[data] @ found.jacobian[data, :count])
+
+
+def test_a_prior_without_a_rule_enters_by_its_slope_and_curvature():
+    batch = evaluated(dataset("target"))
+    posterior, joints = batch.posterior, slice(batch.posterior.tree.size)
+    view = Linearisation(posterior, batch.scene.state[:, 0])
+    before, found = view(view.start)
+    contacts = slice(len(posterior.problem.datasets[0]), -len(MOLECULE.closures))
+    pulls = np.minimum(found.value - found.lower, 0)[contacts] / found.deviation[contacts] ** 2
+    posterior.priors = [*posterior.priors, SimpleNamespace(term=posterior.priors[0].term)]
+    after, _ = Linearisation(posterior, batch.scene.state[:, 0])(view.start)
+    first, second = (np.linalg.solve(c, view.start - mean) for mean, c in (before, after))
+    expected = pulls @ found.jacobian[contacts, joints]
+    assert np.linalg.norm((second - first)[joints] - expected) < 0.01 * np.linalg.norm(expected)
+    assert np.trace(after.covariance) < np.trace(before.covariance)
 
 
 def test_a_data_type_without_a_rule_is_refused_by_name():

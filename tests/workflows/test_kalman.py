@@ -93,7 +93,9 @@ def test_an_untrustworthy_result_exits_3(
     assert (summary["converged"], summary["diverged"]) == (False, words == "diverged")
 
 
-def test_refusals(helix, tmp_path, capsys, monkeypatch):
+def test_refusals(helix, estimate, tmp_path, capsys, monkeypatch):
+    assert run(helix, helix / "out") == 2
+    assert (helix / "out/covariance.npy").exists()
     assert run(helix, tmp_path, "--starts=1") == 2
     (tmp_path / "thesis.txt").write_text("mine")
     assert run(helix, tmp_path) == 2

@@ -1,6 +1,5 @@
 """`ensemblage errors`."""
 
-import sys
 from pathlib import Path
 
 from ensemblage.cli.inputs import DEFAULT_OPTIONS, Inputs
@@ -43,13 +42,13 @@ def errors(
     overwrite
         Write into a folder that holds other files.
     """
+    from ensemblage.cli.progress import live_status
     from ensemblage.cli.tables import show_reading
-    from ensemblage.lanes.jit import on_compiling
     from ensemblage.workflows.errors import error_distribution
     from ensemblage.workflows.output import choose_threads
 
     choose_threads(threads)
-    with on_compiling(lambda: print("Compiling, on this first run only…", file=sys.stderr)):
+    with live_status():
         summary = error_distribution(
             files, models=models, topology=topology, out=out, inputs=inputs, overwrite=overwrite
         ).summary

@@ -43,12 +43,12 @@ def kalman(
         Write into a folder that holds other files.
     """
     arguments = dict(locals())
+    from ensemblage.cli.progress import live_status
     from ensemblage.cli.tables import show_reading
-    from ensemblage.lanes.jit import on_compiling
     from ensemblage.workflows import kalman as workflow
 
-    with on_compiling(lambda: print("Compiling, on this first run only…", file=sys.stderr)):
-        estimate = workflow.kalman(**arguments)
+    with live_status() as progress:
+        estimate = workflow.kalman(**arguments, progress=progress)
     summary = estimate.summary
     show_reading(summary)
     print()

@@ -159,6 +159,7 @@ def run_filter(
     start: Values,
     reach: Values | float = np.inf,
     tolerance: float = TOLERANCE,
+    stop: Callable[[], bool] = lambda: False,
 ) -> Filtered:
     """Sweep until the mean settles.
 
@@ -182,7 +183,8 @@ def run_filter(
         earlier, deviations = deviations, np.sqrt(covariance.diagonal())
         shift += np.mean((1 - deviations / earlier) ** 2)
         shifts.append(max(np.sqrt(shift), np.max(abs(wanted) / deviations) / 10))
-        if settled := max(shifts[-_CALM_SWEEPS:]) < tolerance:
+        settled = max(shifts[-_CALM_SWEEPS:]) < tolerance
+        if settled or stop():
             break
         # Levenberg–Marquardt, with more drag on each unknown that swings to and fro.
         last, step = step, linalg.solve(np.eye(len(point)) + covariance * drag, wanted)

@@ -4,7 +4,8 @@ The unknowns are the joints, and the calibrations, Karplus coefficients and tens
 are central differences of the posterior's own kernels, which take LANES of them at a time.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -143,12 +144,10 @@ def _contacts(contacts: Contacts, positions: Rows) -> _Source:
     )
 
 
-def _geometry(prior: Prior, positions: Rows) -> _Source:
+def _geometry(prior: Repulsion | Springs, positions: Rows) -> _Source:
     """Treat a prior on distances as observations, as Altman and Jardetzky did."""
     if isinstance(prior, Repulsion):
         return _contacts(prior.contacts, positions)
-    if not isinstance(prior, Springs):
-        raise InputError(f"the Kalman filter cannot use the prior {type(prior).__name__}")
     first, second, rest = prior.atoms[:, :2], prior.atoms[:, 2:], prior.rest
 
     def read() -> Rows:
@@ -158,15 +157,31 @@ def _geometry(prior: Prior, positions: Rows) -> _Source:
     return _Source(np.arange(len(rest)), read, rest, rest, prior.deviation)
 
 
+def _by_step(priors: Iterable[Prior]) -> Iterable[tuple[float, list[Prior]]]:
+    """Group priors by the step for their curvature. One on atoms' places needs a small one."""
+    groups: dict[float, list[Prior]] = {}
+    for prior in priors:
+        on_joints = isinstance(prior, TorsionPrior | FreeBodies)
+        groups.setdefault(WELL_WIDTH if on_joints else 5 * STEP, []).append(prior)
+    return groups.items()
+
+
+def _gradient(batch: Batch) -> Rows:
+    batch.evaluate(WITH_GRADIENT)
+    return batch.scene.by_joint
+
+
 class Linearisation:
     """Views a posterior from near one state, whose errors and stereo swaps it holds fixed."""
 
     def __init__(self, posterior: Posterior, state: NDArray[np.floating]) -> None:
         self.posterior, self.state = posterior, state.astype(float)
-        tree, on_joints = posterior.tree, (TorsionPrior | FreeBodies)
-        local = [prior for prior in posterior.priors if isinstance(prior, on_joints)]
-        self._on_distances = [p for p in posterior.priors if not isinstance(p, on_joints)]
-        self._joints = Batch(Posterior(posterior.problem, tree, local, []))
+        tree, priors = posterior.tree, posterior.priors
+        self._on_distances = [each for each in priors if isinstance(each, Repulsion | Springs)]
+        self._smooth = [
+            (Batch(Posterior(posterior.problem, tree, group, [])), step)
+            for step, group in _by_step(each for each in priors if each not in self._on_distances)
+        ]
         self._batch = Batch(Posterior(posterior.problem, tree, [], posterior.likelihoods))
         rows, means, deviations = list(range(tree.size)), [], []
         for likelihood, span in zip(posterior.likelihoods, posterior.parameter_rows, strict=True):
@@ -205,19 +220,19 @@ class Linearisation:
         return self._prior(state), Observations(np.concatenate(keys), value, jacobian, *limits)
 
     def _prior(self, state: Values) -> Gaussian:
-        """Match the slope of the prior on the joints, and its curvature in the present wells."""
-        batch, tree = self._joints, self.posterior.tree
-        state = state[: len(batch.scene.state)]
-
-        def read() -> Rows:
-            batch.evaluate(WITH_GRADIENT)
-            return batch.scene.by_joint
-
-        batch.scene.state[:] = state[:, None]
-        slope, joints = read()[:, 0].astype(float), np.arange(tree.size)
-        curvature = _derivatives(batch, state, joints, np.full(tree.size, WELL_WIDTH), read)
-        unit = np.where(tree.slides, SEPARATION, LOOSEST_TORSION)
-        stiffness, axes = linalg.eigh((curvature + curvature.T) / 2 * np.outer(unit, unit))
+        """Match the slope of the other priors, and their curvature where that is positive."""
+        tree = self.posterior.tree
+        joints, unit = np.arange(tree.size), np.where(tree.slides, SEPARATION, LOOSEST_TORSION)
+        slope, curvature = np.zeros(tree.size), np.zeros((tree.size, tree.size))
+        for batch, step in self._smooth:
+            own_state = state[: len(batch.scene.state)]
+            batch.scene.state[:] = own_state[:, None]
+            slope += _gradient(batch)[:, 0]
+            steps = np.full(tree.size, step)
+            own = _derivatives(batch, own_state, joints, steps, partial(_gradient, batch))
+            stiffness, axes = linalg.eigh((own + own.T) / 2 * np.outer(unit, unit))
+            curvature += axes * np.maximum(stiffness, 0) @ axes.T
+        stiffness, axes = linalg.eigh(curvature)
         factor = unit[:, None] * axes / np.sqrt(np.maximum(stiffness, 1))
         covariance = factor @ factor.T
         return Gaussian(

@@ -123,7 +123,6 @@ def _conclude(
         output.claim_folder(Path(out), "errors", read, overwrite=overwrite)
         with output.whole_file(Path(out) / "potential.json") as scratch:
             write_potential(scratch, potential._asdict())
-        with output.whole_file(Path(out) / "errors.svg") as scratch:
-            write_plot(scratch, sample, potential)
+        write_plot(Path(out) / "errors.svg", sample, potential)
         output.write_summary(Path(out), summary)
     return ErrorDistribution(sample, potential, summary)

@@ -3,12 +3,12 @@
 from pathlib import Path
 
 import numpy as np
-from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ensemblage.model.potentials import SoftSquare
 from ensemblage.model.term import Values
+from ensemblage.workflows.annealing.plots import save_svg
 from ensemblage.workflows.errors_fits import Sample, fit_normal, histogram, negative_log_density
 
 ERROR_LABEL = "Reference − measured distance (Å)"
@@ -50,5 +50,4 @@ def write_plot(path: Path, sample: Sample, potential: SoftSquare) -> None:
     left.set_xlabel(ERROR_LABEL)
     middle.set_xlabel("ln(reference / measured distance)")
     draw_potential(right, sample, potential)
-    with rc_context({"svg.hashsalt": "ensemblage", "svg.fonttype": "none"}):
-        figure.savefig(path, format="svg", metadata={"Date": None})
+    save_svg(figure, path)

@@ -1,8 +1,7 @@
 """`kalman`: a mean structure and its covariance, by the extended Kalman filter."""
 
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,23 +18,20 @@ from ensemblage.model.assembly import PriorName, build_posterior
 from ensemblage.model.posterior import Batch, Posterior
 from ensemblage.model.term import Values
 from ensemblage.molecule.molecule import Molecule
+from ensemblage.sampling.annealing import Stop
 from ensemblage.sampling.dynamics import Dynamics
 from ensemblage.sampling.kalman import Filtered, run_filter
 from ensemblage.sampling.linearisation import Linearisation, error_rows
 from ensemblage.sampling.starts import find_starts
+from ensemblage.workflows.annealing.chains import run_jobs
+from ensemblage.workflows.annealing.choices import Energy, require_within
+from ensemblage.workflows.annealing.job import Files, Job
 from ensemblage.workflows.output import (
-    Stopwatch,
-    checksums,
-    choose_seed,
     choose_threads,
-    claim_folder,
     plain,
-    provenance,
     whole_file,
-    write_summary,
 )
 from ensemblage.workflows.preparation.options import DEFAULT_OPTIONS, InputOptions
-from ensemblage.workflows.preparation.prepare import prepare
 from ensemblage.workflows.structures import (
     alpha_carbons,
     as_atoms,
@@ -99,56 +95,56 @@ class KalmanEstimate:
 
 
 def kalman(
-    files: Sequence[Path | str] | Path | str,
-    *,
+    files: Files,
     out: Path | str | None = None,
+    *,
     inputs: InputOptions = DEFAULT_OPTIONS,
+    sequence: Path | str | None = None,
     prior: PriorName = "statistical",
     starts: int = 2,
     covariance: bool = False,
     seed: int | None = None,
     threads: int | None = None,
     overwrite: bool = False,
+    progress: Callable[[str], None] = lambda status: None,
 ) -> KalmanEstimate:
     """Filter from several independently annealed starts, and return the best one's Gaussian.
 
     With `out`, write mean.cif, summary.json and, if `covariance`, covariance.npy.
     """
-    stopwatch = Stopwatch()
-    seed, threads = choose_seed(seed), choose_threads(threads)
-    if not 2 <= starts <= MOST_STARTS:
-        raise InputError(f"the number of starts must be from 2 to {MOST_STARTS}, got {starts}")
-    paths = [Path(each) for each in ([files] if isinstance(files, Path | str) else files)]
-    prepared = prepare(paths, inputs)
-    posterior = build_posterior(prepared.problem, prior)
+    threads, folder = choose_threads(threads), None if out is None else Path(out)
+    require_within("the number of starts", starts, (2, MOST_STARTS))
+    settings = {"prior": prior, "starts": starts, "covariance": covariance}
+    energy = Energy("log-harmonic", "fixed", None, ())
+    job = Job("kalman", files, inputs, sequence, energy, settings)
+    posterior = build_posterior(job.prepared.problem, prior)
     if posterior.tree.size > MOST_JOINTS:
         raise InputError(
             f"the molecule has {posterior.tree.size:,} torsions, and the Kalman filter takes at "
             f"most {MOST_JOINTS:,}; use `anneal` or `infer`"
         )
-    read = checksums(prepared.paths)
-    if out is not None:
-        claim_folder(Path(out), "kalman", read, overwrite=overwrite)
-    streams = np.random.default_rng(seed).spawn(starts + 1)
-    # One thread per start, which also makes the result the same for any number of them.
-    with threadpool_limits(1), ThreadPoolExecutor(threads) as pool:
-        passes = list(pool.map(lambda rng: _filter_from_scratch(posterior, rng), streams[1:]))
-        passes.sort(key=lambda each: (each.filtered.divergence is not None, each.energy))
-        mean, factor, figures = _in_space(passes, streams[0])
-    summary = prepared.summary() | figures
-    for row, parameters in zip(summary["datasets"], _parameters(passes[0]), strict=True):
-        row |= parameters
-    settings = asdict(inputs) | {"prior": prior, "starts": starts, "covariance": covariance}
-    summary = plain(summary | provenance("kalman", read, settings, seed, stopwatch))
-    estimate = KalmanEstimate(prepared.problem.molecule, mean, factor, summary)
-    if out is not None:
-        _write(estimate, Path(out), covariance)
+    seed = job.claim(folder, seed, overwrite)
+    passes = run_jobs(
+        lambda _, rng, stop: _filter_from_scratch(posterior, rng, stop),
+        starts,
+        seed,
+        threads,
+        lambda done: progress(f"Annealing and filtering: {done} of {starts} starts"),
+    )
+    passes.sort(key=lambda each: (each.filtered.divergence is not None, each.energy))
+    with threadpool_limits(1):  # So that rounding does not depend on the number of cores.
+        mean, factor, summary = _in_space(passes, np.random.default_rng(seed))
+    summary = plain(summary | {"datasets": _parameters(passes[0]), "notes": []})
+    estimate = KalmanEstimate(posterior.problem.molecule, mean, factor, summary)
+    if folder:
+        _write(estimate, folder, covariance)
+    job.close(summary, folder, seed, threads)
     return estimate
 
 
-def _filter_from_scratch(posterior: Posterior, rng: np.random.Generator) -> _Pass:
+def _filter_from_scratch(posterior: Posterior, rng: np.random.Generator, stop: Stop) -> _Pass:
     batch = Batch(posterior)
-    batch.scene.state[:] = find_starts(batch, LANES, rng, lambda: False)
+    batch.scene.state[:] = find_starts(batch, LANES, rng, stop)
     # The filter must be told the errors. Those of a minimum would be too small, so take them warm.
     dynamics, rows = Dynamics(batch), error_rows(posterior)
     errors, energies = [], []
@@ -163,7 +159,7 @@ def _filter_from_scratch(posterior: Posterior, rng: np.random.Generator) -> _Pas
     state = batch.scene.state[:, best].copy()
     state[rows] = np.mean(errors[_SETTLING_ROUNDS // 2 :], axis=0)[:, best]
     view = Linearisation(posterior, state)
-    return _Pass(view, run_filter(view, view.start, view.reach), float(energy[best]))
+    return _Pass(view, run_filter(view, view.start, view.reach, stop=stop), float(energy[best]))
 
 
 def _parameters(best: _Pass) -> list[dict[str, dict[str, float]]]:
@@ -242,6 +238,7 @@ def _in_space(
 
 
 def _write(estimate: KalmanEstimate, folder: Path, covariance: bool) -> None:
+    (folder / "summary.json").unlink(missing_ok=True)
     ellipsoids = estimate.ellipsoids.astype(float)
     spread = np.sqrt(np.trace(ellipsoids, axis1=1, axis2=2))
     file = as_cif(as_atoms(estimate.molecule, estimate.mean[None], spread), "mean")
@@ -257,4 +254,3 @@ def _write(estimate: KalmanEstimate, folder: Path, covariance: bool) -> None:
         with whole_file(path) as scratch:
             shape = (estimate.mean.size,) * 2
             estimate.covariance(np.lib.format.open_memmap(scratch, "w+", np.float32, shape))
-    write_summary(folder, estimate.summary)
