@@ -157,6 +157,13 @@ def test_the_interval_shows_how_unsure_the_precision_of_1avx_is(data):
     assert found.sampling_precision == pytest.approx(17.936, abs=1e-3) and low < 13 < 17 < high < 23
 
 
+def test_the_interval_of_independent_draws_in_many_clusters_is_not_inflated():
+    even = np.full(12, 1 / 12)
+    found = [assess_arrays(*two_samples(seed, even, even, 1000, beads=10)) for seed in range(3)]
+    assert all(each.precision_interval[1] < 3 for each in found if each.sampling_precision < 2)
+    assert any(each.sampling_precision < 2 for each in found)
+
+
 def test_a_density_is_the_sum_of_gaussians():
     rng = np.random.default_rng(0)
     models, masses = rng.normal(size=(10, 3, 3)) * [8, 4, 2] + 500, np.array([100, 200, 700.0])

@@ -17,7 +17,8 @@ LEAST_POPULATION = 80.0  # per cent
 
 BOOTSTRAP_REPLICATES = 400
 BOOTSTRAP_BLOCKS = 25  # of consecutive models per sample: long enough to keep a chain's memory
-INTERVAL_LEVEL = 0.9
+# Test 3 rejects 5% of fair samples, so a 90% interval would often reach to where all modes merge.
+INTERVAL_LEVEL = 0.8
 
 Counts = NDArray[np.int64]
 
@@ -39,7 +40,7 @@ def members_by_group(clustering: Clustering, groups: NDArray[np.intp]) -> Counts
     return np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)[1:]
 
 
-def chi_square(tables: Counts, yates: bool = False) -> tuple[Floats, Counts]:
+def chi_square(tables: NDArray, yates: bool = False) -> tuple[Floats, Counts]:
     """Return χ² and its degrees of freedom for tables (..., clusters, 2), skipping empty rows."""
     sizes, samples = tables.sum(axis=-1, keepdims=True), tables.sum(axis=-2, keepdims=True)
     expected = sizes * samples / np.maximum(samples.sum(axis=-1, keepdims=True), 1)
@@ -84,6 +85,18 @@ def sampling_precision(rows: Sequence[Row], *, lenient: bool = False) -> float |
     return rows[int(passing.argmax())].threshold if passing.any() else None
 
 
+def _chance_part(observed: Floats, replicates: Floats) -> Floats:
+    """Return the part of a table's imbalance that the scatter of its replicates accounts for.
+
+    A replicate has its own noise on top of that in the table. Left in, it would double χ².
+    """
+    expected = np.outer(observed.sum(axis=1), observed.sum(axis=0)) / observed.sum()
+    statistic = float(chi_square(observed)[0])
+    noise = float(chi_square(replicates)[0].mean()) - statistic
+    real = np.sqrt(np.clip(1 - noise / statistic, 0, 1)) if statistic else 0.0
+    return (1 - real) * (observed - expected)
+
+
 def precision_interval(
     thresholds: Floats,
     clusterings: Sequence[Clustering],
@@ -107,6 +120,10 @@ def precision_interval(
         members = members[members.sum(axis=1) >= rules.least_members].astype(float)
         halves = zip(draws, np.split(members, counts[:1], axis=1), strict=True)
         tables = np.stack([drawn @ half.T for drawn, half in halves], axis=-1)
+        observed = np.add.reduceat(members, [0, counts[0]], axis=1)
+        counted = observed.min(axis=1) >= rules.least_members
+        if counted.sum() > 1:
+            tables[:, counted] -= _chance_part(observed[counted], tables[:, counted])
         columns.append(criteria(tables, totals, rules)[:3])
     passing = passes(*np.transpose(columns, (1, 2, 0)), lenient=rules.lenient)
     found = np.where(passing.any(axis=1), thresholds[passing.argmax(axis=1)], np.inf)

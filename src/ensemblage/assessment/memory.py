@@ -58,6 +58,6 @@ def require_memory(
     """Refuse a job that does not fit."""
     if needed > budget:
         raise InputError(
-            f"{what} need {needed / GIGABYTE:.2g} GB of memory, and the budget is "
-            f"{budget / GIGABYTE:.2g} GB; {remedy}, or raise --memory"
+            f"{what} need {needed / GIGABYTE:.3g} GB of memory, and the budget is "
+            f"{budget / GIGABYTE:.3g} GB; {remedy}, or raise --memory"
         )

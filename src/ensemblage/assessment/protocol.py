@@ -181,6 +181,14 @@ def _component_precisions(
     return precisions
 
 
+def budget_for_pairs(models: Models, count: int, settings: Settings) -> int:
+    """Return the memory that is left for the pairs, refusing a job for which it is too little."""
+    budget = memory_budget(settings.memory)
+    working = _WORKING_COPIES * models.coordinates.nbytes if isinstance(models, Structures) else 0
+    require_memory(working + pair_bytes(count), budget, f"{count:,} models and their pairs")
+    return budget - working
+
+
 def run_protocol(
     models: Models,
     sizes: tuple[int, int],
@@ -191,10 +199,7 @@ def run_protocol(
     rules, count = settings.conventions, sum(checked_sizes(sizes))
     values = {name: checked_values(name, pair, sizes) for name, pair in quantities.items()}
     structures = models if isinstance(models, Structures) else None
-    budget = memory_budget(settings.memory)
-    working = _WORKING_COPIES * structures.coordinates.nbytes if structures else 0
-    require_memory(working + pair_bytes(count), budget, f"{count:,} models and their pairs")
-    budget -= working
+    budget = budget_for_pairs(models, count, settings)
 
     if not isinstance(models, Structures | DistanceMatrix):
         # A user's function may be slow, or unsafe in threads: call it once a pair, from here.

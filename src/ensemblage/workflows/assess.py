@@ -13,6 +13,7 @@ from ensemblage.assessment.distances import Distance, DistanceFunction, Distance
 from ensemblage.assessment.findings import SCORE
 from ensemblage.assessment.protocol import (
     Pair,
+    budget_for_pairs,
     checked_sizes,
     checked_values,
     run_protocol,
@@ -168,7 +169,9 @@ def assess(
             job = _from_function(a, b, distance, gather_quantities(scores, columns, [{}, {}]))
         else:
             job = _from_structures(a, b, scores, columns, options, settings)
-    checked_sizes(job.sizes)
+    count = sum(checked_sizes(job.sizes))
+    if thin == 1:  # refuse at once, not after a pass over the models
+        budget_for_pairs(job.models, count, settings)
     job.quantities |= quantities or {}
     origins, notes = _thin(job, thin)
     notes = [f"{each.message}." for each in caught or () if each.category is UserWarning] + notes

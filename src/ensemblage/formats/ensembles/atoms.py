@@ -9,6 +9,7 @@ from biotite.structure import AtomArrayStack
 from biotite.structure.io.pdbx import CIFBlock, CIFCategory, CIFFile
 from numpy.typing import NDArray
 
+from ensemblage.assessment.memory import require_memory
 from ensemblage.errors import InputError
 from ensemblage.formats.ensembles.coordinates import (
     MAX_BYTES,
@@ -27,7 +28,7 @@ from ensemblage.formats.text import read_text
 ATOM_CHOICES = {"trace": ("CA", "C4'"), "backbone": ("N", "CA", "C", "P", "C4'"), "heavy": ()}
 _SALT = frozenset({"NA", "NA+", "SOD", "K", "K+", "POT", "CL", "CL-", "CLA"})
 _SPHERES = "ihm_sphere_obj_site"
-_PARSED_SIZE = 20  # bytes of memory for a byte of text, while it is parsed
+_PDB_GROWTH, _CIF_GROWTH = 5, 20  # bytes of memory for a byte of text, while it is parsed
 
 
 def _from_atoms(stack: AtomArrayStack) -> Ensemble:
@@ -80,8 +81,10 @@ def _from_spheres(block: CIFBlock, path: Path) -> Ensemble:
 
 def read_particles(path: Path, budget: int) -> Ensemble:
     """Read all atoms and then all spheres, which is also their order in an entry's DCD file."""
-    text = read_text(path, min(MAX_BYTES, budget // _PARSED_SIZE))
+    text = read_text(path, min(MAX_BYTES, budget // _PDB_GROWTH))
     block = cif_block(text, path)
+    if block is not None:  # its tables are parsed only now
+        require_memory(_CIF_GROWTH * len(text), budget, f"{path}: the tables", "save them as DCD")
     if block is None or _SPHERES not in block:
         return replace(_from_atoms(stack_models(text, block, path)), files=(path,))
     found = _from_spheres(block, path)
