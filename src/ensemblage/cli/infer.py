@@ -24,6 +24,7 @@ def infer(
     runs: int | None = None,
     replicas: int | None = None,
     prior: Literal["statistical", "repulsion"] | None = None,
+    errors: Literal["robust", "plain"] | None = None,
     tempering: Literal["power", "tsallis"] | None = None,
     overwrite: bool = False,
 ) -> int:
@@ -50,7 +51,10 @@ def infer(
     replicas
         Per run: 16, or a multiple of it for a ladder that reaches higher.
     prior
-        "statistical", the default, adds Ramachandran and rotamer densities to the repulsion.
+        "statistical", the default, adds torsion densities, hydrogen bonds and packing to the
+        paper's "repulsion".
+    errors
+        "robust", the default, lets some NOEs be wrong; "plain" is the paper's single error.
     tempering
         "power", the default, tempers the whole posterior; "tsallis" is the scheme of ISD.
     overwrite

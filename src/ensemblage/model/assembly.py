@@ -8,8 +8,12 @@ import numpy as np
 from ensemblage.model import couplings, dihedrals, dipolar, distances
 from ensemblage.model.bodies import FreeBodies
 from ensemblage.model.contacts import find_contacts
+from ensemblage.model.hydrogen_bonds import HydrogenBonds
 from ensemblage.model.observations import Couplings, Dihedrals, DipolarCouplings, Distances, Problem
+from ensemblage.model.outliers import allow_outliers
+from ensemblage.model.packing import Packing
 from ensemblage.model.posterior import Posterior
+from ensemblage.model.ranges import held_residues
 from ensemblage.model.repulsion import Repulsion
 from ensemblage.model.residue_priors import torsion_priors
 from ensemblage.model.scene import GEOMETRY
@@ -20,6 +24,9 @@ from ensemblage.molecule.molecule import Molecule
 from ensemblage.molecule.tree import build_tree
 
 PriorName = Literal["statistical", "repulsion"]
+"""The paper's prior is "repulsion". The other adds torsion densities, hydrogen bonds and packing."""
+ErrorsName = Literal["robust", "plain"]
+"""Whether NOEs may be outliers."""
 
 LIKELIHOODS: dict[type, Callable[[list[Any], Molecule], list[Likelihood]]] = {
     Distances: distances.likelihoods,
@@ -41,17 +48,24 @@ def build_likelihoods(problem: Problem) -> list[Likelihood]:
     ]
 
 
-def build_posterior(problem: Problem, prior: PriorName = "statistical") -> Posterior:
-    """Assemble the posterior; "repulsion" leaves out the Ramachandran and rotamer densities."""
+def build_posterior(
+    problem: Problem, prior: PriorName = "statistical", errors: ErrorsName = "plain"
+) -> Posterior:
     molecule = problem.molecule
     # Alignment tensors hold the rest of the molecule still, so the root must be free to wobble.
     tree = build_tree(molecule, swivel=any(data.kind == "rdc" for data in problem.datasets))
     priors: list[Prior] = [Repulsion(find_contacts(molecule))]
     priors += torsion_priors(molecule, tree, statistical=prior == "statistical")
+    if prior == "statistical":
+        held = held_residues(problem)
+        priors += [HydrogenBonds(molecule, held), Packing(molecule, held)]
     if molecule.closures:
         table = np.array(molecule.closures)
         priors.append(Springs(GEOMETRY, table[:, [0, 1, 0, 0]], table[:, 2], table[:, 3]))
     priors += symmetry_priors(problem)
     if len(tree.joints_of_bodies()):
         priors.append(FreeBodies(tree))
-    return Posterior(problem, tree, priors, build_likelihoods(problem))
+    likelihoods = build_likelihoods(problem)
+    if errors == "robust":
+        likelihoods = [allow_outliers(likelihood) for likelihood in likelihoods]
+    return Posterior(problem, tree, priors, likelihoods)

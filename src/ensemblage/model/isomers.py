@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from ensemblage.lanes.types import LANES
 from ensemblage.model.distances import Bounded, Lognormal
+from ensemblage.model.outliers import without_outliers
 from ensemblage.model.posterior import Batch, Posterior
 from ensemblage.model.ranges import point_residues
 from ensemblage.model.term import Values
@@ -33,7 +34,8 @@ def evidence_for_cis(batch: Batch, rng: np.random.Generator) -> Values:
     problem, state = batch.posterior.problem, batch.scene.state
     joints = peptide_bonds(batch.posterior)[0]
     residue_of = point_residues(problem.molecule, problem.sites)
-    sets = [each for each in batch.nuisance if isinstance(each[0], Lognormal | Bounded)]
+    plain = [(without_outliers(each), *arrays) for each, *arrays in batch.nuisance]
+    sets = [each for each in plain if isinstance(each[0], Lognormal | Bounded)]
     evidence = np.zeros(len(problem.molecule.residues))
     for omega, sign in ((np.pi, 1), (0, -1)):
         seen: list[list[Values]] = [[] for _ in sets]

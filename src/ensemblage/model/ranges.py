@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ensemblage.model.observations import Indices, Site
+from ensemblage.model.observations import Distances, Indices, Problem, Site
 from ensemblage.molecule.molecule import Molecule
 
 RANGES = ("intra-residue", "sequential", "medium", "long", "inter-chain")
 _SEPARATIONS = (1, 2, 5)  # At which sequential, medium and long range begin.
+_HELD_BEYOND = 2  # Residues. NOEs between closer ones are seen in random coils too.
 
 
 def point_residues(molecule: Molecule, sites: Sequence[Site]) -> Indices:
@@ -27,3 +29,16 @@ def range_classes(molecule: Molecule, residue_pairs: Indices, starts: Indices) -
     classes = np.digitize(abs(places[first] - places[second]), _SEPARATIONS)
     classes[chains[first] != chains[second]] = RANGES.index("inter-chain")
     return np.minimum.reduceat(classes, starts[:-1]).astype(np.int32)
+
+
+def held_residues(problem: Problem) -> NDArray[np.bool_]:
+    """Mark the residues that some restraint ties to a distant one, and single gaps between them."""
+    held = np.zeros(len(problem.molecule.residues), bool)
+    residue_of = point_residues(problem.molecule, problem.sites)
+    for data in problem.datasets:
+        if isinstance(data, Distances):
+            ends = residue_of[data.pairs]
+            separation = np.minimum.reduceat(abs(ends[:, 0] - ends[:, 1]), data.starts[:-1])
+            held[ends[np.repeat(separation > _HELD_BEYOND, np.diff(data.starts))]] = True
+    held[1:-1] |= held[:-2] & held[2:]
+    return held

@@ -8,10 +8,9 @@ for the average structure, so disordered residues, which no restraint holds, are
 from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ensemblage.model.observations import Distances, Problem
-from ensemblage.model.ranges import point_residues
+from ensemblage.model.observations import Problem
+from ensemblage.model.ranges import held_residues
 from ensemblage.model.scene import GEOMETRY
 from ensemblage.model.springs import Springs
 from ensemblage.model.term import Prior
@@ -20,7 +19,6 @@ ASYMMETRY = 0.5
 """Å: the deviation of the difference between two distances that symmetry relates."""
 
 _PARTNERS = (1 / 7, 1 / 3)  # Each residue is compared with those this far along the chain.
-_HELD_BEYOND = 2  # Residues. A restraint between closer ones does not make them ordered.
 
 
 def symmetry_priors(problem: Problem) -> list[Prior]:
@@ -31,7 +29,7 @@ def symmetry_priors(problem: Problem) -> list[Prior]:
     ]
     for group in problem.symmetric_chains:
         copies = np.array([carbons[chains == chain] for chain in group])
-        copies = copies[:, _held_residues(problem)[molecule.residue_of[copies]].any(axis=0)]
+        copies = copies[:, held_residues(problem)[molecule.residue_of[copies]].any(axis=0)]
         for share in _PARTNERS:
             partners = np.roll(copies, 1 + int(share * copies.shape[1]), axis=1)
             for one, other in pairwise(range(len(group))):
@@ -42,14 +40,3 @@ def symmetry_priors(problem: Problem) -> list[Prior]:
         return []
     atoms = np.hstack(springs).T
     return [Springs(GEOMETRY, atoms, np.zeros(len(atoms)), np.full(len(atoms), ASYMMETRY))]
-
-
-def _held_residues(problem: Problem) -> NDArray[np.bool_]:
-    held = np.zeros(len(problem.molecule.residues), bool)
-    residue_of = point_residues(problem.molecule, problem.sites)
-    for data in problem.datasets:
-        if isinstance(data, Distances):
-            ends = residue_of[data.pairs]
-            separation = np.minimum.reduceat(abs(ends[:, 0] - ends[:, 1]), data.starts[:-1])
-            held[ends[np.repeat(separation > _HELD_BEYOND, np.diff(data.starts))]] = True
-    return held

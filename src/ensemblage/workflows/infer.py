@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 from ensemblage.errors import InputError
 from ensemblage.formats import run_store
 from ensemblage.formats.run_store import Trace
-from ensemblage.model.assembly import PriorName, build_posterior
+from ensemblage.model.assembly import ErrorsName, PriorName, build_posterior
 from ensemblage.model.posterior import Posterior
 from ensemblage.molecule.kinematics import coordinates
 from ensemblage.sampling.ladder import Scheme
@@ -72,6 +72,7 @@ def infer(
     runs: int | None = None,
     replicas: int | None = None,
     prior: PriorName | None = None,
+    errors: ErrorsName | None = None,
     tempering: Scheme | None = None,
     overwrite: bool = False,
     progress: Callable[[str], None] = lambda status: None,
@@ -97,6 +98,7 @@ def infer(
         "runs": runs,
         "replicas": replicas,
         "prior": prior,
+        "errors": errors,
         "tempering": tempering,
     }
     asked = {name: value for name, value in chosen.items() if value is not None}
@@ -111,7 +113,7 @@ def infer(
     with folder.locked(out), threadpool_limits(1):
         stored = folder.stored_settings(out, read, asked, overwrite=overwrite)
         sampling = Sampling.among(stored) if stored else sampling
-        posterior = build_posterior(prepared.problem, sampling.prior)
+        posterior = build_posterior(prepared.problem, sampling.prior, sampling.errors)
         if not stored:
             folder.create_store(out, prepared.paths, read, asked | asdict(sampling), posterior)
         with run_store.opened(out / run_store.NAME) as store:

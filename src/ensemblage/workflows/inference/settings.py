@@ -6,7 +6,7 @@ from typing import Any, get_args
 
 from ensemblage.errors import InputError
 from ensemblage.lanes.types import LANES
-from ensemblage.model.assembly import PriorName
+from ensemblage.model.assembly import ErrorsName, PriorName
 from ensemblage.sampling.ladder import Scheme
 
 LEAST_RUNS = 2
@@ -21,6 +21,7 @@ class Sampling:
     runs: int
     replicas: int = LANES
     prior: PriorName = "statistical"
+    errors: ErrorsName = "robust"
     tempering: Scheme = "power"
 
     def __post_init__(self) -> None:
@@ -30,8 +31,8 @@ class Sampling:
             raise InputError(
                 f"replicas must be a multiple of {LANES} up to {MOST_REPLICAS}, got {self.replicas}"
             )
-        for name, choices in (("prior", get_args(PriorName)), ("tempering", get_args(Scheme))):
-            if getattr(self, name) not in choices:
+        for name, kind in (("prior", PriorName), ("errors", ErrorsName), ("tempering", Scheme)):
+            if getattr(self, name) not in (choices := get_args(kind)):
                 raise InputError(
                     f"{name} must be {' or '.join(choices)}, got {getattr(self, name)!r}"
                 )

@@ -55,6 +55,9 @@ def judge_targets(target: Values, lower: Values, upper: Values, declared: bool) 
     elif (piles := _piles(counts)).any():
         where = " and ".join(f"{value:g}" for value in values[piles])
         reasons.append(f"targets pile up at {where} Å, as a cap or a class would")
+        if not declared and _scaled_limits(target[measured], lower[measured], upper[measured]):
+            reasons.append("all are one fixed share of the upper limit, as converted limits are")
+            piles[:] = True
         measured[measured] = ~piles[which]
     return Verdict(measured, reasons)
 
@@ -69,6 +72,14 @@ def _midpoints(target: Values, lower: Values, upper: Values) -> Mask:
         if follows.mean() >= _CLASS_COVERAGE and np.ptp(lower[middle]) > 0:
             return np.zeros_like(middle)
     return middle
+
+
+def _scaled_limits(target: Values, lower: Values, upper: Values) -> bool:
+    """Tell upper limits that were stretched by a factor, over a lower limit of mere contact."""
+    if not np.isfinite(upper).all():
+        return False
+    follows = abs(upper - np.median(upper / target) * target) < 4 * _ROUNDING
+    return bool((follows & (lower == np.median(lower)) & (lower > 0)).mean() >= _CLASS_COVERAGE)
 
 
 def _piles(counts: NDArray[np.intp]) -> Mask:

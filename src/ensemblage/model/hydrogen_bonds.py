@@ -1,0 +1,127 @@
+"""Backbone hydrogen bonds: an amide proton pays a price unless it points at a carbonyl oxygen.
+
+The price stops at zero, so that a proton gains nothing from a second partner and the chain
+nothing from collapsing. Only residues that restraints hold take part. The others are taken to be in
+water, which is as good a partner; the price would curl them into helices that no data show.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ensemblage.lanes.calls import opened
+from ensemblage.lanes.functions import maximum, minimum
+from ensemblage.lanes.geometry import add_to, dot, squared
+from ensemblage.lanes.jit import inline, kernel
+from ensemblage.lanes.types import Lanes, Triple
+from ensemblage.lanes.vector import Indices, Rows, accumulate, any_lane, load_triple, spread, sqrt
+from ensemblage.model.scene import CONTACTS, WITH_GRADIENT, Lists, Reach, Scene, as_lists, members
+from ensemblage.model.term import Prior, Term
+from ensemblage.molecule.molecule import Molecule
+
+PRICE = 3.5
+"""kT, of a proton with no partner."""
+REACH = (3.0, 1.9)
+"""Å from H to O at which a bond begins to count, and counts in full."""
+DONOR_COSINES = (0.2, 1.0)
+"""Likewise, of the angle between N→H and H→O."""
+ACCEPTOR_COSINES = (-0.3, 0.5)
+"""Likewise, of the angle between C→O and O→H."""
+
+_NEAREST_PARTNER = 2  # Residues from the donor, at least.
+
+
+class _Table(NamedTuple):
+    scopes: Lists
+    donors: Indices
+    """Rows of (N, H, residue)."""
+    acceptors: Indices
+    """Rows of (C, O, residue)."""
+    partners: Indices
+
+
+@inline
+def _ramp(value: Lanes, ends: tuple[float, float]) -> tuple[Lanes, Lanes]:
+    """Rise smoothly from 0 to 1 between two ends; also return the slope."""
+    rate = 1 / (ends[1] - ends[0])
+    x = minimum(maximum((value - ends[0]) * rate, 0.0), 1.0)
+    return x * x * (3.0 - 2.0 * x), x * (1.0 - x) * (6 * rate)
+
+
+@inline
+def _direction(positions: Rows, tail: int, head: int) -> tuple[Triple, Lanes]:
+    arrow = load_triple(positions, head) - load_triple(positions, tail)
+    size = sqrt(squared(arrow) + 1e-6)
+    return arrow * (1.0 / size), size
+
+
+@inline
+def _bond(
+    positions: Rows, donor: Indices, acceptor: Indices
+) -> tuple[Lanes, Triple, Triple, Triple]:
+    """Return a bond's quality from 0 to 1, and its gradients by N→H, H→O and C→O."""
+    amide, amide_length = _direction(positions, donor[0], donor[1])
+    bridge, distance = _direction(positions, donor[1], acceptor[1])
+    carbonyl, carbonyl_length = _direction(positions, acceptor[0], acceptor[1])
+    aim, lean = dot(amide, bridge), -dot(carbonyl, bridge)
+    near, near_slope = _ramp(distance, REACH)
+    aimed, aim_slope = _ramp(aim, DONOR_COSINES)
+    leaning, lean_slope = _ramp(lean, ACCEPTOR_COSINES)
+    by_aim, by_lean = near * aim_slope * leaning, near * aimed * lean_slope
+    sideways = (amide - bridge * aim) * by_aim - (carbonyl + bridge * lean) * by_lean
+    return (
+        near * aimed * leaning,
+        (bridge - amide * aim) * (by_aim / amide_length),
+        bridge * (near_slope * aimed * leaning) + sideways * (1.0 / distance),
+        (bridge + carbonyl * lean) * (-by_lean / carbonyl_length),
+    )
+
+
+@kernel
+def _evaluate(table: _Table, scene: Scene, scope: int) -> None:
+    table = opened(table)
+    positions, price = scene.pose.positions, PRICE * scene.strength[CONTACTS]
+    if price == 0 or len(members(table.scopes, scope)) == 0:
+        return
+    for donor in table.donors:
+        proton, count, bonded = load_triple(positions, donor[1]), 0, spread(0.0)
+        for index in range(len(table.acceptors)):
+            acceptor = table.acceptors[index]
+            close = any_lane(squared(load_triple(positions, acceptor[1]) - proton) < REACH[0] ** 2)
+            if close & (abs(acceptor[2] - donor[2]) >= _NEAREST_PARTNER):
+                table.partners[count] = index
+                count += 1
+                bonded += _bond(positions, donor, acceptor)[0]
+        wanting = maximum(1.0 - bonded, 0.0)
+        accumulate(scene.energy, CONTACTS, wanting * wanting * price)
+        pull = wanting * (-2 * price)
+        for index in table.partners[: count if scope == WITH_GRADIENT else 0]:
+            acceptor = table.acceptors[index]
+            _, by_amide, by_bridge, by_carbonyl = _bond(positions, donor, acceptor)
+            add_to(scene.by_position, donor[0], by_amide * -pull)
+            add_to(scene.by_position, donor[1], (by_amide - by_bridge) * pull)
+            add_to(scene.by_position, acceptor[0], by_carbonyl * -pull)
+            add_to(scene.by_position, acceptor[1], (by_bridge + by_carbonyl) * pull)
+
+
+class HydrogenBonds(Prior):
+    def __init__(self, molecule: Molecule, held: NDArray[np.bool_]) -> None:
+        def groups(first: str, second: str) -> Indices:
+            found = [
+                (atoms[first], atoms[second], index)
+                for index, atoms in enumerate(molecule.residue_atoms)
+                if held[index] and first in atoms and second in atoms
+            ]
+            return np.array(found, np.int32).reshape(-1, 3)
+
+        self.donors, self.acceptors = groups("N", "H"), groups("C", "O")
+
+    def term(self, reach: Reach) -> Term:
+        # Bonds do not add up pair by pair, so a move that reaches any of them evaluates them all.
+        atoms = np.vstack([self.donors, self.acceptors])[:, :2].ravel()
+        scopes, partners = (
+            reach.by_points(as_lists([atoms])),
+            np.zeros(len(self.acceptors), np.int32),
+        )
+        return Term(_evaluate, _Table(scopes, self.donors, self.acceptors, partners))

@@ -1,0 +1,202 @@
+"""Distances of which a few are wrong: a narrow error model mixed with a broad one.
+
+Each restraint is an outlier with a probability f that is inferred, as is the outliers' width.
+Which restraints they are is summed out, so the energy stays smooth and nothing need be sampled
+per restraint. One that is far off then costs a few kT and hardly pulls.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ensemblage.lanes.calls import opened
+from ensemblage.lanes.functions import exp, log, maximum, minimum
+from ensemblage.lanes.jit import inline, kernel
+from ensemblage.lanes.types import LANES, Lanes
+from ensemblage.lanes.vector import Rows, Sums, accumulate, load, select, store
+from ensemblage.model.distances import (
+    BOUNDS_SIGMA_RANGE,
+    CALIBRATION_RANGE,
+    SIGMA_RANGE,
+    Bounded,
+    Lognormal,
+)
+from ensemblage.model.pair_sums import PairSums, add_gradient, pair_sums, predict
+from ensemblage.model.scene import DISTANCES, WITH_GRADIENT, Reach, Scene, members
+from ensemblage.model.term import Likelihood, Term, Values
+
+SHARE_RANGE = (0.001, 0.15)
+"""Of outliers. Beyond this, whole groups of restraints could be dismissed to unfold the chain."""
+WIDTH_RANGE = (0.5, 1.5)
+"""Of the outliers' ln(distance). A wrong assignment is typically off by a factor of three."""
+
+_SIGMA, _LOG_CALIBRATION, _SHARE, _WIDTH = range(4)
+_TYPICAL_SHARE = 0.005
+_LONG_STEPS = 0.2  # The share of Metropolis steps that suit a replica still far from settled.
+_ROOT_TAU = math.sqrt(math.tau)
+
+
+class _Restraints(NamedTuple):
+    log_lower: Rows
+    log_upper: Rows
+    weight: Rows
+
+
+class _Table(NamedTuple):
+    sums: PairSums
+    restraints: _Restraints
+    parameters: Rows
+
+
+class _Errors(NamedTuple):
+    log_calibration: Lanes
+    sigma: Lanes
+    width: Lanes
+    precision: Lanes
+    outlier_precision: Lanes
+    odds: Lanes
+
+
+@inline
+def _errors(parameters: Rows) -> _Errors:
+    sigma, width, share = (
+        load(parameters, _SIGMA),
+        load(parameters, _WIDTH),
+        load(parameters, _SHARE),
+    )
+    precisions = 1.0 / (sigma * sigma), 1.0 / (width * width)
+    return _Errors(
+        load(parameters, _LOG_CALIBRATION), sigma, width, *precisions, share / (1.0 - share)
+    )
+
+
+@inline
+def _mixture(
+    restraints: _Restraints, index: int, log_distance: Lanes, errors: _Errors
+) -> tuple[Lanes, Lanes, Lanes]:
+    """Return a restraint's energy, its slope by ln d, and its probability of being an outlier."""
+    lower, upper = restraints.log_lower[index], restraints.log_upper[index]
+    scaled = log_distance + errors.log_calibration
+    excess = scaled - minimum(maximum(scaled, lower), upper)
+    top = (upper - lower) / _ROOT_TAU
+    odds = errors.odds * (top + errors.sigma) / (top + errors.width)
+    narrow, broad = (
+        0.5 * excess * excess * errors.precision,
+        0.5 * excess * excess * errors.outlier_precision,
+    )
+    density = exp(broad - narrow) + odds
+    possible = errors.odds > 0.0
+    outlier = odds / density
+    precision = errors.precision + outlier * (errors.outlier_precision - errors.precision)
+    return select(possible, broad - log(density), narrow), excess * precision, outlier
+
+
+@kernel
+def _evaluate(table: _Table, scene: Scene, scope: int) -> None:
+    table = opened(table)
+    errors = _errors(table.parameters)
+    predict(table.sums, scene, scope)
+    for index in members(table.sums.scopes, scope):
+        weight = scene.strength[DISTANCES] * table.restraints.weight[index]
+        energy, slope, _ = _mixture(
+            table.restraints, index, load(table.sums.log_distances, index), errors
+        )
+        accumulate(scene.energy, DISTANCES, energy * weight)
+        store(table.sums.slopes, index, slope * weight)
+    if scope == WITH_GRADIENT:
+        add_gradient(table.sums, scene)
+
+
+@kernel
+def _misfit(
+    restraints: _Restraints, predicted: Rows, parameters: Rows, total: Sums, outliers: Rows
+) -> None:
+    errors = _errors(parameters)
+    for index in range(len(predicted)):
+        energy, _, outlier = _mixture(restraints, index, load(predicted, index), errors)
+        accumulate(total, 0, energy * restraints.weight[index])
+        if len(outliers):
+            store(outliers, index, outlier)
+
+
+class WithOutliers(Likelihood):
+    """Wraps a plain distance likelihood, whose two parameters come first."""
+
+    def __init__(self, plain: Lognormal | Bounded) -> None:
+        self.plain, self.datasets = plain, plain.datasets
+        # With no outliers at first, every restraint pulls until the chain has folded.
+        self.initial = np.append(plain.initial, [0, WIDTH_RANGE[0]])
+        columns = plain.log_lower, plain.log_upper, plain.data.weight
+        self._restraints = _Restraints(*(column.astype(np.float32) for column in columns))
+        measured = isinstance(plain, Lognormal)
+        self._ranges = {
+            # The calibration goes first, as the length of its step depends on σ.
+            **({_LOG_CALIBRATION: tuple(np.log(CALIBRATION_RANGE))} if measured else {}),
+            _SIGMA: SIGMA_RANGE if measured else BOUNDS_SIGMA_RANGE,
+            _SHARE: SHARE_RANGE,
+            _WIDTH: WIDTH_RANGE,
+        }
+
+    def term(self, reach: Reach, parameters: Rows, predicted: Rows) -> Term:
+        sums = pair_sums(self.plain.data, reach, predicted)
+        return Term(_evaluate, _Table(sums, self._restraints, parameters))
+
+    def normalisation(self, parameters: Rows) -> Values:
+        inliers = np.log1p(-parameters[_SHARE], dtype=float)
+        return self.plain.normalisation(parameters[:_SHARE]) - self.plain.count * inliers
+
+    def resample(
+        self, parameters: Rows, predicted: Rows, exponent: Values, rng: np.random.Generator
+    ) -> None:
+        """Take a Metropolis step in the logarithm of each parameter, whose prior is flat there."""
+        if not parameters[_SHARE].all():  # The first time, start from the plain model's fit.
+            for _ in range(3):
+                self.plain.resample(parameters[:_SHARE], predicted, exponent, rng)
+            parameters[_SHARE] = _TYPICAL_SHARE
+        steps = self._step_sizes(parameters, exponent) * rng.standard_normal(parameters.shape)
+        steps[rng.random(steps.shape) < _LONG_STEPS] *= 5
+        allowances = rng.standard_exponential(steps.shape) / exponent
+        current = self._energy(parameters, predicted)
+        for row, (low, high) in self._ranges.items():
+            before = parameters[row].copy()
+            value = before + steps[row] if row == _LOG_CALIBRATION else before * np.exp(steps[row])
+            parameters[row] = np.where((low <= value) & (value <= high), value, before)
+            proposed = self._energy(parameters, predicted)
+            accepted = proposed - current < allowances[row]
+            parameters[row] = np.where(accepted, parameters[row], before)
+            current = np.where(accepted, proposed, current)
+
+    def _step_sizes(self, parameters: Rows, exponent: Values) -> Values:
+        """Return about two deviations of each conditional; no step may depend on its own row."""
+        count = 1 + exponent * self.plain.count
+        # Bounds tell σ only through the few restraints that press against them.
+        telling = count if _LOG_CALIBRATION in self._ranges else count**0.6
+        outliers = 1 + count * _TYPICAL_SHARE
+        return 2 / np.sqrt([2 * telling, count / parameters[_SIGMA] ** 2, outliers, 2 * outliers])
+
+    def _energy(self, parameters: Rows, predicted: Rows) -> Values:
+        total = self.normalisation(parameters)
+        _misfit(self._restraints, predicted, parameters, total, predicted[:0])
+        return total
+
+    def outlier_probabilities(self, parameters: Rows, predicted: Rows) -> Rows:
+        """Return (restraints, LANES), given each replica's structure and parameters."""
+        outliers = np.empty_like(predicted)
+        _misfit(self._restraints, predicted, parameters, np.zeros(LANES), outliers)
+        return outliers
+
+    def report(self, parameters: Rows) -> list[dict[str, Values]]:
+        (plain,) = self.plain.report(parameters[:_SHARE])
+        share, width = parameters[_SHARE:].astype(float)
+        return [plain | {"outlier_share": share, "outlier_sigma": width}]
+
+
+def allow_outliers(likelihood: Likelihood) -> Likelihood:
+    """Wrap the likelihood of NOEs. Any other, links included, is returned as it is."""
+    noes = isinstance(likelihood, Lognormal | Bounded) and likelihood.data.model != "link"
+    return WithOutliers(likelihood) if noes else likelihood  # type: ignore[arg-type]
+
+
+def without_outliers(likelihood: Likelihood) -> Likelihood:
+    return likelihood.plain if isinstance(likelihood, WithOutliers) else likelihood
