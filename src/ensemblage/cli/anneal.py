@@ -86,7 +86,7 @@ def _show(summary: Mapping[str, Any]) -> None:
         "Violations": counts["without_violations"] is not None
         and "{without_violations} of {chains} have none over {violation_limit:g} Å, and "
         "{kept_without_violations} of the {kept} kept".format(**counts),
-        "Four tests": assessment["verdict"] if assessment else "Not run: they need 20 models.",
+        "Four tests": assessment["verdict"] if assessment else "Not run: too few models.",
         "Well defined": "; ".join(map(", ".join, structure["well_defined"])) or "no residues",
         "RMSD to mean": f"{structure['backbone_rmsd_to_mean']:.2f} Å backbone, "
         f"{structure['heavy_atom_rmsd_to_mean']:.2f} Å heavy atoms",

@@ -162,7 +162,7 @@ def _summarise(
     for data, row in zip(problem.datasets, fit["datasets"], strict=True):
         row |= {"name": data.name, "kind": data.kind, "count": len(data)}
         row |= weights.get(data.name, {})
-    summary = findings.verdict(acceptance, assessment) | {"caveat": CAVEAT}
+    summary = findings.verdict(acceptance) | {"caveat": CAVEAT}
     summary |= {"acceptance": acceptance, "assessment": assessment}
     summary |= {"compared_residues": residue_ranges(molecule, residues)}
     summary |= {"structure": ensemble.summary(), "notes": notes} | fit
