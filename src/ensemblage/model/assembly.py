@@ -24,7 +24,7 @@ from ensemblage.molecule.molecule import Molecule
 from ensemblage.molecule.tree import build_tree
 
 PriorName = Literal["statistical", "repulsion"]
-"""The paper's prior is "repulsion". The other adds torsion densities, hydrogen bonds and packing."""
+"""The paper's is "repulsion". The other adds torsion densities, hydrogen bonds and packing."""
 ErrorsName = Literal["robust", "plain"]
 """Whether NOEs may be outliers."""
 

@@ -10,8 +10,9 @@ from ensemblage.workflows.preparation.options import InputOptions
 from ensemblage.workflows.preparation.prepare import prepare
 
 MODELS = {
-    "target": "avbd11_6qeu casd_2l9r hr3102a_2krk mrr110b_2k5v sgr145_2kw5 ubq_1d3z",
-    "bounds": "casd_2loj ci2_3ci2 csr4_2jr2 dhr29b_2kpu enhd_2jwt gb1 hewl_1e8l mbp_1ezp msrb_2kzn "
+    "target": "avbd11_6qeu ubq_1d3z",
+    "bounds": "casd_2l9r hr3102a_2krk mrr110b_2k5v sgr145_2kw5 "
+    "casd_2loj ci2_3ci2 csr4_2jr2 dhr29b_2kpu enhd_2jwt gb1 hewl_1e8l mbp_1ezp msrb_2kzn "
     "sfti_6nox sor77_2juw tfiiia_2hgh this_2k5p tudor_4a4e ubq_1g6j ygdr_2jn0",
 }
 WITH_LIGANDS = ("tfiiia_2hgh", "tudor_4a4e")

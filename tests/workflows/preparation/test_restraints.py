@@ -158,7 +158,8 @@ MIXED = np.where(np.arange(400) < 100, 1.8, VALUES)
         (CLASSES, FLOOR, CLASSES + VALUES / 4, False),
         (NONE, VALUES, NONE, False),
         (VALUES[:5], FLOOR[:5], VALUES[:5] + 1, False),
-        (CAPPED, FLOOR, 1.1 * CAPPED, CAPPED < 5),
+        (CAPPED, 0.8 * CAPPED, 1.1 * CAPPED, CAPPED < 5),
+        (CAPPED, FLOOR, 1.1 * CAPPED, False),
         (MIXED, FLOOR, VALUES + 1, MIXED > 1.8),
     ],
 )

@@ -1,0 +1,120 @@
+"""The cost of one leapfrog step per replica inside real sampling, beside one step of OpenMM.
+
+    python benchmarks/step_vs_openmm.py SHARED
+
+Both run ubiquitin with its 1,444 NOEs on one thread. Our time is that of whole HMC moves after a
+full warm-up, on every rung of the ladder, with the default prior and errors: contact search, mass
+matrix, random numbers and Metropolis test included. OpenMM gets the lighter job that suits it best:
+bonded terms, a quartic repulsion cut at 3.7 Å, and one pair of atoms per NOE.
+"""
+
+import argparse
+import json
+import time
+from itertools import combinations
+from pathlib import Path
+
+import numpy as np
+import openmm
+from threadpoolctl import threadpool_limits
+
+from ensemblage.lanes.types import LANES
+from ensemblage.model.assembly import build_posterior
+from ensemblage.model.contacts import find_contacts
+from ensemblage.molecule.kinematics import coordinates
+from ensemblage.molecule.measure import angles, dihedrals, lengths
+from ensemblage.sampling.hmc import Hamiltonian
+from ensemblage.sampling.run import BLOCK, WARM_UP, Run
+from ensemblage.workflows.inference.settings import Sampling
+from ensemblage.workflows.preparation.prepare import prepare
+
+KT = 2.494  # kJ/mol
+
+
+def time_ours(problem, iterations):
+    """Return µs per step for HMC alone and for everything, and a draw to start OpenMM from."""
+    posterior = build_posterior(problem, Sampling.prior, Sampling.errors)
+    run = Run(posterior, LANES, Sampling.tempering, np.random.default_rng(1))
+    run.start(lambda: False)
+    while run.now.iteration < WARM_UP:
+        run.advance()
+    move, tally = Hamiltonian.move, np.zeros(2)
+
+    def timed(self, metric, step_sizes, steps, rng):
+        began = time.process_time()
+        chances = move(self, metric, step_sizes, steps, rng)
+        tally[:] += time.process_time() - began, steps * LANES
+        return chances
+
+    Hamiltonian.move, began = timed, time.process_time()
+    draws = [run.advance() for _ in range(iterations // BLOCK)]
+    everything = time.process_time() - began
+    points = coordinates(posterior.tree, draws[-1].states)[-1].astype(float)
+    return 1e6 * tally[0] / tally[1], 1e6 * everything / tally[1], points
+
+
+def openmm_system(problem, points):
+    molecule, system = problem.molecule, openmm.System()
+    bonds, neighbours = molecule.bonds.tolist(), [[] for _ in points]
+    for first, second in bonds:
+        neighbours[first].append(second)
+        neighbours[second].append(first)
+    triples = [(a, b, c) for b, near in enumerate(neighbours) for a, c in combinations(near, 2)]
+    quadruples = [torsion.atoms for torsion in molecule.torsions if torsion.name == "omega"]
+    quadruples += [(b, *near[:3]) for b, near in enumerate(neighbours) if len(near) == 3]
+
+    stretch, bend = openmm.HarmonicBondForce(), openmm.HarmonicAngleForce()
+    twist = openmm.PeriodicTorsionForce()
+    for atoms, length in zip(bonds, lengths(points, molecule.bonds), strict=True):
+        stretch.addBond(*atoms, length, 2e5)
+    for atoms, angle in zip(triples, angles(points, np.array(triples)), strict=True):
+        bend.addAngle(*atoms, angle, 500)
+    for atoms, angle in zip(quadruples, dihedrals(points, np.array(quadruples)), strict=True):
+        twist.addTorsion(*atoms, 1, angle + np.pi, 200)
+
+    repulsion = openmm.CustomNonbondedForce(f"{7e3 * KT} * max(0, (size1 + size2)^2 - r^2)^2")
+    repulsion.addPerParticleParameter("size")
+    for radius in find_contacts(molecule).radii.tolist():
+        system.addParticle(12)
+        repulsion.addParticle([radius / 10])
+    repulsion.createExclusionsFromBonds(bonds, 2)
+    repulsion.setNonbondedMethod(repulsion.CutoffNonPeriodic)
+    repulsion.setCutoffDistance(0.37)
+
+    noes, data = (
+        openmm.CustomBondForce(f"{KT / 2 / 0.15**2} * log(r / target)^2"),
+        problem.datasets[0],
+    )
+    noes.addPerBondParameter("target")
+    for atoms, target in zip(data.pairs[data.starts[:-1]].tolist(), data.target, strict=True):
+        noes.addBond(*atoms, [target / 10])
+    for force in (stretch, bend, twist, repulsion, noes):
+        system.addForce(force)
+    return system
+
+
+def time_openmm(problem, points, steps):
+    integrator, platform = openmm.VerletIntegrator(0.002), openmm.Platform.getPlatformByName("CPU")
+    context = openmm.Context(openmm_system(problem, points), integrator, platform, {"Threads": "1"})
+    context.setPositions(points)
+    context.setVelocitiesToTemperature(300, 1)
+    integrator.step(100)
+    began = time.process_time()
+    integrator.step(steps)
+    return 1e6 * (time.process_time() - began) / steps
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("shared", type=Path)
+    problem = prepare([parser.parse_args().shared / "data/nmr/ubq_1d3z/noe1444.nef"]).problem
+    with threadpool_limits(1):
+        step, everything, points = time_ours(problem, iterations=400)
+        theirs = time_openmm(problem, points / 10, steps=3000)
+    figures = {"step_us": step, "with_jumps_gibbs_and_exchange_us": everything}
+    figures |= {"openmm_step_us": theirs, "ratio": theirs / step}
+    print(json.dumps({name: round(value, 1) for name, value in figures.items()}))
+
+
+if __name__ == "__main__":
+    main()
