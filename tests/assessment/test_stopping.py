@@ -59,3 +59,11 @@ def test_runs_that_agree_stop_with_a_distance_of_their_own():
     a, b = (rng.normal(size=(2, 400)) + 20 * (rng.random((2, 400)) < 0.3)).tolist()
     found = check_exhaustive(a, b, scores=(a, b), distance=lambda p, q: abs(p - q))
     assert found.exhaustive and found.sampling_precision < 3
+
+
+def test_a_few_strays_of_one_run_may_be_a_mode():
+    a, b = two_samples(0, [1], [1], 130)
+    a[[9, 40, 77, 101, 120]] += modes(np.random.default_rng(1), 5) / 2
+    assert assess_arrays(a, b, align=True).exhaustive
+    found = check_exhaustive(a, b, align=True)
+    assert found.status == "not yet" and "only one run has found" in " ".join(found.reasons)

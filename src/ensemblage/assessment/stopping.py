@@ -12,11 +12,12 @@ from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import chndtr, ndtri
+from scipy.special import bdtr, chndtr, ndtri
 
 from ensemblage.assessment.distances import Distance
 from ensemblage.assessment.findings import GYRATION
 from ensemblage.assessment.homogeneity import LEAST_POPULATION, SIGNIFICANCE, chi_square
+from ensemblage.assessment.imbalance import ONE_SIDED_RATIO
 from ensemblage.assessment.protocol import (
     Pair,
     as_models,
@@ -34,6 +35,7 @@ from ensemblage.assessment.wording import length
 LEAST_INDEPENDENT = 100  # models per run; a mode of 5% is then missed once in 170 times
 MOST_MODELS = 1500  # per run that are compared, which bounds the cost of a look
 RULED_OUT_V = 0.2  # Cramér's V of populations 60:40 against 40:60
+RULED_OUT_MODE = 0.1  # share of one run in a mode that the other lacks
 # The error allowed to a look at the least size. It falls as 1/k² over the k-th doubling, and
 # looking without pause costs about five looks a doubling, so the sum is about 4%.
 FIRST_ERROR = 0.005
@@ -77,6 +79,19 @@ class Progress:
         }
 
 
+def _may_hide_a_mode(found: Assessment, error: float) -> bool:
+    """Tell whether one run's strays, outside the counted clusters, could be a thinly drawn mode."""
+    least, sizes = found.settings.conventions.least_members, np.array(found.sizes)
+    for row, _, table, _ in found.scan.levels:
+        strays = sizes - table[table.min(axis=1) >= least].sum(axis=0)
+        shares = strays / sizes
+        one_sided = shares >= ONE_SIDED_RATIO * shares[::-1]
+        plausible = bdtr(strays, sizes, RULED_OUT_MODE) > error
+        if row.threshold >= (found.sampling_precision or math.inf) and any(one_sided & plausible):
+            return True
+    return False
+
+
 def _doubts(found: Assessment, independent: float) -> list[str]:
     """List the large differences that these samples are too small to rule out."""
     if independent < LEAST_INDEPENDENT:
@@ -96,6 +111,8 @@ def _doubts(found: Assessment, independent: float) -> list[str]:
         if len(table) > 1
     ):
         doubts.append("There are too few draws to rule out a large difference in populations.")
+    if found.tests["balance"] and _may_hide_a_mode(found, error):
+        doubts.append("There are too few draws to rule out a mode that only one run has found.")
     return doubts
 
 
