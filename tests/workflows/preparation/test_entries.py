@@ -152,3 +152,12 @@ def test_peaks_replace_their_restraints_and_never_join_them(data, tmp_path):
     ):
         datasets = prepare(files, options).problem.datasets
         assert {each.model for each in datasets if isinstance(each, Distances)} == expected
+
+
+def test_a_model_given_as_the_sequence_closes_its_cycle(data):
+    folder = data / "nmr/sfti_6nox"
+    options = InputOptions(sequence=folder / "nmr_6nox.cif.gz")
+    molecule = prepare([folder / "6nox.str.gz"], options).problem.molecule
+    bonds = {frozenset(bond) for bond in molecule.bonds.tolist()}
+    assert {molecule.atom_index(0, "N"), molecule.atom_index(13, "C")} in bonds
+    assert {molecule.atom_index(2, "SG"), molecule.atom_index(10, "SG")} in bonds

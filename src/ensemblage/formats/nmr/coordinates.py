@@ -25,6 +25,7 @@ from ensemblage.formats.nmr.records import (
 from ensemblage.formats.nmr.sequences import DUMMY
 
 # In Å. A peptide bond is 1.33 long; across one missing residue C and N are at least 2.8 apart.
+_SHORTEST_PEPTIDE_BOND = 1.2
 _LONGEST_PEPTIDE_BOND = 2.5
 _FAULTS = (
     InvalidFileError,
@@ -131,6 +132,21 @@ def _atom(chain: str, code: str, residue_name: str, name: str, source: Source) -
     return AtomPattern(chain.strip() or None, number, insertion, residue_name.strip(), name.strip())
 
 
+def _cycles(model: AtomArray, source: Source) -> Iterator[Link]:
+    """Find head-to-tail bonds, which deposited files often leave unstated."""
+    for chain in dict.fromkeys(model.chain_id.tolist()):
+        heads, tails = (model[(model.chain_id == chain) & (model.atom_name == n)] for n in "NC")
+        if min(heads.array_length(), tails.array_length()) > 2:
+            ends = heads[0], tails[-1]
+            length = np.linalg.norm(ends[0].coord - ends[1].coord)
+            if _SHORTEST_PEPTIDE_BOND < length < _LONGEST_PEPTIDE_BOND:
+                head, tail = (
+                    _atom(chain, f"{e.res_id}{e.ins_code}", e.res_name, e.atom_name, source)
+                    for e in ends
+                )
+                yield Link(source, head, tail)
+
+
 def _records(
     model: AtomArray, links: list[Link], cis: list[AtomPattern], declared: int, source: Source
 ) -> Records:
@@ -154,6 +170,10 @@ def _records(
         linking: Linking = "dummy" if DUMMY.fullmatch(name) else ""
         residues.append(SequenceResidue(source, *place[:2], name, place[2], (), linking, is_cis))
         carbonyl = atoms.coord[atoms.atom_name == "C"]
+    stated = bonded | {frozenset((e.chain, e.number, e.name) for e in link[1:]) for link in links}
+    for link in _cycles(solute, source):
+        if frozenset((end.chain, end.number, end.name) for end in link[1:]) not in stated:
+            links.append(link)
     places = {(residue.chain, residue.number) for residue in residues}
     # LINK also states the ordinary peptide bonds of modified residues, and bonds to water.
     links = [
