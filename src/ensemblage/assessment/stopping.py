@@ -17,7 +17,6 @@ from scipy.special import bdtr, chndtr, ndtri
 from ensemblage.assessment.distances import Distance
 from ensemblage.assessment.findings import GYRATION
 from ensemblage.assessment.homogeneity import LEAST_POPULATION, SIGNIFICANCE, chi_square
-from ensemblage.assessment.imbalance import ONE_SIDED_RATIO
 from ensemblage.assessment.protocol import (
     Pair,
     as_models,
@@ -84,8 +83,7 @@ def _may_hide_a_mode(found: Assessment, error: float) -> bool:
     least, sizes = found.settings.conventions.least_members, np.array(found.sizes)
     for row, _, table, _ in found.scan.levels:
         strays = sizes - table[table.min(axis=1) >= least].sum(axis=0)
-        shares = strays / sizes
-        one_sided = shares >= ONE_SIDED_RATIO * shares[::-1]
+        one_sided = strays[::-1] == 0  # the fringe that both runs share is gone by then
         plausible = bdtr(strays, sizes, RULED_OUT_MODE) > error
         if row.threshold >= (found.sampling_precision or math.inf) and any(one_sided & plausible):
             return True
