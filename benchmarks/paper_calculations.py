@@ -182,19 +182,18 @@ class Study:
         folder = data / "nmr/ubq_1d3z"
         self.ubiquitin = Protein("Ubiquitin", folder, (folder / "noe1444.nef",), InputOptions())
         self.sparse = self._variant("sparse", _thinned)
-        # GB1's targets are classes, which are taken for measurements only on request.
-        classes = out / "classes.toml"
-        classes.write_text('[data.noe]\nmodel = "target"\n')
+        # The other four give classes or converted limits, which are measurements only on request.
+        (out / "targets.toml").write_text('[data."*"]\nmodel = "target"\n')
         self.proteins = [
             self._entry("HR3102A", "hr3102a_2krk", "2krk.mr.gz"),
             self._entry("MrR110B", "mrr110b_2k5v", "2k5v.mr.gz"),
             self._entry("SgR145", "sgr145_2kw5", "2kw5.nef.gz"),
-            self._entry("GB1", "gb1", "noe.tbl", classes),
+            self._entry("GB1", "gb1", "noe.tbl"),
             self.ubiquitin,
         ]
 
-    def _entry(self, label, name, file, project=None):
-        folder = self.data / "nmr" / name
+    def _entry(self, label, name, file):
+        folder, project = self.data / "nmr" / name, self.out / "targets.toml"
         sequence = None if ".nef" in file else folder / "sequence.seq"
         return Protein(
             label, folder, (folder / file,), InputOptions(sequence=sequence, project=project)
@@ -229,7 +228,8 @@ class Study:
             with run_store.opened(where / run_store.NAME) as store:
                 runs, span = range(len(summary["runs"])), store.fact("analysed")
                 states = np.vstack([store.trace(run, *span).states for run in runs])
-            posterior = build_posterior(protein.problem)
+            settings = summary["settings"]
+            posterior = build_posterior(protein.problem, settings["prior"], settings["errors"])
             draws = coordinates(posterior.tree, states[:: -(-len(states) // 1000)])
             return self._spread(protein, draws) | {
                 "sigma": posterior.report(states.T)[0]["sigma"].round(5),

@@ -31,11 +31,19 @@ LOG_HARMONIC_WEIGHTS = np.exp2(np.arange(1.0, 9)).tolist()
 POTENTIALS = ("flat-bottom", "log-harmonic", "fitted", "centred")
 AGREEMENT = 0.2
 """The share by which two weights may differ and still agree: 10% in σ."""
+BEFORE_TAIL = 70
+"""The ordered residues of ubiquitin."""
 BLUE, RED, GREY = "#1f5fa8", "#b3261e", "#52606d"
 
 
 def titled(name, result):
     return name + ("" if result["converged"] else ", not converged")
+
+
+def logarithmic(axes, low, high):
+    ticks = [tick for tick in (0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10) if tick >= low]
+    axes.set(yscale="log", ylim=(low, high))
+    axes.set_yticks(ticks, [f"{tick:g}" for tick in ticks])
 
 
 def figure_2(full, sparse):
@@ -44,7 +52,11 @@ def figure_2(full, sparse):
     for found, colour in ((full, BLUE), (sparse, RED)):
         label = titled(f"Ubiquitin, {found['count']:,} distances", found)
         axes.stairs(
-            *np.histogram(found["sigma"], 30, density=True), fill=True, color=colour, label=label
+            *np.histogram(found["sigma"], 30, density=True),
+            fill=True,
+            alpha=0.65,
+            color=colour,
+            label=label,
         )
     axes.set(xlabel="Error σ of the lognormal model", ylabel="Posterior density")
     axes.legend()
@@ -52,16 +64,17 @@ def figure_2(full, sparse):
 
 
 def figure_3(full, sparse):
-    figure = Figure((7.5, 4))
-    traces = [np.array(each["trace"]) for each in (sparse, full)]
-    centre = traces[1][:70].mean(axis=0)
-    view = np.linalg.svd(traces[1][:70] - centre)[2].T
+    figure = Figure((9, 4.4))
+    traces = [np.array(each["trace"][:BEFORE_TAIL]) for each in (sparse, full)]
+    centre = traces[1].mean(axis=0)
+    view = np.linalg.svd(traces[1] - centre)[2].T
     panels = figure.subplots(1, 2, sharex=True, sharey=True)
     for axes, found, trace in zip(panels, (sparse, full), traces, strict=True):
         residues = np.arange(1, len(trace) + 1)
         along = np.linspace(1, len(trace), 25 * len(trace))
         points = CubicSpline(residues, (trace - centre) @ view)(along)
-        widths, order = np.interp(along, residues, found["profile"]), np.argsort(points[:, 2])
+        widths = np.interp(along, residues, found["profile"][:BEFORE_TAIL])
+        order = np.argsort(points[:, 2])
         discs = EllipseCollection(
             *(widths[order], widths[order], 0),
             units="xy",
@@ -82,7 +95,8 @@ def figure_3(full, sparse):
         axes.autoscale_view()
     figure.colorbar(discs, ax=panels, label="Residue", shrink=0.7)
     figure.supxlabel(
-        "The tube is as wide as the RMSD of Cα about its mean place.", fontsize="medium"
+        "Ubiquitin without its tail. The tube is as wide as the RMSD of Cα about its mean.",
+        fontsize="medium",
     )
     return figure
 
@@ -100,6 +114,8 @@ def figure_4(study):
             ylim=(-0.5, 8.5),
         )
         axes.label_outer()
+        axes.get_legend().remove()
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=2)
     return figure
 
 
@@ -171,6 +187,7 @@ def figure_7(found):
             ymax=0.8 if axes in (top, bottom) else 1,
         )
     top.set_title("Ubiquitin, fitted potential\nshaded: the elbow region; dashed: n/χ²")
+    logarithmic(bottom, 0.1, 30)
     bottom.set(xscale="log", xlabel="Weight (Å⁻²)")
     bottom.set_xticks(weights, [f"{weight:g}" for weight in weights])
     bottom.minorticks_off()
@@ -190,8 +207,8 @@ def figure_methods(methods):
         color=GREY,
         label="crystal to infer's mean",
     )
-    axes.set(xlabel="Residue of ubiquitin", ylabel="RMSD of Cα about its mean (Å)", yscale="log")
-    axes.yaxis.set_major_formatter("{x:g}")
+    axes.set(xlabel="Residue of ubiquitin", ylabel="RMSD of Cα about its mean (Å)")
+    logarithmic(axes, 0.03, 10)
     axes.legend(ncols=4, loc="upper left")
     return figure
 
@@ -276,7 +293,7 @@ def claim_lognormal(study):
 def compare_methods(methods):
     rows = []
     for name, found in methods.items():
-        profiles = [each["profile"][:70] for each in (found, methods["infer"])]
+        profiles = [each["profile"][:BEFORE_TAIL] for each in (found, methods["infer"])]
         figures = [found[key] for key in ("backbone", "heavy", "mean_to_crystal")]
         rows.append([name, *(f"{each:.2f}" for each in (*figures, np.corrcoef(profiles)[0, 1]))])
     header = ["Method", "Backbone", "Heavy atoms", "Mean to crystal", "Correlation with infer"]

@@ -166,7 +166,8 @@ def run_filter(
     `linearise` returns the prior and the observations as they look from a point. `reach` is how
     far each unknown may be expected to move before that view goes stale.
     """
-    point, shifts = start.astype(float), []
+    point = start.astype(float)
+    shifts: list[float] = []
     measured = _Measurements(np.zeros(0, np.int64), np.zeros(0), np.zeros(0))
     least_drag = np.broadcast_to(reach, point.shape) ** -2.0
     drag, step = least_drag, np.zeros_like(point)
@@ -192,10 +193,10 @@ def run_filter(
         drag = np.where(
             swinging, 2 * drag + 0.5 / deviations**2, np.maximum(0.8 * drag, least_drag)
         )
-        step /= max(1.0, np.max(abs(step) / reach))
+        step /= np.max(abs(step) / reach, initial=1.0)
         point = point + step
     errors = (found.value - np.clip(found.value, found.lower, found.upper)) / found.deviation
-    misfit = float(errors @ errors / max(np.count_nonzero(errors), 1))
+    misfit = float(errors @ errors) / max(int(np.count_nonzero(errors)), 1)
     divergence = None
     if not settled:
         divergence = (

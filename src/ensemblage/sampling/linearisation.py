@@ -50,9 +50,9 @@ class _Source(NamedTuple):
 
     keys: NDArray[np.int64]
     read: Callable[[], NDArray[np.floating]]
-    lower: Values
-    upper: Values
-    deviation: Values
+    lower: NDArray[np.floating]
+    upper: NDArray[np.floating]
+    deviation: NDArray[np.floating]
 
 
 def _wrapped(angles: NDArray[np.floating]) -> Values:
@@ -216,8 +216,9 @@ class Linearisation:
         steps = np.append(np.full(self.posterior.tree.size, STEP), self._deviations)
         jacobian = _derivatives(batch, state, self.rows, steps, read)
         keys = [source.keys * len(sources) + index for index, source in enumerate(sources)]
-        limits = (np.concatenate([each[i] for each in sources], dtype=float) for i in (2, 3, 4))
-        return self._prior(state), Observations(np.concatenate(keys), value, jacobian, *limits)
+        lower, upper, deviation = np.hstack([each[2:] for each in sources]).astype(float)
+        found = Observations(np.concatenate(keys), value, jacobian, lower, upper, deviation)
+        return self._prior(state), found
 
     def _prior(self, state: Values) -> Gaussian:
         """Match the slope of the other priors, and their curvature where that is positive."""
