@@ -8,6 +8,7 @@ from ensemblage.cli.inputs import DEFAULT_OPTIONS, Inputs
 from ensemblage.cli.main import NOT_CONVERGED
 
 _TORSIONS_SHOWN = 8
+_OUTLIERS_SHOWN = 5
 
 
 def infer(
@@ -68,7 +69,7 @@ def infer(
 
         result = workflow.infer(**arguments, progress=progress)
     _show(result.summary)
-    print(f"\nWrote {out}: ensemble.cif, mean.cif, summary.json, run.db")
+    print(f"\nWrote {out}: ensemble.cif, mean.cif, restraints.csv, summary.json, run.db")
     if result.converged:
         return 0
     print("Run the same command again to carry on.")
@@ -109,3 +110,17 @@ def _show(summary: Mapping[str, Any]) -> None:
         )
         quality = f", Q {row['q_factor']['mean']:.2f}" if "q_factor" in row else ""
         print(f"  {row['name']} ({row['count']}): {', '.join(parameters)}{quality}")
+    _show_fit(summary)
+
+
+def _show_fit(summary: Mapping[str, Any]) -> None:
+    checked = [row for row in summary["datasets"] if row["goodness_of_fit"]["passed"] is not None]
+    failed = [row for row in checked if not row["goodness_of_fit"]["passed"]]
+    print(f"\nGoodness of fit: {len(checked) - len(failed)} of {len(checked)} data sets pass")
+    for row in failed:
+        print(f"  {row['name']}: {row['goodness_of_fit']['verdict']}")
+    if candidates := summary["outlier_candidates"]:
+        print(f"Probable outliers: {len(summary['outliers'])} of {candidates} distances")
+    for each in summary["outliers"][:_OUTLIERS_SHOWN]:
+        figures = f"{each['outlier_probability']:.0%}, off by {each['misfit']:+.1f} Å"
+        print(f"  {each['restraint']} ({figures})")

@@ -16,6 +16,7 @@ from ensemblage.model.dihedral_angle import add_gradient, dihedral
 from ensemblage.model.karplus_curves import Curve, largest_coupling, possible_curves
 from ensemblage.model.nuisance import draw_linear, draw_sigma, normal_prior
 from ensemblage.model.observations import Couplings
+from ensemblage.model.residuals import Residuals, gaussian_tail
 from ensemblage.model.scene import ANGLES, WITH_GRADIENT, Lists, Reach, Scene, each_row, members
 from ensemblage.model.term import Likelihood, Term, Values
 from ensemblage.molecule.molecule import Molecule
@@ -133,6 +134,11 @@ class Karplus(Likelihood):
         parameters[_SIGMA] = draw_sigma(
             exponent * self.count, exponent * chi_squared, self.sigma_range, rng
         )
+
+    def residuals(self, parameters: Rows, predicted: Rows) -> Residuals:
+        calculated = self.couplings(parameters, predicted)
+        misfit = calculated - self.data.value[:, None]
+        return Residuals(calculated, misfit, gaussian_tail(misfit, parameters[_SIGMA]))
 
     def report(self, parameters: Rows) -> list[dict[str, Values]]:
         sigma, a, b, c, _ = parameters.astype(float)

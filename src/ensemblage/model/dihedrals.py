@@ -17,6 +17,7 @@ from ensemblage.lanes.vector import Indices, Rows, accumulate, load, store
 from ensemblage.model.dihedral_angle import add_gradient, dihedral
 from ensemblage.model.nuisance import update_sigma
 from ensemblage.model.observations import Dihedrals
+from ensemblage.model.residuals import Residuals
 from ensemblage.model.scene import ANGLES, WITH_GRADIENT, Lists, Reach, Scene, each_row, members
 from ensemblage.model.term import Likelihood, Term, Values
 from ensemblage.molecule.molecule import Molecule
@@ -113,6 +114,17 @@ class VonMises(Likelihood):
             SIGMA_RANGE,
             rng,
         )
+
+    def residuals(self, parameters: Rows, predicted: Rows) -> Residuals:
+        from scipy.stats import vonmises  # Half a second to import, and only results need it.
+
+        share, excess = self.share[:, None].astype(float), self.excess(predicted)
+        kappa = (share / parameters[0]) ** 2
+        shoulders = share * special.i0e(kappa)
+        beyond = np.maximum(2 * vonmises.cdf(-excess / share, kappa), 0)
+        misfit = np.copysign(excess, np.sin(predicted - self.centre[:, None]))
+        tail = beyond * shoulders / (1 - share + shoulders)
+        return Residuals(np.degrees(predicted), np.degrees(misfit), tail)
 
     def report(self, parameters: Rows) -> list[dict[str, Values]]:
         return [{"sigma": np.degrees(parameters[0].astype(float))}]

@@ -29,6 +29,7 @@ from ensemblage.lanes.vector import (
 )
 from ensemblage.model.nuisance import draw_linear, draw_sigma, normal_prior
 from ensemblage.model.observations import DipolarCouplings
+from ensemblage.model.residuals import Residuals, gaussian_tail
 from ensemblage.model.scene import (
     ORIENTATIONS,
     WITH_GRADIENT,
@@ -245,6 +246,10 @@ class Alignment(Likelihood):
         energy = self.scale_precision @ np.square(scales) - self.scale_precision[self.reference]
         gain = (_ELEMENTS - len(scales)) * np.log(abs(factor)) + energy * (1 - factor**-2) / 2
         return np.where(-gain < rng.standard_exponential(LANES), factor, 1.0)
+
+    def residuals(self, parameters: Rows, predicted: Rows) -> Residuals:
+        misfit, sigmas = predicted - self.value[:, None], parameters[_SIGMAS][self.dataset]
+        return Residuals(predicted.copy(), misfit, gaussian_tail(misfit, sigmas))
 
     def report(self, parameters: Rows) -> list[dict[str, Values]]:
         """Give the size of Da, whose sign jumps at a rhombicity of 2/3; `axial` gives the sign."""

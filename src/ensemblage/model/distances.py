@@ -20,6 +20,7 @@ from ensemblage.lanes.vector import (
 from ensemblage.model.nuisance import draw_normal, draw_sigma, update_sigma
 from ensemblage.model.observations import Distances
 from ensemblage.model.pair_sums import PairSums, add_gradient, pair_sums, predict
+from ensemblage.model.residuals import Residuals, gaussian_tail
 from ensemblage.model.scene import DISTANCES, WITH_GRADIENT, Reach, Scene, members
 from ensemblage.model.term import Likelihood, Term, Values
 from ensemblage.molecule.molecule import Molecule
@@ -79,6 +80,13 @@ class _DistanceLikelihood(Likelihood):
             parameters,
         )
         return Term(_evaluate, table)
+
+    def residuals(self, parameters: Rows, predicted: Rows) -> Residuals:
+        lower, upper = self.log_lower[:, None], self.log_upper[:, None]
+        scaled = predicted + parameters[_LOG_CALIBRATION]
+        excess, distances = scaled - np.clip(scaled, lower, upper), np.exp(predicted)
+        tail = gaussian_tail(excess, parameters[_SIGMA], upper - lower)
+        return Residuals(distances, -distances * np.expm1(-excess), tail)
 
 
 class Lognormal(_DistanceLikelihood):

@@ -23,6 +23,7 @@ from ensemblage.model.distances import (
     Lognormal,
 )
 from ensemblage.model.pair_sums import PairSums, add_gradient, pair_sums, predict
+from ensemblage.model.residuals import Residuals
 from ensemblage.model.scene import DISTANCES, WITH_GRADIENT, Reach, Scene, members
 from ensemblage.model.term import Likelihood, Term, Values
 
@@ -185,6 +186,13 @@ class WithOutliers(Likelihood):
         outliers = np.empty_like(predicted)
         _misfit(self._restraints, predicted, parameters, np.zeros(LANES), outliers)
         return outliers
+
+    def residuals(self, parameters: Rows, predicted: Rows) -> Residuals:
+        narrow, broad = (
+            self.plain.residuals(parameters[[width, _LOG_CALIBRATION]], predicted)
+            for width in (_SIGMA, _WIDTH)
+        )
+        return narrow._replace(tail=narrow.tail + parameters[_SHARE] * (broad.tail - narrow.tail))
 
     def report(self, parameters: Rows) -> list[dict[str, Values]]:
         (plain,) = self.plain.report(parameters[:_SHARE])

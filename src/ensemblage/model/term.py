@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from ensemblage.lanes.vector import Rows
 from ensemblage.model.observations import Measurements
+from ensemblage.model.residuals import Residuals
 from ensemblage.model.scene import Reach
 
 Values = NDArray[np.float64]
@@ -57,3 +58,7 @@ class Likelihood(ABC):
     @abstractmethod
     def report(self, parameters: Rows) -> list[dict[str, Values]]:
         """Return per data set its parameters by name, in users' units; one must be `sigma`."""
+
+    def residuals(self, parameters: Rows, predicted: Rows) -> Residuals:
+        """Compare with the data. Any likelihood that `infer` samples must be able to."""
+        raise NotImplementedError

@@ -22,7 +22,7 @@ from ensemblage.sampling.ladder import Scheme
 from ensemblage.sampling.run import WARM_UP
 from ensemblage.workflows import output
 from ensemblage.workflows.checking.violations import fit_summary
-from ensemblage.workflows.inference import findings, folder
+from ensemblage.workflows.inference import findings, folder, goodness
 from ensemblage.workflows.inference.campaign import Campaign
 from ensemblage.workflows.inference.settings import LEAST_RUNS, MOST_DEFAULT_RUNS, Sampling
 from ensemblage.workflows.inference.verdict import Verdict, judge
@@ -49,6 +49,8 @@ class Inferred:
     """Up to SUMMARISED_DRAWS posterior draws, with their mean, spread and covariance."""
     parameters: dict[str, dict[str, np.ndarray]]
     """Draws (runs, draws) of the nuisance parameters, by data set and name."""
+    restraints: dict[str, np.ndarray]
+    """The columns of restraints.csv: each restraint's fit and probability of being an outlier."""
 
     @property
     def converged(self) -> bool:
@@ -125,9 +127,10 @@ def infer(
             campaign.deadline = began + max_time - writing
             traces, verdict = _sample(campaign, posterior, precision, threads, progress)
         progress("Writing the results")
-        result = _summarise(prepared, posterior, campaign, traces, verdict)
+        result = _summarise(prepared, posterior, campaign, traces, verdict, sampling.seed)
         ensemble = result.ensemble
         ensemble.write(out, _written(ensemble), covariance=covariance)
+        goodness.write_restraints(out, result.restraints)
         settings = asdict(inputs) | asdict(sampling) | {"threads": threads}
         settings |= {"max_time": max_time, "precision": precision, "covariance": covariance}
         result.summary.update(
@@ -190,6 +193,7 @@ def _summarise(
     campaign: Campaign,
     traces: list[Trace],
     verdict: Verdict,
+    seed: int,
 ) -> Inferred:
     problem, states = posterior.problem, np.array([trace.states for trace in traces])
     pooled = np.concatenate(states)
@@ -201,16 +205,19 @@ def _summarise(
     )
     for row, (figures, parameters) in zip(reading["datasets"], described, strict=True):
         row |= figures | parameters
+    judged = goodness.goodness_of_fit(posterior, pooled[_evenly(len(pooled), goodness.DRAWS)], seed)
+    for row, checks in zip(reading["datasets"], judged.datasets, strict=True):
+        row["goodness_of_fit"] = checks
     summary = {"verdict": _in_words(verdict, len(traces))} | verdict.summary()
     summary |= {"compared_residues": residue_ranges(problem.molecule, verdict.residues)}
     summary |= {"draws": len(pooled), "interval_probability": findings.INTERVAL}
-    summary |= {"structure": ensemble.summary()} | reading | fit
+    summary |= {"structure": ensemble.summary()} | reading | fit | judged.summary()
     summary |= findings.torsions(posterior, states) | findings.replica_exchange(campaign.runs)
     draws = {
         data.name: {name: values.reshape(len(states), -1) for name, values in report.items()}
         for data, report in zip(problem.datasets, posterior.report(pooled.T), strict=True)
     }
-    return Inferred(output.plain(summary), ensemble, draws)
+    return Inferred(output.plain(summary), ensemble, draws, judged.restraints)
 
 
 def _in_words(verdict: Verdict, runs: int) -> str:

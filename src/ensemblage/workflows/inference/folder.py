@@ -15,7 +15,14 @@ from ensemblage.model.posterior import Posterior
 from ensemblage.version import __version__
 from ensemblage.workflows.output import claim_folder, whole_file
 
-_RESULTS = ("summary.json", "ensemble.cif", "mean.cif", "covariance.npy", "report.html")
+_RESULTS = (
+    "summary.json",
+    "ensemble.cif",
+    "mean.cif",
+    "covariance.npy",
+    "restraints.csv",
+    "report.html",
+)
 _ADVICE = "choose another --out, or pass --overwrite to start afresh"
 
 
