@@ -54,6 +54,8 @@ _FLIP = (
 """The torsions around the peptide bond that follows residue 0."""
 
 WINDOW = len(_FLIP)
+_CRANKED_PHI = 6
+_RING_PHI = _Style(noise=12, give=8)
 
 
 class Moves(NamedTuple):
@@ -140,7 +142,13 @@ def _flips(molecule: Molecule, tree: Tree) -> Iterator[tuple[_Move, tuple[int, i
         path = [joint_of.get((residue + shift, name), -1) for shift, name, _ in _FLIP]
         if -1 in path:
             continue
-        styles = dict(sorted(zip(path, (style for _, _, style in _FLIP), strict=True)))
+        chosen = [
+            _RING_PHI if name == "phi" and molecule.parents[residue + shift] == "PRO" else style
+            for shift, name, style in _FLIP
+        ]
+        if chosen[_CRANKED_PHI] is _RING_PHI:
+            continue
+        styles = dict(sorted(zip(path, chosen, strict=True)))
         first, last = sorted([path[0], path[-1]])
         if last + 1 in _below(tree, first):
             frames = _below(tree, first) - _below(tree, last)

@@ -23,6 +23,8 @@ _FLIP_PRIORITY = 20.0  # Flips move the backbone, which is what convergence is j
 _CLOSURE_COST = 30  # In atoms moved: the time that closing a window takes.
 _OVERHEAD = 4  # In atoms moved: the time that any evaluation takes.
 _HOPELESS = 0.005  # Crossings per turn, below which a move is given ever less time, not more.
+_HOT_WEIGHT = 0.25  # A basin seen only on hot rungs may yet be the best one.
+_FORGOTTEN = 0.95  # Beyond this, snapshots are too far apart to tell how fast an angle mixes.
 _CURIOSITY = 0.3  # The share of time for moves whatever their record, to find new basins.
 
 
@@ -37,7 +39,9 @@ class Record(NamedTuple):
     """What a run has seen."""
 
     states: Rows
-    """(size, count), from all rungs."""
+    """(size, snapshots, replicas)."""
+    cold: NDArray[np.bool_]
+    """(snapshots, replicas): whether a replica was in the colder half of the ladder."""
     turns: Values
     """Taken by each move."""
     crossings: Values
@@ -60,30 +64,46 @@ def first_lessons(posterior: Posterior) -> Lessons:
 
 def learn(posterior: Posterior, record: Record, rng: np.random.Generator) -> Lessons:
     lessons, lists = first_lessons(posterior), posterior.moves.rows
-    rates = (record.crossings + 0.5) / (np.repeat(record.turns, np.diff(lists.starts)) + 1)
-    otherwise = np.maximum(record.changes[lists.items] - record.crossings, 0)
-    needs = np.zeros(len(rates))
-    for move in range(len(lessons.turns)):
-        entries = slice(lists.starts[move], lists.starts[move + 1])
-        # A flip is told by the two torsions that it cranks; its neighbours have flips of their own.
-        cranked = posterior.moves.crank[entries] != 0
-        telling = cranked if cranked.any() else ~cranked
-        centres, shares = _find_basins(record.states[lists.items[entries]].T, telling)
-        if len(centres) < 2:
-            continue
-        differences = _wrap(centres[:, None] - centres)
-        # Square roots give rare basins more than their share, as they are the slow ones to refill.
-        chances = np.sqrt(np.outer(shares, shares)) * np.tri(len(shares), k=-1)
-        levels = (np.arange(_LEAPS) + rng.random()) / _LEAPS * chances.sum()
-        chosen = differences.reshape(chances.size, -1)[np.searchsorted(chances.cumsum(), levels)]
-        lessons.leaps[entries] = np.vstack([chosen, -chosen]).T
-        apart = np.einsum("i,j,ijk->k", shares, shares, abs(differences) > CROSSING)
-        needs[entries] = telling * apart * (_FLIP_PRIORITY if cranked.any() else 1)
-    needs *= np.minimum(rates / _HOPELESS, 1) ** 2
+    # A flip is told by the two torsions that it cranks; its neighbours have flips of their own.
+    cranked = posterior.moves.crank != 0
+    flip = np.arange(len(cranked)) < lists.starts[len(posterior.moves.ends)]
+    telling, known = cranked | ~flip, np.zeros(len(cranked), bool)
+    for entries in map(slice, lists.starts[:-1], lists.starts[1:]):
+        angles = record.states[lists.items[entries]].reshape(len(telling[entries]), -1).T
+        centres, shares = _find_basins(angles, telling[entries])
+        if len(centres) > 1:
+            lessons.leaps[entries], known[entries] = _choose_leaps(centres, shares, rng), True
+
+    # Angles that differ between two cold replicas need mixing; how fast they mix shows in how
+    # much a replica forgets from one snapshot to the next. Jumps there and back do not count.
+    apart = _apart(record.states.reshape(len(record.states), -1), rng) + 1 / record.cold.size
+    needs = (_apart(record.states[:, record.cold], rng) + _HOT_WEIGHT * apart)[lists.items]
+    needs *= telling * known * np.where(flip, _FLIP_PRIORITY, 1)
+    lasting = changed_basin(record.states[:, 1:], record.states[:, :-1]).mean(axis=(1, 2))
+    forgotten = np.minimum((lasting + 0.5 / record.cold.size) / apart, _FORGOTTEN)
+    flux = (-apart * np.log1p(-forgotten))[lists.items]
+    crossings, turns = record.crossings + 0.5, np.repeat(record.turns + 1, np.diff(lists.starts))
+    own = crossings / np.maximum(record.changes[lists.items], crossings)
+    needs *= np.minimum(crossings / turns / _HOPELESS, 1) ** 2
     if not needs.any():
         return lessons
-    wanted = _share_out(posterior, needs, rates, otherwise, record.turns @ move_costs(posterior))
+    budget = record.turns @ move_costs(posterior)
+    wanted = _share_out(posterior, needs, own * flux / turns, (1 - own) * flux, budget)
     return lessons._replace(turns=_CURIOSITY * lessons.turns + (1 - _CURIOSITY) * wanted)
+
+
+def _apart(states: Rows, rng: np.random.Generator) -> Values:
+    """Estimate, per row of (size, count), the chance that two states lie in different basins."""
+    return changed_basin(states, states[:, rng.permutation(states.shape[1])]).mean(axis=1)
+
+
+def _choose_leaps(centres: Rows, shares: Values, rng: np.random.Generator) -> Rows:
+    # Square roots give rare basins more than their share, as they are the slow ones to refill.
+    chances = np.sqrt(np.outer(shares, shares)) * np.tri(len(shares), k=-1)
+    levels = (np.arange(_LEAPS) + rng.random()) / _LEAPS * chances.sum()
+    differences = _wrap(centres[:, None] - centres).reshape(chances.size, -1)
+    chosen = differences[np.searchsorted(chances.cumsum(), levels)]
+    return np.vstack([chosen, -chosen]).T
 
 
 def _share_out(

@@ -38,7 +38,7 @@ _FIRST_STEP_SIZE = 0.1
 _LEAST_MASS = (1.0, 0.01)  # kT/rad² of a hinge, and kT/Å² of a slide, that nothing holds.
 _FADING = 0.5
 _STRANDED = 0.5  # The share of the ladder, from the cold end, that a replica must reach.
-_REMEMBERED = 32  # Iterations per window whose states the jumps learn from.
+_REMEMBERED = 48  # Iterations per window whose states the jumps learn from.
 
 
 @dataclass
@@ -61,6 +61,7 @@ class Checkpoint:
     # Tallies since the last tuning.
     gradients: Rows
     remembered: Rows
+    remembered_cold: NDArray[np.bool_]
     crossings: Sums
     turns_taken: Sums
     changes: Sums
@@ -118,7 +119,8 @@ class Run:
                 headings=np.zeros(replicas, np.intp),
                 round_trips=0,
                 gradients=np.zeros_like(masses),
-                remembered=np.zeros((posterior.size, 0), np.float32),
+                remembered=np.zeros((posterior.size, 0, replicas), np.float32),
+                remembered_cold=np.zeros((0, replicas), bool),
                 crossings=np.zeros(len(lessons.leaps)),
                 turns_taken=np.zeros(len(lessons.turns)),
                 changes=np.zeros(posterior.size),
@@ -161,7 +163,10 @@ class Run:
             now.iteration += 1
             opened, closes = _window(now.iteration - 1)
             if (closes - now.iteration) % max((closes - opened) // _REMEMBERED, 1) == 0:
-                now.remembered = np.hstack([now.remembered, self._states()])
+                now.remembered = np.hstack([now.remembered, self._states()[:, None]])
+                now.remembered_cold = np.vstack(
+                    [now.remembered_cold, 2 * rungs.ravel() < rungs.size]
+                )
         now.states = self._states()
         if gradients:
             stacked = np.hstack(gradients)
@@ -228,10 +233,11 @@ class Run:
                 np.zeros_like(now.masses) if now.iteration < WINDOWS[-1] else np.zeros((0, 0))
             )
             now.swaps[:] = now.hmc_acceptance[:] = 0
-        record = leaps.Record(now.remembered, now.turns_taken, now.crossings, now.changes)
+        tallies = now.turns_taken, now.crossings, now.changes
+        record = leaps.Record(now.remembered, now.remembered_cold, *tallies)
         now.leaps, now.turns = leaps.learn(posterior, record, self.rng)
-        now.remembered = now.remembered[:, :0]
-        for tally in record[1:]:
+        now.remembered, now.remembered_cold = now.remembered[:, :0], now.remembered_cold[:0]
+        for tally in tallies:
             tally *= _FADING
         if now.iteration in WINDOWS[-3:]:
             self._replace_stranded()

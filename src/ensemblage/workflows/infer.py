@@ -36,7 +36,7 @@ SUMMARISED_DRAWS = 1000
 """Evenly spaced over all runs; the mean, spread and covariance are theirs."""
 
 _LOOK_GROWTH = 1.15  # Looks cost seconds, and each is another chance of a lucky pass.
-_WRITING_SHARE = 0.15  # The most of --max-time that is set aside for writing the results.
+_WRITING_SHARE = 0.2  # The most of --max-time that is set aside for writing the results.
 
 
 @dataclass(frozen=True)
@@ -123,7 +123,7 @@ def infer(
             wall, cpu = store.fact("seconds") or (0, 0)
             stopwatch = output.Stopwatch(wall + sitting.wall, cpu + sitting.cpu)
             campaign = Campaign(posterior, sampling, store, stopwatch)
-            writing = min(_WRITING_SHARE * max_time, 2 + posterior.atom_count / 400)
+            writing = min(_WRITING_SHARE * max_time, 3 + posterior.atom_count / 150)
             campaign.deadline = began + max_time - writing
             traces, verdict = _sample(campaign, posterior, precision, threads, progress)
         progress("Writing the results")
