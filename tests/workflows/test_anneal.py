@@ -1,0 +1,169 @@
+"""`anneal` and `cross-validate`, from files to files."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import ensemblage
+from ensemblage.assessment.superpose import rmsd, superpose
+from ensemblage.cli.main import main
+from ensemblage.formats.potential import write_potential
+from ensemblage.model.observations import Problem
+from ensemblage.model.potentials import SoftSquare
+from ensemblage.molecule.build import build_molecule
+from ensemblage.molecule.molecule import Residue
+from ensemblage.workflows.anneal import anneal_problem
+from ensemblage.workflows.annealing.folds import assign_folds
+from ensemblage.workflows.cross_validate import cross_validate_problem, find_elbow
+from sampling.helix import BACKBONE, HELIX, MOLECULE, noes
+
+FITTED = SoftSquare(0, 2, 0.5, 0.5, 2, 1)
+
+
+@pytest.fixture
+def files(tmp_path):
+    def atom(index):
+        return f"(resid {MOLECULE.residue_of[index] + 1} and name {MOLECULE.atom_names[index]})"
+
+    (data,) = noes().datasets
+    lines = [
+        f"assign {atom(first)} {atom(second)} {target:.3f} 1.0 0.6\n"
+        for (first, second), target in zip(data.pairs, data.target, strict=True)
+    ]
+    (tmp_path / "noe.tbl").write_text("".join(lines))
+    (tmp_path / "helix.seq").write_text(
+        "".join(f"{r.name} {r.number}\n" for r in MOLECULE.residues)
+    )
+    return [tmp_path / "noe.tbl", tmp_path / "helix.seq"]
+
+
+def run(command, files, out, *options):
+    return main([command, *map(str, [*files, "--out", out, *options])])
+
+
+def error_of(models):
+    return rmsd(superpose(models[:, BACKBONE], HELIX[BACKBONE]), HELIX[BACKBONE]).mean()
+
+
+def test_the_command_with_its_defaults(files, tmp_path, capsys):
+    out = tmp_path / "out"
+    assert run("anneal", files, out, "--seed", 1, "--covariance") == 0
+    assert "not a posterior uncertainty" in capsys.readouterr().out
+    written = {"ensemble.cif", "mean.cif", "covariance.npy", "energy_rmsd.svg", "summary.json"}
+    assert written <= {path.name for path in out.iterdir()}
+    summary = json.loads((out / "summary.json").read_bytes())
+    energies = [chain["energy"] for chain in summary["energy_ordered"]]
+    assert (len(energies), summary["structure"]["models"]) == (100, 20)
+    assert energies == sorted(energies)
+    assert sum(summary["assessment"]["sizes"]) == 40
+    row = summary["datasets"][0]
+    assert row["sigma"]["mean"] == pytest.approx(0.1, rel=0.2)
+    assert row["weight"]["mean"] == pytest.approx(row["rms_work"] ** -2, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("potential", "options"),
+    [
+        ("log-harmonic", {"weighting": "update"}),
+        ("flat-bottom", {"weighting": "joint"}),
+        ("soft-square", {"weight": 10.0}),
+        ("fitted", {"weighting": "fixed"}),
+    ],
+)
+def test_every_potential_finds_the_helix(files, tmp_path, potential, options):
+    if potential == "fitted":
+        write_potential(potential := tmp_path / "fitted.json", FITTED._asdict())
+    result = ensemblage.anneal(files, potential=potential, models=16, seed=0, **options)
+    assert result.converged
+    assert error_of(result.ensemble.models) < 0.6
+    if fixed := {"soft-square": 10, tmp_path / "fitted.json": 4}.get(potential):
+        assert result.summary["datasets"][0]["weight"]["mean"] == pytest.approx(fixed)
+
+
+def test_threads_do_not_change_the_models():
+    one, three = (anneal_problem(noes(), models=40, effort=0.2, threads=n) for n in (1, 3))
+    assert np.array_equal(one.models, three.models)
+    assert len(np.unique(one.models[:, -1, 0])) == 40
+
+
+def test_data_that_fix_no_fold_do_not_converge(files, tmp_path):
+    files[0].write_text("assign (resid 1 and name HA) (resid 2 and name H) 4.0 2.2 1.0\n")
+    files[1].write_text("".join(f"SER {n}\n" for n in range(1, 31)))
+    assert run("anneal", files, tmp_path / "out", "--models", 32, "--seed", 0) == 3
+
+
+def test_results_are_replaced_only_by_the_same_or_on_request(files, tmp_path, capsys):
+    out, quick = tmp_path / "out", ["--models", 16, "--effort", 0.3]
+    run("anneal", files, out, *quick)
+    first = (out / "ensemble.cif").read_bytes()
+    assert run("anneal", files, out, *quick, "--weight", 5) == 2
+    assert "another weight" in capsys.readouterr().err
+    assert run("anneal", files, out, *quick) == 0
+    assert (out / "ensemble.cif").read_bytes() == first
+    assert run("anneal", files, out, *quick, "--weight", 5, "--overwrite") == 0
+    assert (out / "ensemble.cif").read_bytes() != first
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"models": 0}, "number of models"),
+        ({"keep": 101}, "cannot keep"),
+        ({"weight": float("nan")}, "weight must be"),
+        ({"weighting": "fixed"}, "needs a weight"),
+        ({"weighting": "joint", "weight": 3.0}, "finds the weight itself"),
+        ({"potential": "harmonic"}, "none of log-harmonic"),
+    ],
+)
+def test_bad_settings(files, options, message):
+    with pytest.raises(ensemblage.InputError, match=message):
+        ensemblage.anneal(files, **options)
+
+
+def test_repeats_of_a_distance_share_a_fold():
+    names = ["ALA", "PHE", "LEU", "SER", "ALA"]
+    molecule = build_molecule([Residue(c, i + 1, n) for c in "AB" for i, n in enumerate(names)])
+    repeats = [
+        [((0, "HA"), (3, "HB2")), ((3, "HB3"), (0, "HA")), ((5, "HA"), (8, "HB2"))],
+        [((1, "HD1"), (2, "HD11")), ((1, "HD2"), (2, "HD23"))],
+        [((0, "HA"), (3, "HA"))],
+    ]
+    pairs = np.array([[molecule.atom_index(*a) for a in pair] for some in repeats for pair in some])
+    data = replace(noes().datasets[0], pairs=pairs, starts=np.arange(7))
+    problem = Problem(molecule, (data, data), symmetric_chains=(("A", "B"),))
+    for seed in range(5):
+        first, second = assign_folds(problem, [data, data], 3, np.random.default_rng(seed))
+        assert np.array_equal(first, second)
+        assert list(first) == list(np.repeat(first[[0, 3, 5]], [3, 2, 1]))
+        assert set(first) == {0, 1, 2}
+
+
+def test_the_elbow_is_the_run_about_the_minimum():
+    elbow = find_elbow(2.0 ** np.arange(7), np.array([1.05, 1.5, 1.09, 1.0, 1.02, 1.2, 1.3]))
+    assert (elbow["weight"], elbow["region"], elbow["least_rms_cv_at"]) == (4, [4, 16], 8)
+
+
+def test_cross_validation_recovers_the_noise(files, tmp_path):
+    options = ["--weights", 1, 100, 3000, "--folds", 5, "--models", 4, "--seed", 0]
+    assert run("cross-validate", files, tmp_path / "out", *options) == 0
+    summary = json.loads((tmp_path / "out/summary.json").read_bytes())
+    work, cv = np.array([[row["rms_work"], row["rms_cv"]] for row in summary["scan"]]).T
+    assert list(work) == sorted(work, reverse=True)
+    assert (cv[1:] > work[1:]).all()
+    assert cv[1] == pytest.approx(0.1, rel=0.2)
+    assert sum(summary["test_set_sizes"]) == len(noes().datasets[0])
+    assert summary["bayesian"]["weight"] == pytest.approx(100, rel=0.4)
+    assert summary["bayesian"]["in_elbow"]
+
+
+def test_a_test_set_exerts_no_force():
+    problem, settings = noes(), {"weights": [10, 100], "folds": 2, "models": 2, "effort": 0.2}
+    (data,) = problem.datasets
+    (folds,) = assign_folds(problem, [data], 2, np.random.default_rng([0, 1]))
+    spoilt = replace(data, target=np.where(folds == 0, 2 * data.target, data.target))
+    spoilt = replace(problem, datasets=(spoilt,))
+    first, second = (cross_validate_problem(each, **settings).models for each in (problem, spoilt))
+    assert np.array_equal(first[:, :2], second[:, :2])
+    assert not np.array_equal(first[:, 2:], second[:, 2:])
