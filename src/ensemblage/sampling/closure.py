@@ -50,6 +50,15 @@ class Closure(NamedTuple):
     steps: Rows
 
 
+class Window(NamedTuple):
+    joints: Indices
+    ends: Indices
+    """The near and the far frame."""
+    basis: Rows
+    """(WINDOW, 6): the subspace within which the joints close it."""
+    closure: Closure
+
+
 def new_closure() -> Closure:
     return Closure(rows(4, 3), rows(WINDOW, 6), rows(_CONDITIONS, _COLUMNS), rows(WINDOW))
 
@@ -69,10 +78,10 @@ def _far_end(frames: Rows, ends: Indices, part: int) -> Triple:
 
 
 @kernel
-def aim(scene: Scene, ends: Indices, closure: Closure) -> None:
+def aim(scene: Scene, window: Window) -> None:
     """Take the present relation between the window's ends as the one to restore."""
     for part in range(4):
-        store(closure.target, part, _far_end(scene.pose.frames, ends, part))
+        store(window.closure.target, part, _far_end(scene.pose.frames, window.ends, part))
 
 
 @kernel
@@ -131,16 +140,9 @@ def _eliminate(system: Rows) -> Lanes:
 
 
 @kernel
-def close(
-    tree: Tree,
-    scene: Scene,
-    joints: Indices,
-    ends: Indices,
-    basis: Rows,
-    closure: Closure,
-    out: Rows,
-) -> None:
+def close(tree: Tree, scene: Scene, window: Window, out: Rows) -> None:
     """Close the window. `out` gets the size of the determinant, or 0 where that failed."""
+    joints, ends, basis, closure = window
     for iteration in range(_ITERATIONS + 1):
         find_twists(tree, scene, joints, ends, closure)
         gap = _set_up(scene, ends, basis, closure)

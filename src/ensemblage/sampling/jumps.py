@@ -25,7 +25,15 @@ from ensemblage.model.moves import WINDOW, Moves
 from ensemblage.model.posterior import Batch, Energy
 from ensemblage.model.scene import ENERGY_ONLY, FIRST_LOCAL, Scene, members
 from ensemblage.molecule.tree import Tree
-from ensemblage.sampling.closure import Closure, aim, close, closing_basis, find_twists, new_closure
+from ensemblage.sampling.closure import (
+    Closure,
+    Window,
+    aim,
+    close,
+    closing_basis,
+    find_twists,
+    new_closure,
+)
 from ensemblage.sampling.leaps import CROSSING
 
 TRIES = 6
@@ -66,9 +74,8 @@ def _propose(
             entry, draw = first + slot, randoms[_SHARED + slot, lane] * moves.offsets.shape[1]
             noise = (2 * (draw - int(draw)) - 1) * width * moves.noise[entry]
             blind = moves.offsets[entry, int(draw)] + shared * moves.crank[entry] + noise
-            work.offsets[slot, lane] = (
-                leaps[entry, leap] + _LEARNT_NOISE * noise if learnt else blind
-            )
+            aimed = leaps[entry, leap] + _LEARNT_NOISE * noise
+            work.offsets[slot, lane] = aimed if learnt else blind
     for slot in range(len(changed)):
         store(work.before, slot, load(scene.state, changed[slot]))
         store(scene.state, changed[slot], load(work.before, slot) + load(work.offsets, slot))
@@ -90,25 +97,20 @@ def _judge(scene: Scene, work: _Work, randoms: Rows) -> None:
         rise = temper(prior, misfit, scene.tempering, lane)[0]
         rise -= temper(work.whole[0, lane], work.whole[1, lane], scene.tempering, lane)[0]
         before, after = work.determinant[0, lane], work.determinant[1, lane]
-        possible = after > 0 and rise < 30
-        work.verdict[lane] = possible and (1 - randoms[_JUDGE, lane]) * after < before * math.exp(
-            -rise
-        )
+        chance = before / after * math.exp(-rise) if after > 0 else 0.0
+        work.verdict[lane] = 1 - randoms[_JUDGE, lane] < chance
 
 
 @inline
-def _veto_one_way(
-    tree: Tree, scene: Scene, joints: Indices, ends: Indices, basis: Rows, work: _Work
-) -> None:
+def _veto_one_way(tree: Tree, scene: Scene, window: Window, work: _Work) -> None:
     """Refuse a flip unless the opposite offsets lead back to where it began."""
     for slot in range(WINDOW):
-        store(scene.state, joints[slot], load(work.after, slot) - load(work.offsets, slot))
-    close(tree, scene, joints, ends, basis, work.closure, work.determinant[2])
+        store(scene.state, window.joints[slot], load(work.after, slot) - load(work.offsets, slot))
+    close(tree, scene, window, work.determinant[2])
     returned = load(work.determinant, 2) > 0.0
     for slot in range(WINDOW):
-        returned = returned & (
-            absolute(load(scene.state, joints[slot]) - load(work.before, slot)) < _SAME_ANGLE
-        )
+        miss = absolute(load(scene.state, window.joints[slot]) - load(work.before, slot))
+        returned = returned & (miss < _SAME_ANGLE)
     store(work.verdict, 0, select(returned, load(work.verdict, 0), 0.0))
 
 
@@ -120,9 +122,8 @@ def _settle(scene: Scene, changed: Indices, work: _Work, first: int) -> None:
         store(scene.state, changed[slot], select(accepted, after, before))
         crossed = select(accepted & (absolute(wrap(after - before)) > CROSSING), 1.0, 0.0)
         store(work.crossings, first + slot, load(work.crossings, first + slot) + crossed)
-    store(
-        work.determinant, 0, select(accepted, load(work.determinant, 1), load(work.determinant, 0))
-    )
+    current, proposed = load(work.determinant, 0), load(work.determinant, 1)
+    store(work.determinant, 0, select(accepted, proposed, current))
     for lane in range(LANES):
         if work.verdict[lane]:
             work.whole[0, lane], work.whole[1, lane] = _whole_after(scene, work, lane)
@@ -152,39 +153,25 @@ def _sweep(
     for move in turns:
         scope, changed = FIRST_LOCAL + move, members(moves.rows, move)
         flip = move < len(moves.ends)
+        # Other moves have no window, and never read this one.
+        window = Window(changed, moves.ends[move * flip], bases[move * flip], work.closure)
         _measure(energy, scene, scope, work.local)
         work.determinant.fill(1)
         if flip:
-            aim(scene, moves.ends[move], work.closure)
-            close(
-                tree,
-                scene,
-                changed,
-                moves.ends[move],
-                bases[move],
-                work.closure,
-                work.determinant[0],
-            )
+            aim(scene, window)
+            close(tree, scene, window, work.determinant[0])
         for _ in range(TRIES):
             randoms = work.randoms[used : used + _SHARED + len(changed)]
             used += len(randoms)
             _propose(scene, moves, leaps, work, move, randoms)
             if flip:
-                close(
-                    tree,
-                    scene,
-                    changed,
-                    moves.ends[move],
-                    bases[move],
-                    work.closure,
-                    work.determinant[1],
-                )
+                close(tree, scene, window, work.determinant[1])
             for slot in range(len(changed)):
                 store(work.after, slot, load(scene.state, changed[slot]))
             invoke(energy[0], energy[1], scene, scope)
             _judge(scene, work, randoms)
             if flip and any_lane(load(work.verdict, 0) > 0.0):
-                _veto_one_way(tree, scene, changed, moves.ends[move], bases[move], work)
+                _veto_one_way(tree, scene, window, work)
             _settle(scene, changed, work, moves.rows.starts[move])
         invoke(energy[0], energy[1], scene, scope)
 
@@ -209,15 +196,16 @@ class Jumps:
             crossings=self.crossings,
         )
 
-    def fit_bases(self) -> Rows:
+    def fit_bases(self, give: Rows | None = None) -> Rows:
         """Fit each flip's closing subspace, (flips, WINDOW, 6), to the batch's present state."""
         batch, moves, closure = self.batch, self.moves, self._work.closure
+        give = moves.give if give is None else give
         batch.evaluate()
         bases = np.empty((len(moves.ends), WINDOW, 6), np.float32)
         for flip, ends in enumerate(moves.ends):
             span = slice(WINDOW * flip, WINDOW * (flip + 1))
             find_twists(batch.posterior.tree, batch.scene, moves.rows.items[span], ends, closure)
-            bases[flip] = closing_basis(closure.twists.mean(axis=-1), moves.give[span])
+            bases[flip] = closing_basis(closure.twists.mean(axis=-1), give[span])
         return bases
 
     def sweep(self, turns: Indices, bases: Rows, leaps: Rows, rng: np.random.Generator) -> Sums:

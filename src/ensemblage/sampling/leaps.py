@@ -33,6 +33,8 @@ class Lessons(NamedTuple):
     """(angles of all moves, 2 × leaps); NaN for a move that knows of only one basin."""
     turns: Values
     """How often each move should be tried, scaled so that one round moves one atom."""
+    give: Rows
+    """Per angle of all moves: how readily it should yield to close the chain after a flip."""
 
 
 class Record(NamedTuple):
@@ -59,7 +61,7 @@ def move_costs(posterior: Posterior) -> Values:
 def first_lessons(posterior: Posterior) -> Lessons:
     costs = move_costs(posterior)
     leaps = np.full((len(posterior.moves.rows.items), 2 * _LEAPS), np.nan, np.float32)
-    return Lessons(leaps, 1 / (costs * max(len(costs), 1)))
+    return Lessons(leaps, 1 / (costs * max(len(costs), 1)), posterior.moves.give.copy())
 
 
 def learn(posterior: Posterior, record: Record, rng: np.random.Generator) -> Lessons:
@@ -70,8 +72,9 @@ def learn(posterior: Posterior, record: Record, rng: np.random.Generator) -> Les
     telling, known = cranked | ~flip, np.zeros(len(cranked), bool)
     for entries in map(slice, lists.starts[:-1], lists.starts[1:]):
         angles = record.states[lists.items[entries]].reshape(len(telling[entries]), -1).T
-        centres, shares = _find_basins(angles, telling[entries])
+        centres, shares, play = _find_basins(angles, telling[entries])
         if len(centres) > 1:
+            lessons.give[entries] = play
             lessons.leaps[entries], known[entries] = _choose_leaps(centres, shares, rng), True
 
     # Angles that differ between two cold replicas need mixing; how fast they mix shows in how
@@ -129,9 +132,12 @@ def _wrap(angles: Rows) -> Rows:
     return (angles + np.pi) % (2 * np.pi) - np.pi
 
 
-def _find_basins(angles: Rows, telling: NDArray[np.bool_]) -> tuple[Rows, Values]:
-    """Cluster (count, angles) greedily by the `telling` ones; return centres and populations."""
-    points, centres, sizes = np.exp(1j * angles), [], []
+def _find_basins(angles: Rows, telling: NDArray[np.bool_]) -> tuple[Rows, Values, Values]:
+    """Cluster (count, angles) greedily by the `telling` ones.
+
+    Return the centres, their populations, and each angle's typical distance from its centre.
+    """
+    points, centres, sizes, offsets = np.exp(1j * angles), [], [], [np.ones((1, len(telling)))]
     while len(points) and len(centres) < _BASINS:
         keys = points[:, telling]
         seeds = keys[:: 1 + len(keys) // 24]
@@ -142,5 +148,6 @@ def _find_basins(angles: Rows, telling: NDArray[np.bool_]) -> tuple[Rows, Values
             break
         centres.append(np.angle(points[inside].mean(axis=0)))
         sizes.append(inside.sum())
+        offsets.append(np.angle(points[inside] * np.exp(-1j * centres[-1])))
         points = points[~inside]
-    return np.array(centres), np.array(sizes) / len(angles)
+    return np.array(centres), np.array(sizes) / len(angles), abs(np.vstack(offsets)).mean(axis=0)

@@ -235,14 +235,14 @@ class Run:
             now.swaps[:] = now.hmc_acceptance[:] = 0
         tallies = now.turns_taken, now.crossings, now.changes
         record = leaps.Record(now.remembered, now.remembered_cold, *tallies)
-        now.leaps, now.turns = leaps.learn(posterior, record, self.rng)
+        now.leaps, now.turns, give = leaps.learn(posterior, record, self.rng)
         now.remembered, now.remembered_cold = now.remembered[:, :0], now.remembered_cold[:0]
         for tally in tallies:
             tally *= _FADING
-        if now.iteration in WINDOWS[-3:]:
+        if now.iteration in WINDOWS[-2:]:
             self._replace_stranded()
         now.coldest_held = np.argsort(now.holders)
-        now.bases = self._movers[0][1].fit_bases()
+        now.bases = self._movers[0][1].fit_bases(give)
 
     def _replace_stranded(self) -> None:
         """Copy colder replicas over those that never left the top of the ladder.
