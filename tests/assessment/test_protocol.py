@@ -10,8 +10,11 @@ from scipy.spatial.distance import pdist
 from ensemblage import InputError
 from ensemblage.assessment import pairs
 from ensemblage.assessment.density import Localisation
-from ensemblage.assessment.protocol import assess_arrays
+from ensemblage.assessment.distances import DistanceMatrix
+from ensemblage.assessment.frame import choose_frame
+from ensemblage.assessment.protocol import assess_arrays, run_protocol
 from ensemblage.assessment.settings import PRESETS, Settings
+from ensemblage.assessment.structures import Structures
 
 TRIALS = 20
 
@@ -81,6 +84,64 @@ def test_the_default_keeps_a_frame_that_means_something():
         assert found.structures.superposed == ("no frame" in reason)
         assert found.exhaustive or "no frame" not in reason
     assert not assess_arrays(*cases["seem to share"]).exhaustive
+
+
+@pytest.mark.parametrize(("first", "second"), [([0.9, 0.1], [0.1, 0.9]), ([0.1] * 10, [0.1] * 10)])
+def test_the_default_keeps_poses_that_recur_in_both_samples(first, second):
+    rng = np.random.default_rng(0)
+    poses = tumbled(rng, modes(rng, 1).repeat(len(first), axis=0))
+    found = assess_arrays(draw(rng, poses, first, 300), draw(rng, poses, second, 300))
+    assert not found.structures.superposed and found.model_precision > 10
+    assert first == second or not found.exhaustive
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 1), (1, 0.05, 0.05)])
+def test_the_default_finds_no_frame_in_centred_models_turned_at_random(shape):
+    for rng in map(np.random.default_rng, range(10)):
+        (model,) = modes(rng, 1) * shape
+        models = tumbled(rng, draw(rng, (model - model.mean(axis=0))[None], [1], 100), reach=0)
+        assert choose_frame(Structures.from_samples(models[:50], models[50:]), None).superposed
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+@pytest.mark.parametrize("step", [8, 100])
+def test_a_coarse_step_does_not_hide_unequal_modes(preset, step):
+    samples = two_samples(0, [0.8, 0.2], [0.2, 0.8], 200)
+    found = assess_arrays(*samples, settings=Settings(preset, step=step))
+    assert "balance" in found.failed and len(found.thresholds) <= 2
+
+
+def test_one_model_far_away_does_not_hide_unequal_modes():
+    a, b = two_samples(0, [0.8, 0.2], [0.2, 0.8], 200)
+    a[7] += 1e4
+    found = assess_arrays(a, b, align=False)
+    assert found.sampling_precision < 8 and "balance" in found.failed
+
+
+def test_seven_models_in_a_mode_that_the_other_sample_lacks_fail():
+    a, b = two_samples(0, [1], [1], 100)
+    a[::15] += modes(np.random.default_rng(1), 1) / 2
+    assert assess_arrays(a, b, align=True).failed == ["balance"]
+
+
+def test_chance_clumps_along_a_line_are_seldom_taken_for_modes():
+    draws = (np.random.default_rng(seed).normal(size=(200, 1)) for seed in range(TRIALS))
+    found = [run_protocol(DistanceMatrix(pdist(x)), (100, 100), {}, Settings()) for x in draws]
+    assert sum(each.exhaustive for each in found) >= 0.9 * TRIALS
+
+
+def test_the_largest_cluster_and_the_major_ones_need_a_correlation_of_095():
+    def needed(first, count):
+        found = assess_arrays(*two_samples(1, first, first, count), settings=Settings(threshold=2))
+        return [cluster.needed_correlation for cluster in found.clusters]
+
+    assert needed([0.5, 0.3, 0.2], 400) == [0.95] * 3
+    assert needed([0.6, 0.4], 60) == [0.95, pytest.approx(1 - 3 / 24, abs=0.03)]
+
+
+def test_the_interval_reaches_down_to_the_last_threshold_that_fails():
+    found = assess_arrays(*two_samples(0, [1], [1], 300), settings=Settings(step=1))
+    assert found.precision_interval == (found.scan.least, found.sampling_precision)
 
 
 def test_scores_and_other_quantities_decide():

@@ -165,6 +165,38 @@ def test_folders_of_pdb_files_of_a_homodimer(tmp_path):
     assert listed[10] == f"{tmp_path}/B/10.pdb 70"
 
 
+@pytest.mark.parametrize("residues", [1, 10, 1 / 3])
+def test_copies_without_residue_numbers_are_matched(dimer, tmp_path, residues):
+    a, b = (dict(np.load(file)) for file in dimer)
+    labels = {"component": a["component"], "copy": a["copy"], "residues_per_bead": [residues] * 30}
+    found = ensemblage.assess(*save(tmp_path, a["coordinates"], b["coordinates"], **labels))
+    assert found.summary()["matched_copies"] == [2] and found.model_precision < 1.5
+
+
+@pytest.mark.parametrize("method", ["SOLUTION NMR", "NMR, 20 STRUCTURES", "ELECTRON MICROSCOPY"])
+def test_nmr_ensembles_in_nearly_one_frame_are_superposed(tmp_path, method):
+    files = tmp_path / "A.pdb", tmp_path / "B.pdb"
+    for file, models, shift in zip(files, two_samples(0, [1], [1], 100), (0, 1), strict=True):
+        lines = [f"EXPDTA    {method}"]
+        for model in models + shift:
+            lines += [
+                f"ATOM      1  CA  GLY A{residue:4}    {x:8.3f}{y:8.3f}{z:8.3f}"
+                for residue, (x, y, z) in enumerate(model, start=1)
+            ] + ["ENDMDL"]
+        file.write_text("\n".join(lines))
+    found = ensemblage.assess(*files)
+    assert found.exhaustive == ("they are NMR structures" in found.notes[0]) == ("NMR" in method)
+
+
+def test_a_lone_column_that_is_asked_for_by_name_is_not_the_score(tmp_path):
+    files = save(tmp_path, *two_samples(0, [1], [1], 30), score=np.arange(30))
+    tables = tmp_path / "a.txt", tmp_path / "b.txt"
+    for table in tables:
+        table.write_text("Depth\n" + "7\n" * 30)
+    found = ensemblage.assess(*files, scores=tables, columns="depth").quantities
+    assert (found["score"].values[0].max(), found["depth"].values[0].max()) == (29, 7)
+
+
 def test_a_rerun_replaces_its_own_files_and_no_others(tmp_path):
     files, out = save(tmp_path, *two_samples(0, [0.5, 0.5], [0.5, 0.5], 200)), tmp_path / "out"
     assert run(*files, "--out", out) == 0 and (out / "cluster.1/centre.cif").exists()
@@ -191,6 +223,7 @@ def test_columns_of_a_score_table_and_a_matrix_sized_by_it(tmp_path):
         np.savetxt(table, values, delimiter=",", header="score,Depth", comments="")
     given = {"distances": tmp_path / "d.npy", "scores": tables}
     assert ensemblage.assess(**given).exhaustive
+    assert ensemblage.assess(**given, sizes=np.array([150, 100])).sizes == (150, 100)
     assert ensemblage.assess(**given, columns=["depth"]).failed == ["other_quantities"]
 
 
@@ -209,9 +242,11 @@ def test_bad_input_exits_with_2_and_writes_nothing(dimer, tmp_path, capsys):
     a, b = dimer
     arrays, other, scores = dict(np.load(b)), tmp_path / "other.npz", tmp_path / "scores.txt"
     scores.write_text("1\n2\n")
+    np.save(tmp_path / "scores.npy", np.arange(200))
     (tmp_path / "none").mkdir()
     cases = {
-        "200 models but 2 score values": ({}, [a, b, "--scores", scores, scores]),
+        "200 models but 2 score values": ({}, [a, b, "--scores", tmp_path / "scores.npy", scores]),
+        "is given twice": ({}, [a, b, "--scores", scores, scores]),
         "is core.0:1 in sample A and core.0:2": ({"first_residue": np.arange(2, 32)}, [a, other]),
         "not NaN": ({"coordinates": arrays["coordinates"] * np.nan}, [a, other]),
         "sample A has no scores": ({"score": np.ones(200)}, [a, other]),

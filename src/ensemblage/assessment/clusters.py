@@ -7,17 +7,17 @@ import numpy as np
 
 from ensemblage.assessment.density import Localisation
 from ensemblage.assessment.distances import ForEach, Indices, Metric, distances_to, tiles
-from ensemblage.assessment.homogeneity import LEAST_POPULATION, Counts
+from ensemblage.assessment.homogeneity import Counts
 from ensemblage.assessment.scan import Level
 from ensemblage.assessment.settings import Conventions
 from ensemblage.assessment.structures import Models, Structures, fluctuation, metric_of
 from ensemblage.assessment.superpose import Floats
 
-MAJOR_SHARE = 0.1  # of all models; test 4 applies to such clusters, and to the largest
+TESTED_SHARE = 0.1  # of all models; test 4 applies to such clusters, and to the largest
 LEAST_CORRELATION = 0.95
-# The maps of n fair draws from each sample fall short of a correlation of 1 by up to about this
-# over n. So a cluster of under 120 models a sample is held to less, unless it is the only one.
-COUNTING_NOISE = 6.0
+# The maps of n fair draws from each sample fall short of a correlation of 1 by about 1.6/n, and
+# hardly ever by this over n. So any cluster but the largest is a major one only from 60 draws up.
+COUNTING_NOISE = 3.0
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Cluster:
     centre: int
     members: Indices  # ascending
     sizes: tuple[int, int]
-    needed_correlation: float | None  # None unless the cluster is a major one
+    needed_correlation: float | None  # None if test 4 does not apply
     precision: float = np.nan
     centre_coordinates: Floats | None = None  # in the frame of the densities
     resolution: float | None = None
@@ -53,9 +53,9 @@ class Cluster:
 
 
 def _needed_correlation(sizes: Counts, total: int, *, largest: bool) -> float | None:
-    if 100 * sizes.sum() >= LEAST_POPULATION * total:
+    if largest:
         return LEAST_CORRELATION
-    if largest or sizes.sum() >= MAJOR_SHARE * total:
+    if sizes.sum() >= TESTED_SHARE * total:
         return min(LEAST_CORRELATION, float(1 - COUNTING_NOISE * np.mean(1 / sizes)))
     return None
 

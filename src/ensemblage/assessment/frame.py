@@ -15,11 +15,12 @@ from ensemblage.errors import InputError
 
 # Å from a straight line. Torsion-space programs pin a residue's first atoms, which is no frame.
 LEAST_ANCHOR_WIDTH = 1.5
-# Two models are in one frame if superposition moves them by less than this share of their radius
-# of gyration. That is about 35°, which one pair in eighty meets by chance.
-SMALL_MOTION = 0.5
-LEAST_SHARING = 0.2  # of the pairs across the samples; less than half, as a fit may have two poses
-_PROBE = 40  # models per sample that decide
+# The samples are in one frame if superposition moves a model by less than the first share of its
+# radius of gyration, in the second share of the pairs across them. The first is about 35°, which
+# one pair in eighty meets by chance. The second is about 12°, met by one in two thousand, and finds
+# a frame with many poses, or with two that the samples fill very unequally.
+SIGNS_OF_A_FRAME = ((1 / 2, 0.2), (1 / 6, 0.03))
+_PROBE = 50  # models per sample that decide
 
 
 def _width(points: Floats) -> float:
@@ -30,7 +31,7 @@ def _width(points: Floats) -> float:
     return float(np.sqrt(np.sum(spread[1:] ** 2) / len(points)))
 
 
-def _decide(structures: Structures) -> tuple[bool, str]:
+def _decide(structures: Structures, in_solution: bool) -> tuple[bool, str]:
     still = structures.still
     anchor = _width(structures.coordinates[0, still])
     if anchor > LEAST_ANCHOR_WIDTH or (anchor > STILL and still.mean() > 0.1):
@@ -40,12 +41,15 @@ def _decide(structures: Structures) -> tuple[bool, str]:
     standing, fitted = (replace(probe, superposed=s).metric.block(a, b) for s in (False, True))
     if fitted.max() < 2 * STILL:
         return False, "all have one shape, so their placement is the only result"
+    if in_solution:
+        return True, "they are NMR structures, whose placement means nothing"
     motion = np.sqrt(np.maximum(standing**2 - fitted**2, 0))
     typical = f"{np.median(motion):.3g} Å between typical models"
     # With many copies to choose from, a randomly turned model finds some partner nearby.
     most_copies = max([2, *map(len, structures.matched_copies)])
-    small = SMALL_MOTION * probe.radii_of_gyration().mean() * np.sqrt(2 / most_copies)
-    if not still.any() and np.mean(motion < small) >= LEAST_SHARING:
+    size = probe.radii_of_gyration().mean() * np.sqrt(2 / most_copies)
+    shared = any(np.mean(motion < small * size) >= least for small, least in SIGNS_OF_A_FRAME)
+    if shared and not still.any():
         return False, (
             f"the samples seem to share a frame; rigid motion ({typical}) counts as a "
             "difference, so pass --align if it means nothing"
@@ -56,11 +60,13 @@ def _decide(structures: Structures) -> tuple[bool, str]:
     )
 
 
-def choose_frame(structures: Structures, align: bool | None) -> Structures:
+def choose_frame(
+    structures: Structures, align: bool | None, *, in_solution: bool = False
+) -> Structures:
     """Settle whether pairs are superposed; with `align` None, the models decide."""
     reason = "as asked"
     if align is None:
-        align, reason = _decide(structures)
+        align, reason = _decide(structures, in_solution)
         reason = f"because {reason}"
     done = "Each pair of models was superposed" if align else "Models were compared as they stand"
     return replace(structures, superposed=align, alignment=f"{done}, {reason}.")

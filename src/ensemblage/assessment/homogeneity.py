@@ -104,7 +104,7 @@ def precision_interval(
     rules: Conventions,
     rng: np.random.Generator,
 ) -> tuple[float, float]:
-    """Bootstrap the sampling precision; a limit is infinite where no threshold passes.
+    """Bootstrap the sampling precision; the upper limit is infinite where no threshold passes.
 
     Blocks of consecutive models are drawn with replacement within each sample. The clusters stay
     as they are, and only their populations vary.
@@ -126,7 +126,9 @@ def precision_interval(
             tables[:, counted] -= _chance_part(observed[counted], tables[:, counted])
         columns.append(criteria(tables, totals, rules)[:3])
     passing = passes(*np.transpose(columns, (1, 2, 0)), lenient=rules.lenient)
-    found = np.where(passing.any(axis=1), thresholds[passing.argmax(axis=1)], np.inf)
+    first = np.where(passing.any(axis=1), passing.argmax(axis=1), len(thresholds))
     tail = (1 - INTERVAL_LEVEL) / 2
-    low, high = np.quantile(found, [tail, 1 - tail], method="nearest")
-    return float(low), float(high)
+    low, high = np.quantile(first, [tail, 1 - tail], method="nearest")
+    # Passing begins somewhere after the last threshold that failed.
+    edges = [0.0, *thresholds.tolist(), np.inf]
+    return edges[low], edges[high + 1]

@@ -7,13 +7,14 @@ whatever their populations. Both are looked for at every threshold.
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.sparse.csgraph import connected_components
 from scipy.special import chdtrc
 from scipy.stats import hypergeom
 
 from ensemblage.assessment.clustering import Clustering
 from ensemblage.assessment.distances import evenly_spaced
-from ensemblage.assessment.homogeneity import LARGE_CRAMERS_V, Counts, chi_square
+from ensemblage.assessment.homogeneity import LARGE_CRAMERS_V, SIGNIFICANCE, Counts, chi_square
 from ensemblage.assessment.pairs import Bits
 from ensemblage.assessment.settings import Conventions
 from ensemblage.assessment.superpose import Floats
@@ -21,7 +22,9 @@ from ensemblage.assessment.superpose import Floats
 # Per threshold. Neighbouring thresholds repeat much the same test, and fair samples then fail
 # about one time in a hundred over the whole scan.
 BEYOND_CHANCE = 0.002
-MISSING_MODE_CHANCE = 0.01  # a separated mode is the same one at every threshold that shows it
+# A separated mode is the same one at every threshold that shows it. One that a sample lacks
+# altogether needs only the significance of test 3.
+SCARCE_MODE_CHANCE = 0.01
 ONE_SIDED_RATIO = 3.0  # between a group's shares of the two samples
 # Shares of the sample that has more. A chain lingers, so that a smaller clump may be one visit.
 LEAST_CLUSTER_SHARE = 0.02
@@ -96,7 +99,7 @@ def _one_sided(table: Counts, sizes: tuple[int, int]) -> tuple[Floats, Floats]:
 
 
 def _one_sided_clusters(
-    threshold: float, table: Counts, centres: list[int], sizes: tuple[int, int], chance: float
+    threshold: float, table: Counts, centres: list[int], sizes: tuple[int, int], chance: ArrayLike
 ) -> list[Imbalance]:
     shares, p = _one_sided(table, sizes)
     decisive = (shares >= LEAST_CLUSTER_SHARE) & (p < chance)
@@ -115,13 +118,16 @@ def _one_sided_clusters(
 
 def among_modes(threshold: float, modes: Modes, sizes: tuple[int, int]) -> list[Imbalance]:
     """Compare the populations of separated modes."""
+    # At a fine threshold, a clump that passes for a mode could have formed anywhere among the rest.
+    places = (1 - modes.table.sum() / sum(sizes)) / LEAST_MODE_SHARE
     if len(modes.table) > 1 and modes.table.sum(axis=0).all():
         statistic, freedom = chi_square(modes.table)
         p = float(chdtrc(freedom, statistic))
-        if p < BEYOND_CHANCE and statistic >= LARGE_CRAMERS_V**2 * sum(sizes):
+        if p < BEYOND_CHANCE / (1 + places) and statistic >= LARGE_CRAMERS_V**2 * sum(sizes):
             table = modes.table.tolist()
             return [Imbalance("unequal modes", threshold, table, modes.centres, p, True)]
-    chance = MISSING_MODE_CHANCE / max(1, len(modes.table) - 1)
+    chance = np.where(modes.table.all(axis=1), SCARCE_MODE_CHANCE, SIGNIFICANCE)
+    chance /= max(1, len(modes.table) - 1) + places
     found = _one_sided_clusters(threshold, modes.table, modes.centres, sizes, chance)
     return [each for each in found if each.decisive]
 

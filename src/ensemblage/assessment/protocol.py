@@ -134,7 +134,7 @@ def _imbalances(
     """Return the one-sided clusters at the precision, and the worst finding of each other kind."""
     named: list[Imbalance] = []
     others: list[Imbalance] = []
-    for row, clustering, table, modes in found.levels:
+    for row, clustering, table, modes in found.skipped + found.levels:
         others += among_modes(row.threshold, modes, sizes)
         # Below the precision, small clusters are expected to be one sample's.
         if precision is not None and row.threshold >= precision:

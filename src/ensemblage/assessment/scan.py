@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ensemblage.assessment.clustering import Clustering, cluster
-from ensemblage.assessment.distances import ForEach, Metric
+from ensemblage.assessment.distances import ForEach, Metric, evenly_spaced
 from ensemblage.assessment.homogeneity import Counts, Row, judge, members_by_group
 from ensemblage.assessment.imbalance import Modes, separated_modes
 from ensemblage.assessment.pairs import PairTable
@@ -20,7 +20,10 @@ STEPS_IN_RANGE = 30
 # scale of the clusters. Small thresholds therefore grow by this share at most, ...
 MOST_GROWTH = 0.15
 FINEST_STEP = 1 / 32  # ... but by at least this share of a step, since they may start from zero
+_USUAL_RANGE = 3.0  # median distances; a wider range does not make that finest step coarser
+_PROBE = 64  # models whose distances give the median
 MAX_THRESHOLDS = 2000
+_SKIPPED = 8  # thresholds looked at within the first of the user's own steps
 
 
 class Level(NamedTuple):
@@ -38,6 +41,7 @@ class Scan:
 
     levels: list[Level]
     chosen: Level | None
+    skipped: list[Level]  # within the grid's first step; searched for modes, and not in the table
     least: float
     greatest: float
 
@@ -49,7 +53,7 @@ class Scan:
         return next(level for level in self.levels if level.row.threshold == threshold)
 
 
-def threshold_grid(least: float, greatest: float, settings: Settings) -> Floats:
+def threshold_grid(least: float, greatest: float, median: float, settings: Settings) -> Floats:
     """Return the thresholds of the scan; a target precision is always among them."""
     span = greatest - least or greatest or 1.0
     step = settings.step or span / STEPS_IN_RANGE
@@ -67,8 +71,9 @@ def threshold_grid(least: float, greatest: float, settings: Settings) -> Floats:
         grid = least + step * np.arange((greatest - least) // step + 2)
     else:
         found = [least]
+        finest = FINEST_STEP * min(step, _USUAL_RANGE * median / STEPS_IN_RANGE or step)
         while found[-1] <= greatest:
-            found.append(found[-1] + min(step, max(MOST_GROWTH * found[-1], FINEST_STEP * step)))
+            found.append(found[-1] + min(step, max(MOST_GROWTH * found[-1], finest)))
         grid = np.array(found)
     return np.union1d(grid, [settings.precision] if settings.precision else [])
 
@@ -78,12 +83,17 @@ def scan(
 ) -> Scan:
     """Compute all distances, and cluster at each threshold."""
     rules, count = settings.conventions, sum(sizes)
-    grid: Floats = np.empty(0)
+    grid = skipped = np.empty(0)
+    probe = evenly_spaced(count, _PROBE)
+    median = float(np.median(metric.block(probe, probe)))
 
     def choose(least: float, greatest: float) -> Floats:
-        nonlocal grid
-        grid = threshold_grid(least, greatest, settings)
-        return np.union1d(grid, [settings.threshold] if settings.threshold else [])
+        nonlocal grid, skipped
+        grid = threshold_grid(least, greatest, median, settings)
+        if settings.step:  # which may leap over separate modes, and so hide that they differ
+            top = min(least + settings.step, greatest)
+            skipped = least + (top - least) * np.geomspace(1 / 20, 3 / 4, _SKIPPED)
+        return np.union1d([*grid, *skipped], [settings.threshold] if settings.threshold else [])
 
     pairs = PairTable(metric, choose, inclusive=rules.inclusive, budget=budget, for_each=for_each)
     sample = np.repeat([0, 1], sizes)
@@ -100,4 +110,5 @@ def scan(
         levels[threshold] = Level(judge(threshold, table, count, rules), clustering, table, modes)
         whole = levels[threshold] if table[:1].sum() == count else None
     chosen = levels[settings.threshold] if settings.threshold else None
-    return Scan([levels[each] for each in grid.tolist()], chosen, pairs.least, pairs.greatest)
+    listed, unlisted = ([levels[each] for each in part.tolist()] for part in (grid, skipped))
+    return Scan(listed, chosen, unlisted, pairs.least, pairs.greatest)

@@ -137,5 +137,5 @@ def notes(found: Findings) -> list[str]:
             "so their populations are not reliable."
         )
     if min(found.sizes) < _FEW_MODELS:
-        lines.append(f"With only {min(found.sizes)} models in a sample, the tests are weak.")
+        lines.append(f"The tests are weak with so few models: {min(found.sizes)} in a sample.")
     return lines

@@ -73,9 +73,10 @@ def assess(
     Parameters
     ----------
     a
-        Sample A: an RMF3, PDB, mmCIF, DCD, XTC or .npz file, or a folder of such files.
+        Sample A: an RMF3, PDB, mmCIF, DCD, XTC or .npz file, a folder of such files, or a result
+        folder of infer.
     b
-        Sample B, from independent runs.
+        Sample B, from independent runs. Without it, a folder of infer is split by its runs.
     out
         The folder for summary.json, cluster members, centres and maps. Without it, the result is
         only printed.

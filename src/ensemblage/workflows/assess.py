@@ -70,9 +70,10 @@ def _from_matrix(distances: Any, sizes: Sequence[int] | None, quantities: dict[s
     matrix = DistanceMatrix(read_npy(source) if isinstance(source, Path) else source)
     if sizes is None and not quantities:
         raise InputError("a distance matrix needs --sizes or --scores, to tell where B begins")
-    first, second = sizes or map(np.size, next(iter(quantities.values())))
+    counts = map(np.size, next(iter(quantities.values()))) if sizes is None else sizes
+    first, second = map(int, counts)
     if first + second != matrix.count:
-        given = "sizes" if sizes else "scores"
+        given = "scores" if sizes is None else "sizes"
         raise InputError(
             f"the distances are among {matrix.count} models, but the {given} are for "
             f"{first} + {second}"
@@ -157,7 +158,8 @@ def assess(
     stopwatch, options = output.Stopwatch(), ModelOptions(**model_options)
     seed, threads = output.choose_seed(seed), output.choose_threads(threads)
     settings = Settings(preset, step, threshold, precision, per_component, memory, threads, seed)
-    if (distances is None) == (a is None) or (sizes and distances is None):
+    columns = [columns] if isinstance(columns, str) else columns
+    if (distances is None) == (a is None) or (sizes is not None and distances is None):
         raise InputError("give either two samples, or --distances with their --sizes or --scores")
     if (distances is not None or distance is not None) and options != ModelOptions():
         raise InputError("selections, superposition and maps need coordinates, not distances")

@@ -107,6 +107,9 @@ def test_copies_are_found_and_unequal_ones_refused(data, tmp_path):
         "Total score\n-1.5\n20",
         "model,,score\nn,,kT\n0,,-1.5\n1,,20",
         "Run 1\n-1.5\n20",
+        "0 -1.5\n1 20",
+        "a.pdb\t-1.5\nb.pdb\t20",
+        '"score"\n"1" -1.5\n"2" 20',
         "Scores of 2 models\nmodel,Total Score,\n0,-1.5,\n,,\n1,20,",
         'file;"score"\na.pdb;-1,5\nb.pdb;20',
         "# frame score rg\n0 -1.5 7\n1\t20 8",
@@ -122,7 +125,7 @@ def test_score_files_as_people_save_them(tmp_path, text):
         ("score\n", "no scores"),
         ("1\nnan\n", "line 2: 'nan' is not a finite"),
         ("1\noops\n2", "line 2: 'oops'"),
-        ("0 1.5\n1 2.5", "2 columns and no line of names"),
+        ("7 1.5\n3 2.5", "2 columns and no line of names"),
         ("id;score\n1;1,234", "may mark thousands"),
     ],
 )

@@ -24,6 +24,15 @@ _PER_BEAD = {
 _DAMAGE = (ValueError, EOFError, zipfile.BadZipFile, zlib.error, MemoryError, NotImplementedError)
 
 
+def _counted_residues(beads: Beads) -> NDArray[np.int64]:
+    """Number each molecule's residues from 1, so that copies come out alike."""
+    first = np.empty(len(beads), np.int64)
+    for members in beads.molecules().values():
+        lengths = beads.residues_per_bead[members]
+        first[members] = 1 + (np.cumsum(lengths) - lengths).round(6)
+    return first
+
+
 def read_npz(path: Path, budget: int) -> Ensemble:
     """Read `coordinates`, the arrays that describe beads, and any with one number per model."""
     try:
@@ -59,6 +68,8 @@ def read_npz(path: Path, budget: int) -> Ensemble:
         if columns[name].shape != (models,):
             raise InputError(f"{path}: there are {models} models but {columns[name].size} {name}s")
     columns = {name: values for name, values in columns.items() if values.shape == (models,)}
+    if not {"first_residue", "last_residue"} & set(known):
+        known["first_residue"] = _counted_residues(Beads.of(beads, **known))
     return Ensemble(coordinates, Beads.of(beads, **known), columns, (path,))
 
 

@@ -1,5 +1,6 @@
 """PDB and mmCIF files as beads: atoms, the spheres of integrative entries, and centre models."""
 
+import re
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
@@ -28,6 +29,8 @@ from ensemblage.formats.text import read_text
 ATOM_CHOICES = {"trace": ("CA", "C4'"), "backbone": ("N", "CA", "C", "P", "C4'"), "heavy": ()}
 _SALT = frozenset({"NA", "NA+", "SOD", "K", "K+", "POT", "CL", "CL-", "CLA"})
 _SPHERES = "ihm_sphere_obj_site"
+_NMR_METHOD = re.compile(r"^(EXPDTA|_exptl\.method) +['\"]?(SOLUTION )?NMR", re.MULTILINE)
+_HEADER = 10**6  # characters, within which a file states its method
 _PDB_GROWTH, _CIF_GROWTH = 5, 20  # bytes of memory for a byte of text, while it is parsed
 
 
@@ -86,7 +89,8 @@ def read_particles(path: Path, budget: int) -> Ensemble:
     if block is not None:  # its tables are parsed only now
         require_memory(_CIF_GROWTH * len(text), budget, f"{path}: the tables", "save them as DCD")
     if block is None or _SPHERES not in block:
-        return replace(_from_atoms(stack_models(text, block, path)), files=(path,))
+        found = _from_atoms(stack_models(text, block, path))
+        return replace(found, files=(path,), in_solution=bool(_NMR_METHOD.search(text, 0, _HEADER)))
     found = _from_spheres(block, path)
     if "atom_site" in block:
         atoms = _from_atoms(stack_models(text, block, path))

@@ -91,7 +91,7 @@ class Ensemble:
     beads: Beads
     columns: Mapping[str, NDArray] = field(default_factory=dict)  # per model, such as "score"
     files: tuple[Path, ...] = ()
-    tumbles: bool = False  # the frame is known to mean nothing
+    in_solution: bool = False  # NMR structures, whose frame means nothing
 
     def models(self, which: Any) -> "Ensemble":
         """Keep some of the models."""

@@ -97,7 +97,7 @@ class Reader:
         shared = [name for name in first.columns if all(name in part.columns for part in parts)]
         columns = {name: np.concatenate([part.columns[name] for part in parts]) for name in shared}
         coordinates = np.concatenate([part.coordinates for part in parts])
-        return Ensemble(coordinates, first.beads, columns, tuple(files))
+        return replace(first, coordinates=coordinates, columns=columns, files=tuple(files))
 
     @cached_property
     def _topology(self) -> Beads | None:

@@ -45,4 +45,4 @@ def read_run(path: Path, atoms: str) -> Ensemble:
     times = autocorrelation_times(structures, sizes, [(scores[0], scores[1])])
     chosen = np.concatenate([thinned(sizes[0], times[0]), sizes[0] + thinned(sizes[1], times[1])])
     columns = {"score": np.concatenate(scores)[chosen], "sample": (chosen >= sizes[0]).astype(int)}
-    return Ensemble(models[chosen].astype(np.float32), beads, columns, (path,), tumbles=True)
+    return Ensemble(models[chosen].astype(np.float32), beads, columns, (path,), in_solution=True)

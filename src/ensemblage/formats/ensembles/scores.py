@@ -3,6 +3,7 @@
 import csv
 import re
 from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -75,20 +76,28 @@ class ScoreTable:
         ]
         # A line of units may stand between the names and the numbers.
         self.names = max(headers, key=lambda row: not set(row).isdisjoint(SCORE_NAMES), default=[])
+        if len(self._filled) == 2 and not self.names and self._holds_labels(self._filled[0]):
+            del self._filled[0]
         if len(self._filled) > 1 and not self.names:
             raise InputError(
                 f"{path}, line {first_line}: there are {len(self._filled)} columns and no line of "
                 "names; give one number a line with a decimal point, or name a column 'score'"
             )
 
+    def _holds_labels(self, index: int) -> bool:
+        """Tell whether a column only names the models, or counts them from 0 or 1."""
+        cells = [row[index] for _, row in self._rows]
+        counts = any(cells == [str(start + i) for i in range(len(cells))] for start in (0, 1))
+        return counts or not any(map(_NUMBER.fullmatch, cells))
+
     def column(self, name: str) -> NDArray[np.float64] | None:
         """Return a named column, if the table has it."""
         key = column_key(name)
         return self._numbers(self.names.index(key)) if key in self.names else None
 
-    def scores(self) -> NDArray[np.float64] | None:
-        """Return the only column, or the one named like a score."""
-        if len(self._filled) == 1:
+    def scores(self, but: Iterable[str] = ()) -> NDArray[np.float64] | None:
+        """Return the column named like a score, or the only one unless `but` has its name."""
+        if len(self._filled) == 1 and set(self.names).isdisjoint(map(column_key, but)):
             return self._numbers(self._filled[0])
         return next((self.column(name) for name in SCORE_NAMES if name in self.names), None)
 

@@ -16,6 +16,7 @@ from ensemblage.assessment.protocol import Pair
 from ensemblage.assessment.settings import Settings
 from ensemblage.assessment.structures import Mask, Structures
 from ensemblage.errors import InputError
+from ensemblage.formats.ensembles.arrays import read_npy
 from ensemblage.formats.ensembles.atoms import molecule_names
 from ensemblage.formats.ensembles.ensemble import Beads, Ensemble, require_same_beads
 from ensemblage.formats.ensembles.read import Reader, from_array
@@ -80,11 +81,15 @@ def gather_quantities(
     """Take the scores and named quantities from score files, or else from the samples' own."""
     if scores is not None and (is_path(scores) or len(scores) != 2):
         raise InputError("the scores must be two files or arrays, one for each sample")
+    if scores is not None and all(map(is_file, scores)) and Path(scores[0]).samefile(scores[1]):
+        raise InputError(f"{scores[0]} is given twice; each sample needs its own scores")
     found: dict[str, list[Any]] = {name: [] for name in (SCORE, *names)}
     for side, own in enumerate(columns):
         source = None if scores is None else scores[side]
+        if source is not None and is_path(source) and Path(source).suffix == ".npy":
+            source = read_npy(Path(source))
         table = ScoreTable(Path(source)) if source is not None and is_path(source) else None
-        score = table.scores() if table else source
+        score = table.scores(but=names) if table else source
         if table and score is None and not names:
             listed = ", ".join(table.names)
             raise InputError(f"{source}: no column is named 'score'; use --column with {listed}")
@@ -154,7 +159,7 @@ def compare(
         maps=_maps(beads, selected, options.densities),
     )
     if options.align_on is None:
-        tumbles = options.align is None and any(sample.tumbles for sample in samples)
-        return choose_frame(structures, tumbles or options.align)
+        in_solution = any(sample.in_solution for sample in samples)
+        return choose_frame(structures, options.align, in_solution=in_solution)
     part = _chosen(beads, options.align_on, "--align-on", settings)
     return superpose_on_part(structures, whole, part, Path(options.align_on).name)
