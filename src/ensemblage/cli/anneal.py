@@ -46,7 +46,7 @@ def anneal(
     weight
         A fixed weight w, for an energy of wχ²/2 kT.
     prior
-        "statistical" adds Ramachandran and rotamer densities to the repulsion.
+        "statistical" adds torsion densities, hydrogen bonds and packing to the repulsion.
     effort
         Multiplies the number of steps, for data that are hard to fold.
     covariance

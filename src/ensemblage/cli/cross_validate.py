@@ -42,7 +42,7 @@ def cross_validate(
     potential
         On the NOEs: log-harmonic, flat-bottom, soft-square, or a file from `ensemblage errors`.
     prior
-        "statistical" adds Ramachandran and rotamer densities to the repulsion.
+        "statistical" adds torsion densities, hydrogen bonds and packing to the repulsion.
     effort
         Multiplies the number of steps, for data that are hard to fold.
     seed

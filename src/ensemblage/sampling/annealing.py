@@ -15,8 +15,10 @@ import numpy as np
 from numpy.random import Generator
 
 from ensemblage.lanes.types import LANES
+from ensemblage.lanes.vector import Rows
 from ensemblage.model.isomers import evidence_for_cis, peptide_bonds
-from ensemblage.model.posterior import Batch
+from ensemblage.model.posterior import Batch, Posterior
+from ensemblage.model.tightening import tightened
 from ensemblage.sampling.dynamics import Dynamics
 from ensemblage.sampling.jumps import Jumps
 from ensemblage.sampling.leaps import first_lessons
@@ -58,6 +60,8 @@ COOLING = (
 
 FEWEST_JOINTS = 300
 """A smaller molecule gets the steps of one this size, since local rearrangements take no less."""
+ONE_DOMAIN = 900
+"""Joints. Folding takes steps in proportion to the square of a larger size."""
 TRANS_LEANING = 2.0
 """kT: half the cost of a cis proline while ω is soft. Above the prior's, as strain is not data."""
 _EVIDENCE_SCALE = 2.0  # Evidence is reckoned at the initial σ, about twice the final one.
@@ -124,22 +128,41 @@ def _follow(
     strength[:] = 1
 
 
-def fold(batch: Batch, rng: Generator, stop: Stop, effort: float = 1.0) -> None:
-    """Find a fold from a random chain in every lane. `effort` multiplies the steps and jumps."""
-    dynamics = Dynamics(batch)
+def continued(posterior: Posterior, states: Rows) -> Batch:
+    """Make a batch with the joints and swaps of these states, and fresh nuisance parameters."""
+    batch = Batch(posterior)
+    _adopt(batch, states)
+    return batch
+
+
+def _adopt(batch: Batch, states: Rows) -> None:
+    size = batch.posterior.tree.size + len(batch.posterior.pairings)
+    batch.scene.state[:size] = states[:size]
+
+
+def fold(posterior: Posterior, rng: Generator, stop: Stop, effort: float = 1.0) -> Rows:
+    """Return the states of LANES folded chains. `effort` multiplies the steps and jumps."""
+    dynamics = Dynamics(Batch(tightened(posterior) or posterior))
     _start(dynamics, rng)
-    _follow(FOLDING, dynamics, rng, stop, effort)
+    _follow(FOLDING, dynamics, rng, stop, effort * max(posterior.tree.size / ONE_DOMAIN, 1))
+    return dynamics.batch.scene.state
 
 
 def cool(batch: Batch, rng: Generator, stop: Stop, effort: float = 1.0) -> None:
     """Pack the atoms of folded chains, and leave them evaluated at the posterior's temperature."""
-    _follow(COOLING, Dynamics(batch), rng, stop, effort)
+    schedule: Sequence[Stage] = COOLING
+    if tight := tightened(batch.posterior):
+        first, schedule = continued(tight, batch.scene.state), COOLING[1:]
+        _follow(COOLING[:2], Dynamics(first), rng, stop, effort)
+        _adopt(batch, first.scene.state)
+    _follow(schedule, Dynamics(batch), rng, stop, effort)
     batch.evaluate()
 
 
 def anneal(batch: Batch, rng: Generator, stop: Stop) -> None:
     """Fold and cool, which leaves the nuisance parameters drawn to fit."""
-    fold(batch, rng, stop)
+    _adopt(batch, fold(batch.posterior, rng, stop))
+    batch.reset_nuisance()
     cool(batch, rng, stop)
 
 

@@ -29,7 +29,7 @@ from ensemblage.lanes.vector import (
 )
 from ensemblage.model.posterior import Batch, Energy
 from ensemblage.model.scene import WITH_GRADIENT, Scene
-from ensemblage.molecule.kinematics import axis_and_pivot
+from ensemblage.molecule.kinematics import Pose, axis_and_pivot, new_pose, place
 from ensemblage.molecule.tree import Tree
 
 BALL_INERTIA = 6.0
@@ -37,6 +37,8 @@ BALL_INERTIA = 6.0
 BEAD_DIAMETER = 6.5
 """Å: α carbons closer than this repel while the chain is too hot for its atoms to."""
 _NEAREST_BEAD = 3  # Along the chain. Closer ones are held apart by bonds.
+# Joints, and a time step, beyond which steps are corrected. Small proteins pack better without.
+_LONG_CHAIN, _LONG_STEP = 900, 0.1
 SPEED_LIMIT = 4.0
 """In thermal speeds, per joint. It takes the violence out of the overlaps of a random chain."""
 
@@ -53,6 +55,9 @@ class _Work(NamedTuple):
     """(joints, 2, 3): the momentum that unit speed of a joint gives its articulated body."""
     inverse_inertia: Rows
     impulses: Rows
+    skeleton: Tree
+    moved: Pose
+    """The tree without its atoms, and its frames after the step."""
     leaning: Rows
     """(joints), one number each: adds leaning × cos(angle) to the energy."""
     beads: Indices
@@ -117,9 +122,9 @@ def _push_beads(positions: Rows, work: _Work, impulse: float) -> None:
         store(places, bead, load_triple(positions, work.beads[bead, 0]))
         store(forces, bead, origin())
     for bead in range(len(places)):
-        place, force = load_triple(places, bead), load_triple(forces, bead)
+        here, force = load_triple(places, bead), load_triple(forces, bead)
         for other in range(bead + _NEAREST_BEAD, len(places)):
-            apart = place - load_triple(places, other)
+            apart = here - load_triple(places, other)
             overlap = BEAD_DIAMETER**2 - squared(apart)
             if any_lane(overlap > 0.0):
                 push = apart * maximum(overlap, 0.0)
@@ -127,7 +132,7 @@ def _push_beads(positions: Rows, work: _Work, impulse: float) -> None:
                 add_to(forces, other, -push)
         force *= 4 * impulse / BEAD_DIAMETER**4
         row = _BODY * work.beads[bead, 1] + _MOMENTUM
-        add_to(work.bodies, row, cross(place, force))
+        add_to(work.bodies, row, cross(here, force))
         add_to(work.bodies, row + 1, force)
 
 
@@ -173,10 +178,26 @@ def _thermostat(work: _Work, temperature: float) -> Lanes:
     return minimum(sqrt(sqrt(temperature * len(work.impulses) / heat)), 1.1)
 
 
+@inline
+def _true_motion(scene: Scene, work: _Work, joint: int, time_step: float) -> tuple[Triple, Triple]:
+    """Return the spin and the velocity with which a joint's frame has really moved in this step.
+
+    Long turns do not add up linearly, and the errors of hundreds of joints throw the end of a large
+    protein about by ångströms. Told where their parent has gone, the next joints absorb them.
+    """
+    place(work.skeleton, scene.state, work.moved, joint, joint + 1)
+    row, frames, moved, turn = 4 * joint + 4, scene.pose.frames, work.moved.frames, origin()
+    for axis in range(row, row + 3):
+        turn += cross(load_triple(frames, axis), load_triple(moved, axis))
+    shift = load_triple(moved, row + 3) - load_triple(frames, row + 3)
+    return turn * (0.5 / time_step), shift * (1 / time_step)
+
+
 @kernel
 def _sweep_outward(
     tree: Tree, scene: Scene, work: _Work, temperature: float, time_step: float
 ) -> None:
+    corrected = len(tree.parent) > _LONG_CHAIN and time_step > _LONG_STEP
     frames, velocities = scene.pose.frames, work.velocities
     factor = _thermostat(work, temperature)
     for joint in range(len(tree.parent)):
@@ -187,13 +208,16 @@ def _sweep_outward(
         carried = dot(load_triple(work.couplings, 2 * joint), spin)
         carried += dot(load_triple(work.couplings, 2 * joint + 1), drift)
         speed = (load(work.impulses, joint) * factor - carried) * load(work.inverse_inertia, joint)
-        own_spin, own_drift = _motion(tree, frames, joint)
-        spin += own_spin * speed
-        drift += own_drift * speed + cross(spin, load_triple(frames, 4 * joint + 7))
-        store(velocities, 2 * joint + 2, spin)
-        store(velocities, 2 * joint + 3, drift)
         value = load(scene.state, joint) + speed * time_step
         store(scene.state, joint, value if tree.slides[joint] else wrap(value))
+        if corrected:
+            spin, drift = _true_motion(scene, work, joint, time_step)
+        else:
+            own_spin, own_drift = _motion(tree, frames, joint)
+            spin += own_spin * speed
+            drift += own_drift * speed + cross(spin, load_triple(frames, 4 * joint + 7))
+        store(velocities, 2 * joint + 2, spin)
+        store(velocities, 2 * joint + 3, drift)
 
 
 @kernel
@@ -221,40 +245,29 @@ class Dynamics:
 
     def __init__(self, batch: Batch) -> None:
         self.batch = batch
-        tree = batch.posterior.tree
-        joints = tree.size
+        tree, named = batch.posterior.tree, batch.posterior.problem.molecule.residue_atoms
         frame_of = np.searchsorted(tree.starts, np.argsort(tree.atoms), side="right") - 1
-        residues = batch.posterior.problem.molecule.residue_atoms
-        atoms = [each["CA"] for each in residues if "CA" in each]
-        beads = np.array([atoms, frame_of[atoms]], np.int32).T.copy()
-        self.leaning = np.zeros(joints, np.float32)
+        atoms = [each["CA"] for each in named if "CA" in each]
+        self.leaning = np.zeros(tree.size, np.float32)
         """Per joint, in kT: half of what it costs to be at 0° rather than at 180°."""
         self._work = _Work(
-            bodies=rows(joints + 1, _BODY, 3),
-            velocities=rows(joints + 1, 2, 3),
-            couplings=rows(joints, 2, 3),
-            inverse_inertia=rows(joints),
-            impulses=rows(joints),
+            bodies=rows(tree.size + 1, _BODY, 3),
+            velocities=rows(tree.size + 1, 2, 3),
+            couplings=rows(tree.size, 2, 3),
+            inverse_inertia=rows(tree.size),
+            impulses=rows(tree.size),
+            skeleton=tree._replace(starts=np.zeros_like(tree.starts)),
+            moved=new_pose(tree, len(tree.atoms)),
             leaning=self.leaning,
-            beads=beads,
-            bead_positions=rows(len(beads), 3),
-            bead_forces=rows(len(beads), 3),
+            beads=np.array([atoms, frame_of[atoms]], np.int32).T.copy(),
+            bead_positions=rows(len(atoms), 3),
+            bead_forces=rows(len(atoms), 3),
         )
 
-    def run(self, steps: int, temperature: float, time_step: float, bulk: float = 0.0) -> None:
+    def run(self, steps: int, temperature: float, time_step: float, bulk: float = 0) -> None:
         """Temperature is in units of the posterior's own; a ball moves √T Å in unit time.
 
         `bulk` is the height, in kT, of a soft repulsion between residues.
         """
-        batch = self.batch
-        tree = batch.posterior.tree
-        _run(
-            batch.energy,
-            batch.scene,
-            tree,
-            self._work,
-            steps,
-            float(temperature),
-            float(time_step),
-            float(bulk),
-        )
+        batch, numbers = self.batch, map(float, (temperature, time_step, bulk))
+        _run(batch.energy, batch.scene, batch.posterior.tree, self._work, steps, *numbers)

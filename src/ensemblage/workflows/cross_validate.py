@@ -18,13 +18,12 @@ from ensemblage.model.term import Values
 from ensemblage.model.weights import Weighted
 from ensemblage.molecule.kinematics import coordinates
 from ensemblage.molecule.molecule import Molecule
-from ensemblage.sampling.annealing import Stop
+from ensemblage.sampling.annealing import Stop, continued
 from ensemblage.workflows import output
 from ensemblage.workflows.annealing import findings
 from ensemblage.workflows.annealing.chains import (
     Chains,
     anneal_batch,
-    continued,
     finish,
     joined,
     run_jobs,

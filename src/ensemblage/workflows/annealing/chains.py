@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 from ensemblage.lanes.vector import Rows
 from ensemblage.model.posterior import Batch, Posterior
 from ensemblage.model.term import Values
-from ensemblage.sampling.annealing import Stop, cool, fold, minimise
+from ensemblage.sampling.annealing import Stop, continued, cool, fold, minimise
 
 Result = TypeVar("Result")
 
@@ -38,13 +38,6 @@ def joined(batches: Sequence[Chains]) -> Chains:
     return Chains(np.hstack(states), np.hstack(energy), np.hstack(parts), each_set)
 
 
-def continued(weighted: Posterior, states: Rows) -> Batch:
-    """Make a batch with the joints and swaps of these states, and fresh nuisance parameters."""
-    batch, size = Batch(weighted), weighted.tree.size + len(weighted.pairings)
-    batch.scene.state[:size] = states[:size]
-    return batch
-
-
 def finish(batch: Batch, rng: np.random.Generator, stop: Stop, effort: float) -> Chains:
     """Cool and minimise folded chains."""
     cool(batch, rng, stop, effort)
@@ -61,9 +54,7 @@ def anneal_batch(
 
     A harmonic wall would snap a random chain shut, with no time to find its topology.
     """
-    hot = Batch(posterior)
-    fold(hot, rng, stop, effort)
-    return finish(continued(weighted, hot.scene.state), rng, stop, effort)
+    return finish(continued(weighted, fold(posterior, rng, stop, effort)), rng, stop, effort)
 
 
 def run_jobs(

@@ -29,7 +29,7 @@ LARGE_VIOLATION = BINS["distance"][-1]
 FEWEST_TO_ASSESS = 10
 """Models from each half: the tests count no smaller cluster."""
 
-_PARTS = ("repulsion", "torsions", "geometry", "distances", "angles", "orientations")
+_PARTS = ("contacts", "torsions", "geometry", "distances", "angles", "orientations")
 
 
 def compared_residues(ensemble: Ensemble) -> NDArray[np.int32]:
@@ -146,7 +146,9 @@ def verdict(accepted: dict[str, Any]) -> dict[str, Any]:
             f"{OTHER_FOLD:g} Å. The data may be too sparse to fix the fold, or the search too "
             "short; more --effort or --models would tell."
         )
-    agreed = f"Converged on one fold: the {kept} best models lie within {largest:.1f} Å of the best."
+    agreed = (
+        f"Converged on one fold: the {kept} best models lie within {largest:.1f} Å of the best."
+    )
     return {
         "converged": not reasons,
         "verdict": "NOT CONVERGED: do not rely on these models." if reasons else agreed,
