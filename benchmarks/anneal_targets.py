@@ -3,7 +3,7 @@
     python benchmarks/anneal_targets.py SHARED [NAME ...] [--models N]
 
 SHARED holds data/ and tools/. Without names, this takes each single-chain protein that has at least
-8 NOEs a residue. A target passes if half its chains end within 1.5 Å of the lowest-energy model, and
+8 NOEs a residue. A target passes if half its chains end within 1.5 Å of the lowest-energy one, and
 that is within 2 Å of the reference: the crystal, or else the deposited mean. RMSDs are over the
 backbone of the ordered residues of targets.tsv, and are measured outside the product.
 """

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from model.likelihood_checks import batch_of, check_gradient, check_scopes, energy, peptide
 from scipy import integrate, optimize
 
 from ensemblage.lanes.types import LANES
@@ -14,7 +15,6 @@ from ensemblage.model.posterior import Batch
 from ensemblage.model.potentials import SoftSquare
 from ensemblage.model.scene import WITH_GRADIENT
 from ensemblage.model.weights import weigh
-from model.likelihood_checks import batch_of, check_gradient, check_scopes, energy, peptide
 
 MOLECULE = peptide()
 FITTED = SoftSquare(0.1, 2.0, 0.5, 0.4, 3.0, 0.5)

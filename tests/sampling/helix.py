@@ -1,11 +1,11 @@
 """A short α helix, and noisy distances between its backbone protons."""
 
 import numpy as np
+from model.likelihood_checks import peptide
 
 from ensemblage.model.observations import Distances, Problem
 from ensemblage.molecule.kinematics import coordinates
 from ensemblage.molecule.tree import build_tree
-from model.likelihood_checks import peptide
 
 MOLECULE = peptide("AELAKVLAEKAA")
 BACKBONE = np.isin(MOLECULE.atom_names, ["N", "CA", "C"]) & np.isin(

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from sampling.helix import BACKBONE, HELIX, noes
 from scipy import optimize
 
 from ensemblage.assessment.superpose import rmsd, superpose
@@ -16,7 +17,6 @@ from ensemblage.model.tightening import tightened
 from ensemblage.molecule.build import build_molecule
 from ensemblage.molecule.molecule import Residue
 from ensemblage.sampling.annealing import anneal, minimise
-from sampling.helix import BACKBONE, HELIX, noes
 
 
 def never():

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from sampling.helix import BACKBONE, HELIX, MOLECULE, noes
 
 import ensemblage
 from ensemblage.assessment.superpose import rmsd, superpose
@@ -17,7 +18,6 @@ from ensemblage.molecule.molecule import Residue
 from ensemblage.workflows.anneal import anneal_problem
 from ensemblage.workflows.annealing.folds import assign_folds
 from ensemblage.workflows.cross_validate import cross_validate_problem, find_elbow
-from sampling.helix import BACKBONE, HELIX, MOLECULE, noes
 
 FITTED = SoftSquare(0, 2, 0.5, 0.5, 2, 1)
 

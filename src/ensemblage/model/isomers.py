@@ -34,7 +34,7 @@ def evidence_for_cis(batch: Batch, rng: np.random.Generator) -> Values:
     problem, state = batch.posterior.problem, batch.scene.state
     joints = peptide_bonds(batch.posterior)[0]
     residue_of = point_residues(problem.molecule, problem.sites)
-    plain = [(without_outliers(each), *arrays) for each, *arrays in batch.nuisance]
+    plain = [(without_outliers(each), own, ln) for each, own, ln in batch.nuisance]
     sets = [each for each in plain if isinstance(each[0], Lognormal | Bounded)]
     evidence = np.zeros(len(problem.molecule.residues))
     for omega, sign in ((np.pi, 1), (0, -1)):
