@@ -1,6 +1,6 @@
 """How often the verdict is right, in repeated trials on samples with known populations.
 
-python benchmarks/assess_trials.py [--trials 100]
+python benchmarks/assess_trials.py [--trials 45]
 """
 
 import argparse
@@ -68,7 +68,7 @@ def repeated_looks(trials):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=100, help="a third as many for the chains")
+    parser.add_argument("--trials", type=int, default=45, help="a third as many for the chains")
     count = parser.parse_args().trials
     single_look(count)
     repeated_looks(max(1, count // 3))

@@ -7,7 +7,6 @@ whatever their populations. Both are looked for at every threshold.
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy.sparse.csgraph import connected_components
 from scipy.special import chdtrc
 from scipy.stats import hypergeom
@@ -99,7 +98,11 @@ def _one_sided(table: Counts, sizes: tuple[int, int]) -> tuple[Floats, Floats]:
 
 
 def _one_sided_clusters(
-    threshold: float, table: Counts, centres: list[int], sizes: tuple[int, int], chance: ArrayLike
+    threshold: float,
+    table: Counts,
+    centres: list[int],
+    sizes: tuple[int, int],
+    chance: float | Floats,
 ) -> list[Imbalance]:
     shares, p = _one_sided(table, sizes)
     decisive = (shares >= LEAST_CLUSTER_SHARE) & (p < chance)

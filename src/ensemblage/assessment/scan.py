@@ -83,7 +83,8 @@ def scan(
 ) -> Scan:
     """Compute all distances, and cluster at each threshold."""
     rules, count = settings.conventions, sum(sizes)
-    grid = skipped = np.empty(0)
+    grid: Floats = np.empty(0)
+    skipped: Floats = np.empty(0)
     probe = evenly_spaced(count, _PROBE)
     median = float(np.median(metric.block(probe, probe)))
 
