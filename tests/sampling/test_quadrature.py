@@ -170,7 +170,7 @@ def test_stereo_swaps_have_their_posterior_probability():
 
 def test_peptide_flips_keep_the_posterior_and_the_rest_of_the_chain():
     """Under independent priors exact draws are at hand, and flips must leave them exact."""
-    molecule, rng = chains("GAGVGAGGAG"), np.random.default_rng(4)
+    molecule, rng = chains("GAGVGAGGAGAG"), np.random.default_rng(4)
     tree = build_tree(molecule)
     shapes = {"omega": ([180], 30, [1]), "phi": ([-80, 90], 2, [0.75, 0.25])}
     shapes |= {"psi": ([140, -30], 2, [0.3, 0.7]), "chi1": ([180], 2, [1])}

@@ -9,13 +9,13 @@ from scipy import sparse
 from ensemblage.lanes.jit import paste
 from ensemblage.molecule.molecule import Molecule
 
-RADII = {"C": 1.6, "N": 1.35, "O": 1.25, "S": 1.6, "H": 1.0, "ZN": 0.7}
-"""Å. Below van der Waals radii, because nothing in this prior attracts."""
-OTHER_RADIUS = 1.6
-PLANAR_CARBON_RADIUS = 1.4
+RADII = {"C": 1.7, "N": 1.42, "O": 1.33, "S": 1.7, "H": 0.98, "ZN": 0.7}
+"""Å. Below van der Waals radii, since rigid geometry cannot give way as real molecules do."""
+OTHER_RADIUS = 1.7
+PLANAR_CARBON_RADIUS = 1.58
 POLAR_HYDROGEN_RADIUS = 0.6
 """Å. Small enough to let a hydrogen bond form."""
-THIRD_NEIGHBOUR_SCALE = 0.9
+THIRD_NEIGHBOUR_SCALE = 0.86
 """Atoms three bonds apart come closer than others, as bond angles give way in real molecules."""
 
 _BLOCK = 8

@@ -44,17 +44,20 @@ _OUTER, _INNER, _OMEGA = (
     _Style(noise=30, give=18),
     _Style(noise=8, give=6),
 )
+_FAR = _Style(noise=6, give=7)
 _FLIP = (
+    *((-2, "phi", _FAR), (-2, "psi", _FAR), (-1, "omega", _OMEGA)),
     *((-1, "phi", _OUTER), (-1, "psi", _OUTER), (0, "omega", _OMEGA), (0, "phi", _INNER)),
     (0, "psi", _Style(noise=30, crank=180, give=18)),
     (1, "omega", _OMEGA),
     (1, "phi", _Style(noise=30, crank=-180, give=18)),
     *((1, "psi", _INNER), (2, "omega", _OMEGA), (2, "phi", _OUTER), (2, "psi", _OUTER)),
+    *((3, "omega", _OMEGA), (3, "phi", _FAR), (3, "psi", _FAR)),
 )
 """The torsions around the peptide bond that follows residue 0."""
 
 WINDOW = len(_FLIP)
-_CRANKED_PHI = 6
+_CRANKED_PHI = 9
 _RING_PHI = _Style(noise=12, give=8)
 
 

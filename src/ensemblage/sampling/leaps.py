@@ -19,8 +19,8 @@ CROSSING = np.radians(70)
 
 _LEAPS = 32  # Per move; each is stored with its opposite.
 _BASINS = 12  # At most, per move.
-_FLIP_PRIORITY = 20.0  # Flips move the backbone, which is what convergence is judged by.
-_CLOSURE_COST = 30  # In atoms moved: the time that closing a window takes.
+_FLIP_PRIORITY = 50.0  # Flips move the backbone, which is what convergence is judged by.
+_CLOSURE_COST = 40  # In atoms moved: the time that closing a window takes.
 _OVERHEAD = 4  # In atoms moved: the time that any evaluation takes.
 _HOPELESS = 0.005  # Crossings per turn, below which a move is given ever less time, not more.
 _HOT_WEIGHT = 0.25  # A basin seen only on hot rungs may yet be the best one.
@@ -74,7 +74,7 @@ def learn(posterior: Posterior, record: Record, rng: np.random.Generator) -> Les
         angles = record.states[lists.items[entries]].reshape(len(telling[entries]), -1).T
         centres, shares, play = _find_basins(angles, telling[entries])
         if len(centres) > 1:
-            lessons.give[entries] = play
+            lessons.give[entries] = np.sqrt(play * lessons.give[entries])
             lessons.leaps[entries], known[entries] = _choose_leaps(centres, shares, rng), True
 
     # Angles that differ between two cold replicas need mixing; how fast they mix shows in how

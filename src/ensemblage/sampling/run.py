@@ -28,10 +28,10 @@ WINDOWS = (40, 100, 200, 400, 700)
 WARM_UP = 800
 """From here on the step sizes, mass matrix and ladder are frozen."""
 
-LEAPFROG_STEPS = (10, 21)
+LEAPFROG_STEPS = (8, 17)
 """Drawn anew for each trajectory, so that no vibration stays in step with it."""
 HMC_ACCEPTANCE = 0.7
-JUMP_EFFORT = 0.5
+JUMP_EFFORT = 0.7
 """Atoms that the jumps of one iteration take in hand, per atom of the molecule."""
 
 _FIRST_STEP_SIZE = 0.1
