@@ -152,7 +152,8 @@ def test_the_command_lists_every_fault_and_still_writes_its_summary(tmp_path, ca
     arguments = ["check", str(files[0]), "--sequence", str(options.sequence)]
     assert main([*arguments, "--out", str(tmp_path / "out")]) == 2
     output = capsys.readouterr()
-    assert output.err.count("has no atom HZ") == 7
+    assert output.err.count("has no atom HZ") == 1
+    assert "(and 6 more like it)" in output.err
     assert "[b]noe" in output.out.partition("Data set")[0]
     summary = json.loads((tmp_path / "out/summary.json").read_text())
     assert not summary["usable"]

@@ -39,6 +39,7 @@ def check(
     from ensemblage.lanes.jit import on_compiling
     from ensemblage.workflows import check as workflow
     from ensemblage.workflows.output import choose_threads
+    from ensemblage.workflows.preparation.ledger import by_reason
 
     choose_threads(threads)
     with on_compiling(lambda: print("Compiling, on this first run only…", file=sys.stderr)):
@@ -48,6 +49,6 @@ def check(
     show_reading(checked.summary)
     if models is not None:
         show_fit(checked.summary)
-    for line in (*checked.summary["unmatched"], *checked.summary["hints"]):
+    for line in (*by_reason(checked.prepared.faults), *checked.prepared.hints):
         print(f"ensemblage: {line}", file=sys.stderr)
     return BAD_INPUT if checked.prepared.faults else 0

@@ -1,5 +1,7 @@
 """Terminal tables of what was read from NMR files, and of how models fit it."""
 
+import re
+import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -7,9 +9,12 @@ from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
+from ensemblage.workflows.preparation.ledger import counted, short_paths
+
 _WORST_SHOWN = 3  # Per data set with limits; summary.json holds more.
 _PIPED_WIDTH = 200
 _COUNTS = ("read", "used", "merged", "skipped", "unmatched")
+_SUBJECT = re.compile(r"([^\s,]+?)(?::|,(?= line | list | spectrum )) (.*)", re.DOTALL)
 
 Summary = Mapping[str, Any]
 
@@ -35,7 +40,8 @@ def _table(words: Sequence[str], figures: Sequence[str], rows: Iterable[Sequence
 def show_reading(summary: Summary) -> None:
     """Print the molecule, the lists, the data sets and the notes."""
     chains = summary["molecule"]["chains"]
-    print("Molecule: " + ", ".join(f"chain {c}, {n} residues" for c, n in chains.items()) + "\n")
+    sizes = (f"chain {chain}, {counted(size, 'residue')}" for chain, size in chains.items())
+    print(f"Molecule: {'; '.join(sizes)}\n")
     lists = ([r["name"], r["kind"], *(r[key] for key in _COUNTS)] for r in summary["lists"])
     _table(("List", "kind"), _COUNTS, lists)
     datasets = (
@@ -43,8 +49,23 @@ def show_reading(summary: Summary) -> None:
         for row in summary["datasets"]
     )
     _table(("Data set", "model"), ("count", "intra", "seq", "medium", "long", "inter"), datasets)
-    for note in summary["notes"]:
-        print(f"- {note}")
+    show_notes(summary["notes"])
+
+
+def show_notes(notes: Iterable[str]) -> None:
+    """Print the general notes, and then those on each list or file under its name."""
+    sections: dict[str, list[str]] = {"": []}
+    for note in notes:
+        subject, rest = about.groups() if (about := _SUBJECT.fullmatch(note)) else ("", note)
+        sections.setdefault(subject, []).append(rest)
+    width = _console().width
+    for subject, sentences in sections.items():
+        indent = "  " if subject else ""
+        if subject:
+            print(subject)
+        for sentence in sentences:
+            lines = textwrap.wrap(sentence, max(width - 4, 40), break_on_hyphens=False)
+            print(f"{indent}- " + f"\n{indent}  ".join(lines))
 
 
 def show_fit(summary: Summary) -> None:
@@ -63,8 +84,12 @@ def show_fit(summary: Summary) -> None:
                 )
             )
     print()
+    files = [row["file"] for row in summary["lists"]]
     worst = (
-        [each["restraint"], *(f"{each[key]:.2f} {row['unit']}" for key in ("mean", "largest"))]
+        [
+            *short_paths([each["restraint"]], files),
+            *(f"{each[key]:.2f} {row['unit']}" for key in ("mean", "largest")),
+        ]
         for row in fitted
         for each in row["worst"][: _WORST_SHOWN if "violations" in row else 1]
     )

@@ -13,6 +13,8 @@ from ensemblage.molecule.survey import BACKBONES
 
 CAPS = ("ACE", "NH2", "NME")
 METALS = ("ZN",)
+ZINC_NAMES = ("ZN", "ZN2+", "ZN+2", "ZN2")
+"""What restraints call the atom."""
 L_FORMS = {image: name for name, image in MIRROR_IMAGES.items()}
 
 

@@ -1,7 +1,7 @@
 """Atom names as restraint files spell them, resolved to the atoms of a built residue."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
@@ -15,6 +15,7 @@ __all__ = [
     "canonical_residue",
     "exchanged",
     "select_atoms",
+    "with_equivalents",
 ]
 
 Convention = Literal["iupac", "xplor", "cyana", "dyana", "nef"]
@@ -58,6 +59,14 @@ def select_atoms(
     return AtomSelection(chosen, centroid, halves.pop()[0] if len(halves) == 1 else -1)
 
 
+def with_equivalents(molecule: Molecule, selection: AtomSelection) -> AtomSelection:
+    """Widen one proton of a methyl group to all three, which no spectrum tells apart."""
+    first = selection.atoms[0]
+    atoms = molecule.residue_atoms[molecule.residue_of[first]]
+    group = sorted(atoms[name] for name in _methyl(atoms, molecule.atom_names[first][:-1]))
+    return selection._replace(atoms=tuple(group)) if {*selection.atoms} < {*group} else selection
+
+
 def exchanged(molecule: Molecule, selection: AtomSelection) -> tuple[int, ...]:
     """The atoms that a selection means once the halves of its pairing have changed names."""
     if selection.pairing < 0:
@@ -92,6 +101,8 @@ def _resolve(atoms: tuple[str, ...], name: str, convention: Convention) -> froze
         return frozenset(atoms) & {"H1", "H2", "H3"}
     if pseudo := re.fullmatch(r"(QQ|Q|M)([A-Z]\d?)", name):
         return frozenset(_pseudo_atom(atoms, *pseudo.groups()))
+    if re.fullmatch(r"H[A-Z]\d?", name):  # As in the BMRB, a methyl group without a wildcard.
+        return frozenset(_methyl(atoms, name))
     pattern = "".join(_WILDCARDS.get(letter) or re.escape(letter) for letter in name)
     found = _matching(atoms, pattern) or [spellings[s] for s in _matching(spellings, pattern)]
     return frozenset(found)
@@ -101,12 +112,18 @@ def _matching(names: Iterable[str], pattern: str) -> list[str]:
     return [name for name in names if re.fullmatch(pattern, name)]
 
 
+def _methyl(atoms: Collection[str], stem: str) -> list[str]:
+    """The three protons of a methyl or ammonium group that are named by a stem and a digit."""
+    protons = [f"{stem}{digit}" for digit in "123"]
+    return protons if stem[:1] == "H" and all(name in atoms for name in protons) else []
+
+
 def _pseudo_atom(atoms: tuple[str, ...], kind: str, position: str) -> list[str]:
     """The protons of an IUPAC or CYANA pseudo atom: Q for any group, M for a methyl."""
     if position == "R":
         return _matching(atoms, "H[DE][12]|HZ") if {"CD1", "CZ"} <= set(atoms) else []
     protons = _matching(atoms, rf"H{position}\d+")
-    methyl = [name for name in protons if {f"{name[:-1]}{k}" for k in "123"} <= set(protons)]
+    methyl = [name for name in protons if _methyl(protons, name[:-1])]
     if kind == "M":
         return methyl
     if kind == "Q" and methyl and methyl != protons:
@@ -133,6 +150,9 @@ def _spellings(atoms: tuple[str, ...], convention: Convention) -> dict[str, str]
         other |= {"CD": "CD1", "HD1": "HD11", "HD2": "HD12", "HD3": "HD13"}
     if "HG" in known and known & {"OG", "SG"}:
         other["HG1"] = "HG"
+    if "CH3" in known and "CA" not in known:  # the cap ACE in CNS, CHARMM and AMBER
+        other |= {"CA": "CH3", "CAY": "CH3", "CY": "C", "OY": "O"}
+        other |= {f"{stem}{k}": f"H{k}" for stem in ("HA", "HY", "HH3") for k in "123"}
     if "SE" in known:
         other["SD"] = "SE"
     if "HN1" in known:  # the caps NH2 and NME

@@ -22,6 +22,7 @@ _ROLES = {
     "lower": re.compile(r"lower[-_ ]?(limit|bound|distance)|\blol\b"),
     "upper": re.compile(r"upper[-_ ]?(limit|bound|distance)|\bupl\b"),
     "coupling": re.compile(r"(scalar|\b3?j)[-_ ]?coupling|coupling constant|hnha|\bcco\b"),
+    "relaxation": re.compile(r"t1 ?[/_]? ?t2|r2 ?[/_]? ?r1|diffusion|(?<![a-z])dani(?![a-z])"),
 }
 _KINDS: dict[type, Kind] = {
     DistanceRestraint: "distance",
@@ -42,25 +43,29 @@ class Context(NamedTuple):
     section: int = 0
     """Counts XPLOR's `class` and `coefficients` statements, each of which opens a list."""
     role: str | None = None
-    """What the headings call a CYANA table: "lower", "upper" or "coupling"."""
+    """What the headings call a table: "lower", "upper", "coupling" or "relaxation"."""
+    has_rows: bool = False
+    """Whether a table has followed the heading that gave the role."""
     karplus: tuple[float, ...] | None = None
     term: str | None = None
     """The XPLOR energy term whose statement is open, if it is one that is not read."""
 
     @classmethod
     def of_file(cls, file: str, block: int = 0) -> "Context":
-        return cls(file, fields.suggested_origin(fields.stem(file)), block)
+        name = fields.stem(file)
+        role = "relaxation" if _ROLES["relaxation"].search(name.lower()) else None
+        return cls(file, fields.suggested_origin(name), block, role=role)
 
     def after_heading(self, heading: str) -> "Context":
         """Return the context below a comment or a line of prose."""
         if part := _PART.search(heading):
             return Context.of_file(part[1], self.block + 1)
         roles = [role for role, pattern in _ROLES.items() if pattern.search(heading.lower())]
-        return self._replace(
-            origin=fields.suggested_origin(heading) or self.origin,
-            block=self.block + 1,
-            role=roles[0] if len(roles) == 1 else self.role,
-        )
+        origin = fields.suggested_origin(heading)
+        below = self._replace(origin=origin or self.origin, block=self.block + 1)
+        if len(roles) == 1:
+            return below._replace(role=roles[0], has_rows=False)
+        return below._replace(role=None) if origin == "noe" and self.has_rows else below
 
 
 class Entry(NamedTuple):

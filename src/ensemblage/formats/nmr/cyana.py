@@ -41,6 +41,12 @@ _ROLE_OF_SUFFIX = {".upl": "upper", ".lol": "lower", ".cco": "coupling", ".rdc":
 _CONTACT = 2.0
 # In Hz or Å. An amide and its own alpha proton are never this far apart.
 _LARGE_COUPLING = 6.5
+# In Å, the longest lower limit of a hydrogen bond, a disulfide or a metal site.
+_LONGEST_LINK = 4.0
+# Rows in succession that all undercut another limit of their atoms. A second spectrum's do not.
+_LONG_RUN = 20
+# In Å. A second number beyond this is a weight, not an upper limit.
+_LONGEST_LIMIT = 9.9
 # Automatic assignment keeps about twenty for one peak.
 ALTERNATIVE_LIMIT = 1000
 
@@ -59,6 +65,10 @@ class _Pair(NamedTuple):
     atoms: tuple[Selection, Selection]
     numbers: list[float]
 
+    @property
+    def protons(self) -> bool:
+        return self.row.words[2][0] in "HQM" and self.row.words[5][0] in "HQM"
+
 
 def form_of(line: str) -> str | None:
     """Return the kind of table that a line belongs to, if any."""
@@ -76,20 +86,27 @@ def atom(code: str, residue_name: str | None, name: str | None) -> Selection:
 def interpret(rows: list[Row], notes: list[Skipped]) -> list[Entry]:
     """Return the restraints of a file's rows. Lower limits are still apart from upper ones."""
     entries: list[Entry] = []
-    uppers: dict[frozenset[Selection], float] = {}
-    for (_, form), grouped in groupby(rows, key=lambda row: (row.context.block, row.form)):
-        table = list(grouped)
+    tables: list[tuple[str, list[_Pair]]] = []
+    # Limits have at most a weight beside them, so a table of RDCs can follow without a heading.
+    for (_, form, _), grouped in groupby(
+        rows,
+        key=lambda row: (row.context.block, row.form, row.form == "pair" and len(row.words) > 8),
+    ):
         if form == "pair":
-            pairs = [_pair(row) for row in table]
-            role = _role(pairs, uppers)
-            if role == "upper":
-                uppers.update((frozenset(pair.atoms), pair.numbers[0]) for pair in pairs)
-            for pair in pairs:
-                _add_pair(entries, pair, role)
+            pairs = list(map(_pair, grouped))
+            tables.append((_role(pairs), pairs))
         elif form == "angle":
-            entries.extend(_angles(table, notes))
+            entries.extend(_angles(list(grouped), notes))
         elif form != "orientation":
-            entries.extend(map(_bond, table))
+            entries.extend(map(_bond, grouped))
+    longest: dict[frozenset[Selection], float] = {}
+    for pair in (pair for role, pairs in tables if role in ("upper", "limits") for pair in pairs):
+        atoms = frozenset(pair.atoms)
+        longest[atoms] = max(longest.get(atoms, 0.0), pair.numbers[0])
+    for role, pairs in tables:
+        roles = _limit_roles(pairs, longest) if role == "limits" else [role] * len(pairs)
+        for pair, its_role in zip(pairs, roles, strict=True):
+            _add_pair(entries, pair, its_role)
     return entries
 
 
@@ -98,14 +115,14 @@ def _pair(row: Row) -> _Pair:
     return _Pair(row, (atom(*row.words[:3]), atom(*row.words[3:6])), numbers)
 
 
-def _role(pairs: list[_Pair], uppers: dict[frozenset[Selection], float]) -> str:
+def _role(pairs: list[_Pair]) -> str:
     """Tell limits from couplings: their rows look alike, so the file's name decides if it can."""
     context = pairs[0].row.context
     if named := _ROLE_OF_SUFFIX.get(fields.suffix(context.part)):
         return named
     values = [pair.numbers[0] for pair in pairs]
     names = [{pair.row.words[2], pair.row.words[5]} for pair in pairs]
-    protons = [all(name[0] in "HQ" for name in both) for both in names]
+    protons = [pair.protons for pair in pairs]
     near = all(abs((a.number or 0) - (b.number or 0)) <= 1 for _, ((a,), (b,)), _ in pairs)
     backbone = all(re.fullmatch(_BACKBONE, name) for both in names for name in both)
     amide_alpha = near and backbone and all(protons)
@@ -115,11 +132,29 @@ def _role(pairs: list[_Pair], uppers: dict[frozenset[Selection], float]) -> str:
         return "rdc"
     if near and sum(value < 0 for value in values) > max(1, len(values) / 10):
         return "rdc"
-    below_uppers = all(pair.numbers[0] < uppers.get(frozenset(pair.atoms), 0) for pair in pairs)
+    seconds = [pair.numbers[1] for pair in pairs if len(pair.numbers) > 1]
+    rising = sum(pair.numbers[1:2] >= pair.numbers[:1] for pair in pairs) == len(pairs)
+    if rising and min(seconds) < min(max(seconds), _LONGEST_LIMIT):
+        return "both"
     in_contact = any(protons) and 0 < max(values) <= _CONTACT
-    # Hydrogen bonds are what most lower limits are given for; NOEs may just be listed twice.
-    repeats_links = below_uppers and not any(protons)
-    return "lower" if context.role == "lower" or in_contact or repeats_links else "upper"
+    return "lower" if context.role == "lower" or in_contact else "limits"
+
+
+def _limit_roles(pairs: list[_Pair], longest: dict[frozenset[Selection], float]) -> list[str]:
+    """Find the rows of a .lol file that was joined to its .upl, before or after it."""
+
+    def undercuts(pair: _Pair) -> bool:
+        return pair.numbers[0] < longest[frozenset(pair.atoms)]
+
+    roles = []
+    for below, grouped in groupby(pairs, key=undercuts):
+        run = list(grouped)
+        is_table = sum(pair.numbers[0] > 0 for pair in run) >= _LONG_RUN
+        for pair in run:
+            # An NOE may just be listed twice.
+            short = 0 < pair.numbers[0] <= (_CONTACT if pair.protons else _LONGEST_LINK)
+            roles.append("lower" if below and (is_table or short) else "upper")
+    return roles
 
 
 def _add_pair(entries: list[Entry], pair: _Pair, role: str) -> None:
@@ -140,6 +175,8 @@ def _add_pair(entries: list[Entry], pair: _Pair, role: str) -> None:
         entries[-1] = entries[-1]._replace(restraint=longer)
         return
     lower, upper = (value, None) if role == "lower" else (None, value)
+    if role == "both":
+        lower, upper, rest = value, rest[0], []
     restraint = fields.distance(source, [atoms], None, lower, upper, rest[0] if rest else 1.0)
     entries.append(Entry(context, restraint, "cyana"))
 

@@ -57,10 +57,14 @@ def residue_code(word: str, source: Source) -> tuple[int, str]:
     raise InputError(f"{source}: {word[:40]!r} is not a residue number")
 
 
+def is_proton(selection: Selection) -> bool:
+    """Whether a selection names protons or their pseudoatom."""
+    return all(_PROTON.match(pattern.name or "H") for pattern in selection[:1])
+
+
 def is_proton_pair(restraint: DistanceRestraint) -> bool:
     """Whether a distance is between protons or their pseudoatoms, as an NOE is."""
-    first, second = restraint.alternatives[0]
-    return all(_PROTON.match(side[0].name or "H") for side in (first, second))
+    return all(map(is_proton, restraint.alternatives[0]))
 
 
 def suffix(file: str) -> str:

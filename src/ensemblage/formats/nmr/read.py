@@ -38,7 +38,7 @@ def read_files(paths: Iterable[Path | str], sequence: Path | str | None = None) 
             files.setdefault(file.resolve(), found)
     tables = list(files.values())
     molecule = choose_sequence(tables, None if sequence is None else Path(sequence))
-    parts = [replace(found.records, sequence=(), links=()) for found in tables]
+    parts = [_without_molecule(found.records) for found in tables]
     whole = fields.joined([molecule, *parts, *_spectra(tables), Records(skipped=tuple(notes))])
     whole = replace(whole, files=tuple(dict.fromkeys(whole.files)))
     if not (whole.lists or whole.sequence or whole.stereo):
@@ -46,6 +46,12 @@ def read_files(paths: Iterable[Path | str], sequence: Path | str | None = None) 
         names = ", ".join(map(str, given)) or "no files were given"
         raise InputError(f"{names}: no usable restraints and no sequence{reasons}")
     return _without_double_counting(_with_unique_names(with_lower_limits(whole)))
+
+
+def _without_molecule(records: Records) -> Records:
+    """Residues without coordinates matter only in the file whose sequence is chosen."""
+    notes = tuple(note for note in records.skipped if note.what != "residues")
+    return replace(records, sequence=(), links=(), skipped=notes)
 
 
 def _read_folder(folder: Path, notes: list[Skipped]) -> dict[Path, Tables]:

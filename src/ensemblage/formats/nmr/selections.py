@@ -11,7 +11,10 @@ NESTING_LIMIT = 50
 PATTERN_LIMIT = 2000
 
 # A group without inner brackets or comments is one token, so that its meaning can be cached.
-_TOKEN = re.compile(r'(?:\s+|![^\n]*)*+(\([^(){}!]*+\)|"[^"\n]*+"|[^\s(){}!=]+|.|\Z)')
+_TOKEN = re.compile(
+    r"(?:\s+|![^\n]*|(?<=\d),(?=\s))*+"
+    r'(\([^(){}!]*+\)|"[^"\n]*+"|[-+]?\d*+\.\d++(?=#|[,;]\s)|[^\s(){}!=]+|.|\Z)'
+)
 _NUMBER_AHEAD = re.compile(r"[ \t=]*[-+.\d]")
 _BRACE = re.compile(r"[{}]")
 _WILDCARD = re.compile(r"[*%#+]")
@@ -81,7 +84,7 @@ def read_selection(tokens: Tokens, depth: int = 0) -> Selection:
 
 @lru_cache(maxsize=2**16)
 def _flat(group: str) -> Selection:
-    return _closed(Tokens(group, 1), 1)
+    return _closed(Tokens(group, 1), 1) if group[1:-1].strip() else ()
 
 
 def _closed(tokens: Tokens, depth: int) -> Selection:
@@ -127,7 +130,7 @@ def _factor(tokens: Tokens, depth: int) -> Selection:
             return (_residues(code)._replace(chain=_segment(segment), name=name),)
         case "HYDR":
             return (AtomPattern(name="H*"),)
-        case "ALL" | "KNOW":
+        case "ALL" | "KNOW" | "DON" | "DONO" | "ACC" | "ACCE":  # The last four label HBDB's atoms.
             return (_EVERYTHING,)
     raise _unexpected(word)
 

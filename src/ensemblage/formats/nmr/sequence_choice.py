@@ -1,11 +1,14 @@
 """Which sequence stands when several files give one."""
 
+from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 from ensemblage.errors import InputError
 from ensemblage.formats.nmr.recognise import read_file
 from ensemblage.formats.nmr.records import Records, SequenceResidue, Skipped, Source
 from ensemblage.formats.nmr.tables import Tables
+from ensemblage.molecule.residue_names import ONE_LETTER
 
 # Where files differ in their sequence, the lowest rank wins; other formats have rank 0.
 _SEQUENCE_RANK = {"PDB": 1, "mmCIF": 1, "FASTA": 2}
@@ -23,21 +26,22 @@ def choose_sequence(tables: list[Tables], named: Path | None) -> Records:
         if each.records.sequence
     ]
     files: tuple[tuple[str, str], ...] = ()
-    notes: list[Skipped] = []
     if named is not None:
         found = read_file(named)
         if not found.records.sequence:
             raise InputError(f"{named}: the file holds no sequence")
         ranked.append((-1, found.records))
         files = ((str(named), " + ".join(found.formats)),)
-        if not any(Path(each.records.files[0][0]).samefile(named) for each in tables):
-            notes = [note for note in found.records.skipped if note.what == "residues"]
     if not ranked:
         return Records(links=tuple(link for each in tables for link in each.records.links))
     ranked.sort(key=lambda candidate: candidate[0])
+    file = ranked[0][1].sequence[0].source.file
+    # The molecule of a NEF or NMR-STAR file may bring numbers, further chains and ligands.
+    if whole := next((each for _, each in ranked if each.lists), None):
+        ranked = [(rank, _completed(each, whole) if rank <= 0 else each) for rank, each in ranked]
     best_rank, best = ranked[0]
     _check_distinct(best.sequence)
-    file = best.sequence[0].source.file
+    notes = [note for note in best.skipped if note.what == "residues"]
     real = [_identity(residue) for residue in best.sequence if residue.linking != "dummy"]
     present = set(real)
     links = {frozenset(link[1:]): link for link in best.links}
@@ -75,6 +79,39 @@ def choose_sequence(tables: list[Tables], named: Path | None) -> Records:
         files=files,
         numbered=best.numbered,
     )
+
+
+def _completed(part: Records, whole: Records) -> Records:
+    """If `part` is some whole chains of `whole`, put it in their place there."""
+    own, others = (
+        [residue for residue in each.sequence if residue.linking != "dummy"]
+        for each in (part, whole)
+    )
+    if len(own) < len(part.sequence):
+        return part  # Its linkers say where its chains end.
+    edges = {0, len(others)} | {
+        index
+        for index, (before, after) in enumerate(pairwise(others), 1)
+        if before.chain != after.chain or after.name[:3] not in ONE_LETTER.values()
+    }
+    compared = slice(None) if part.numbered else slice(2, None)
+    for start in sorted(edge for edge in edges if edge + len(own) in edges):
+        pairs = list(zip(own, others[start:], strict=False))
+        if all(_identity(mine)[compared] == _identity(theirs)[compared] for mine, theirs in pairs):
+            if part.numbered and len(own) == len(others):
+                return part
+            if part.links and any(
+                mine[1:3] != theirs[1:3]
+                for mine, theirs in pairs
+                if mine.chain or not part.numbered
+            ):
+                return part  # Its links would lose their residues.
+            others[start : start + len(own)] = [
+                mine._replace(chain=theirs.chain, number=theirs.number, insertion=theirs.insertion)
+                for mine, theirs in pairs
+            ]
+            return replace(part, sequence=tuple(others), numbered=True)
+    return part
 
 
 def _check_distinct(sequence: tuple[SequenceResidue, ...]) -> None:

@@ -6,9 +6,10 @@ from string import ascii_uppercase
 from ensemblage.errors import InputError
 from ensemblage.formats.nmr import cyana, fields
 from ensemblage.formats.nmr.records import Link, Records, SequenceResidue, Skipped, Source
-from ensemblage.molecule.residue_names import ONE_LETTER
+from ensemblage.molecule.residue_names import MIRROR_IMAGES, ONE_LETTER
 
 _STANDARD = set(ONE_LETTER.values())
+_COMMON = {*MIRROR_IMAGES.values(), "ACE", "NH2", "NME", "AIB", "MSE", "NLE", "ORN", "HYP", "ZN"}
 _NUCLEOTIDE = re.compile(r"D?[ACGTU]|R?(ADE|CYT|GUA|THY|URA|URI)")
 # CYANA's linkers, which join chains invisibly, and the residues that stand for RDC tensors.
 DUMMY = re.compile(r"(PL|LP|NL|LN|LL)M?[25]?|ORI|ANI|TNSR")
@@ -83,7 +84,7 @@ def _is_cis(name: str) -> bool:
 
 
 def _is_known(name: str) -> bool:
-    standard = name[:3] in _STANDARD and len(name) <= 5
+    standard = (name[:3] in _STANDARD and len(name) <= 5) or name in _COMMON
     return standard or _is_cis(name) or bool(_NUCLEOTIDE.fullmatch(name) or DUMMY.fullmatch(name))
 
 

@@ -108,7 +108,8 @@ def value_and_error(
     """Return a coupling and its error, from the limits where they are not given themselves."""
     if lower is not None and upper is not None:
         value = round((lower + upper) / 2, fields.DECIMALS) if value is None else value
-        error = round(abs(upper - lower) / 2, fields.DECIMALS) if error is None else error
+        reach = max(abs(upper - value), abs(value - lower))
+        error = round(reach, fields.DECIMALS) if error is None else error
     if value is None:
         raise InputError(f"{source}: the coupling has no value")
     return value, error

@@ -12,7 +12,14 @@ from ensemblage.formats.nmr import aria, cyana, fields, talos, xeasy, xplor
 from ensemblage.formats.nmr.context import Context, assemble
 from ensemblage.formats.nmr.ending import check_ending
 from ensemblage.formats.nmr.fields import COMMENT
-from ensemblage.formats.nmr.records import Records, Selection, Skipped, Source, StereoAssignment
+from ensemblage.formats.nmr.records import (
+    DistanceRestraint,
+    Records,
+    Selection,
+    Skipped,
+    Source,
+    StereoAssignment,
+)
 from ensemblage.formats.nmr.selections import comment_end
 
 # Characters in a line, other than one of XPLOR statements; no table comes near it.
@@ -30,6 +37,14 @@ _SELECTION = re.compile(r"(?:\(\s*|\band\s+)(?:name\s+\S+\s*(?:\)|and\b|or\b|$)|
 _REMARK = re.compile(r"[ \t]*(?:[!#].*|\{[^{}\n]*\})")
 _STEREO = re.compile(r"atoms?\s+stereo\s+([^#]*)", re.IGNORECASE)
 _DATA = re.compile(r"[A-Z]?-?\d+(?: |$)")
+# XPLOR's proton shifts, planes and symmetry, which have selections but no `assign`.
+_OTHER_STATEMENT = re.compile(r"(?:obse\w*|grou\w*|equi\w*|sele\w*)\b", re.IGNORECASE)
+_FOREIGN = {
+    "AMBER": re.compile(r"&rst\b", re.IGNORECASE),
+    "DISCOVER": re.compile(r"\d+:\S+_-?\d+\w?:\S+\s+\d+:"),
+}
+# A row of limits that its depositor has followed with words, such as "strong" or "peak 12".
+_REMARKED = re.compile(r"((?:-?\d+ [A-Z]\S* [HQ]\S* ){2}\d+\.\d+) [^\d.+-][^.]*")
 _TALOS_HEADER = re.compile(r"DATA (?:FIRST_RESID|SEQUENCE|PREDICTED_SS|CONFIDENCE)|FORMAT %")
 
 
@@ -68,8 +83,10 @@ class _Scanner:
         self.table = ""
         """The kind of table that the last row belonged to, until prose ends it."""
         self.residue: list[str] = []
-        """In DYANA's short form, the residue of the first atom stands on a line of its own."""
+        """In DYANA's short form, a row leaves out its first residue if that is the one above."""
         self.title = ""
+        self.foreign = ""
+        """The first restraint in the form of a program whose files are not read."""
         self.line_end = 0
 
     def scan(self) -> None:
@@ -129,9 +146,11 @@ class _Scanner:
     def _line(self, content: str, source: Source) -> None:
         words = content.upper().split()
         line = " ".join(words)
+        if self.deposited and (remarked := _REMARKED.fullmatch(line)):
+            line, words = remarked[1], remarked[1].split()
         if self.table == "talos" and _DATA.match(line):
             self.predictions[-1][1].append((source, words))
-        elif words[:2] == ["VARS", "RESID"]:
+        elif words[:1] == ["VARS"] and "RESID_I" not in words:  # PALES's RDCs read as CYANA's.
             self.predictions.append((words[1:], []))
             self.table = "talos"
         elif _TALOS_HEADER.match(line):
@@ -143,7 +162,9 @@ class _Scanner:
 
     def _row(self, line: str, words: list[str], source: Source) -> bool:
         form = cyana.form_of(line)
-        if not form and self.residue:
+        if form in ("pair", "angle"):
+            self.residue = words[:2]
+        elif not form and self.residue:
             words = self.residue + words
             form = cyana.form_of(" ".join(words))
         if form == "orientation" and self.table not in ("", "cyana"):
@@ -151,6 +172,8 @@ class _Scanner:
         if form:
             self.rows.append(cyana.Row(source, self.context, form, words))
             self.table = "" if form == "orientation" else "cyana"
+            if not self.context.has_rows:
+                self.context = self.context._replace(has_rows=True)
         return form is not None
 
     def _peak(self, line: str, words: list[str], source: Source) -> bool:
@@ -181,7 +204,15 @@ class _Scanner:
         self.residue = []
         numbers = sum(map(fields.is_number, words))
         in_rows = bool(self.table) and (numbers >= 2 or re.search(r"\d\.\d", content))
-        if (
+        if self.deposited and self.table == "cyana" and is_data and self._opens_other_table():
+            self.table = ""
+        if program := next((name for name, form in _FOREIGN.items() if form.match(content)), None):
+            self.foreign = self.foreign or f"{source}: {program} restraints are not supported"
+            self.notes.append(Skipped(source, f"{program} restraints", "they are not supported"))
+        elif _OTHER_STATEMENT.match(content) and "(" in content:
+            reason = "shift, plane and symmetry restraints are not supported"
+            self.notes.append(Skipped(source, "XPLOR statements", reason))
+        elif (
             _SELECTION.search(content)
             or "\0" in content
             or (is_data and self.table)
@@ -201,10 +232,17 @@ class _Scanner:
             self.context = self.context.after_heading(content)
             self.table = ""
 
-    def _opens_short_form(self, words: list[str]) -> bool:
+    def _next_words(self) -> list[str]:
         following = _LINE.search(self.text, self.line_end)
-        rest = COMMENT.sub("", following[0]).upper().split() if following else []
-        return cyana.form_of(" ".join(words + rest)) is not None
+        return COMMENT.sub("", following[0]).upper().split() if following else []
+
+    def _opens_short_form(self, words: list[str]) -> bool:
+        return cyana.form_of(" ".join(words + self._next_words())) is not None
+
+    def _opens_other_table(self) -> bool:
+        """A damaged row stands alone among good ones."""
+        following = " ".join(self._next_words())
+        return _DATA.match(following) is not None and cyana.form_of(following) is None
 
     def _command(self, words: list[str], source: Source) -> None:
         """Follow the XPLOR commands that say what the statements after them are."""
@@ -236,12 +274,17 @@ class _Scanner:
         }
         found.formats = [name for name, items in present.items() if items]
         found.fault = "{}: {}".format(*self.strays[0]) if self.strays else ""
+        if not found.formats:
+            found.fault = self.foreign or found.fault
         if found.formats:
             if found.fault:
                 raise InputError(found.fault)
             check_ending(self.text, self.file)
-        entries = xplor.interpret(self.statements, self.notes)
+        entries = xplor.interpret(self.statements, self.notes, deposited=self.deposited)
         entries += cyana.interpret(self.rows, self.notes)
+        has_distances = any(isinstance(each.restraint, DistanceRestraint) for each in entries)
+        if found.formats and self.foreign and not has_distances:
+            raise InputError(f"{self.foreign}, and the file has no other distances")
         if found.shifts:
             reason = "they serve only to name the atoms of peaks"
             self.notes.append(

@@ -25,6 +25,7 @@ OTHER_TERMS = {
     "HBDA": "hydrogen-bond geometry",
     "HBDB": "hydrogen-bond geometry",
     "PMAG": "paramagnetic relaxation",
+    "RAMA": "torsion database",
     "VEAN": "vector angle",
     "XANG": "paramagnetic angle",
     "XCCR": "cross-correlation rate",
@@ -35,6 +36,8 @@ _ARIA_FIELDS = ("PEAK", "SPEC", "WEIG", "VOLU", "PPM1", "PPM2", "HPM1", "HPM2", 
 _LARGEST_COUPLING_ERROR = 10.0
 # In Hz. A typical "error" above this, beside values from 0 to 180, is an azimuth in degrees.
 _LARGEST_DIPOLAR_ERROR = 45.0
+# Statements of one odd shape in succession. So many are another term's table, and no slip.
+_FEWEST_OF_A_TERM = 3
 
 
 class Statement(NamedTuple):
@@ -92,16 +95,19 @@ def _continue(statement: Statement, tokens: Tokens) -> bool:
     return True
 
 
-def interpret(statements: list[Statement], notes: list[Skipped]) -> list[Entry]:
+def interpret(statements: list[Statement], notes: list[Skipped], *, deposited: bool) -> list[Entry]:
     """Return the restraints that statements make, and add notes on those that make none."""
     entries = []
     for _, grouped in groupby(statements, key=lambda each: (each.context.block, each.shape)):
         block = list(grouped)
-        reason = _reason_to_skip(block, is_tail=block[-1] is statements[-1] is not statements[0])
+        is_tail = block[-1] is statements[-1] is not statements[0]
+        reason = _reason_to_skip(block, is_tail=is_tail, deposited=deposited)
         for statement in block:
-            options = [option for option in statement.options if all(option)]
+            # Xplor-NIH lets the four axes of an RDC stay empty.
+            axes = 4 if statement.shape[0] == 6 else 0
+            options = [option for option in statement.options if all(option[axes:])]
             if reason or not options:
-                why = reason or "a selection contradicts itself, so it matches no atom"
+                why = reason or "a selection is empty or contradicts itself, so it matches no atom"
                 notes.append(Skipped(statement.source, "XPLOR restraints", why))
             elif len(options) > 1 and statement.shape[0] != 2:
                 why = "they offer a choice of atoms or of ranges"
@@ -111,12 +117,17 @@ def interpret(statements: list[Statement], notes: list[Skipped]) -> list[Entry]:
     return entries
 
 
-def _reason_to_skip(block: list[Statement], *, is_tail: bool) -> str | None:
+def _reason_to_skip(block: list[Statement], *, is_tail: bool, deposited: bool) -> str | None:
     """Say why statements of one shape are not read. A shape that no term has is an error."""
     first = block[0]
     if first.context.term:
         return f"{OTHER_TERMS[first.context.term]} restraints are not supported"
+    unknown = "no supported term has {} selections and {} numbers".format(*first.shape)
     match first.shape:
+        case (6, 2) if first.context.role == "relaxation" and not any(
+            each.numbers[0].startswith("-") for each in block
+        ):
+            return "their heading and their signs show relaxation ratios, not dipolar couplings"
         case (6, 3) if _are_polar_angles(block):
             return "their numbers are the polar angles of bonds, not dipolar couplings"
         case (2, 3) | (4, 2 | 3 | 4) | (6, 1 | 2 | 3):
@@ -124,8 +135,14 @@ def _reason_to_skip(block: list[Statement], *, is_tail: bool) -> str | None:
         case (3, 0) | (1 | 5 | 7 | 8, 1 | 2 | 3 | 4) | (6, 4 | 6) if not (
             is_tail and len(block) == 1
         ):
-            selections, numbers = first.shape
-            return f"no supported term has {selections} selections and {numbers} numbers"
+            return unknown
+        # Paramagnetic rates, order parameters and the like. Between protons they would be NOEs.
+        case (2, 0 | 1 | 2) | (4, 0) if (
+            deposited
+            and len(block) >= _FEWEST_OF_A_TERM
+            and not any(all(map(fields.is_proton, each.options[0])) for each in block)
+        ):
+            return unknown
     raise _misshapen(first)
 
 
@@ -154,9 +171,9 @@ def _entry(statement: Statement) -> Entry:
     value, *errors = (fields.number(word, source, "coupling") for word in statement.numbers)
     error = sum(errors) / len(errors) if errors else None
     if len(atoms) == 6:
-        axis = atoms[0][0].number
+        axis = atoms[0][0].number if atoms[0] else None
         tensor = "" if axis is None else str(axis)
-        dipolar = DipolarRestraint(source, atoms[4:], value, errors[0] if errors else None)
+        dipolar = DipolarRestraint(source, atoms[4:], value, max(errors, default=None))
         return Entry(statement.context, dipolar, "xplor", tensor)
     if not all(0 <= each <= _LARGEST_COUPLING_ERROR for each in errors):
         raise _misshapen(statement)

@@ -17,6 +17,8 @@ def advice(problem: Problem) -> Iterator[str]:
     molecule = problem.molecule
     residues, atoms = molecule.residues, molecule.residue_atoms
     tables = [data.pairs for data in problem.datasets if isinstance(data, Distances)]
+    if problem.datasets and not tables:
+        yield "There are no distances, and angles and couplings alone seldom determine a fold."
     pairs = np.concatenate([np.zeros((0, 2), np.int32), *tables])
     ends = np.sort(point_residues(molecule, problem.sites)[pairs])
     names = [*molecule.atom_names, *(molecule.atom_names[site.atoms[0]] for site in problem.sites)]

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ensemblage.errors import InputError
 from ensemblage.formats.nmr.records import AtomPattern, Records, SequenceResidue
-from ensemblage.molecule.components import METALS, unsupported_reason
+from ensemblage.molecule.components import METALS, ZINC_NAMES, unsupported_reason
 from ensemblage.molecule.molecule import Residue
 from ensemblage.molecule.names import canonical_residue
 from ensemblage.workflows.preparation.ledger import Ledger, listed
@@ -55,7 +55,7 @@ def find_chains(
         for pattern, times in reading.patterns.items():
             if pattern.chain is not None:
                 mentions.setdefault(pattern.chain, Counter())[pattern] += times
-    codes = sorted(code for code in mentions if mentions[code].total() >= FEWEST_MENTIONS)
+    codes = sorted(code for code in mentions if _may_be_copy(pieces[0], mentions[code]))
     # A file that has both a molecule and restraints means just that molecule.
     complete = any(each.found.source.file == pieces[0][0].source.file for each in readings)
     copies = project.copies
@@ -144,6 +144,13 @@ def _covers(piece: Piece, patterns: Counter[AtomPattern]) -> bool:
         )
     )
     return found >= _LEAST_COVERED * patterns.total()
+
+
+def _may_be_copy(piece: Piece, patterns: Counter[AtomPattern]) -> bool:
+    """Ligands and ions have chain codes too, but name one residue, or residues of other kinds."""
+    numbers = {pattern.number for pattern in patterns if pattern.name not in ZINC_NAMES}
+    named = Counter({each: times for each, times in patterns.items() if each.residue_name})
+    return patterns.total() >= FEWEST_MENTIONS and len(numbers) > 1 and _covers(piece, named)
 
 
 def _names(pieces: list[Piece], mentions: dict[str, Counter[AtomPattern]]) -> list[str]:

@@ -113,10 +113,14 @@ def sort_dipolar(
     entries: Sequence[Entry], readings: Mapping[str, Reading], molecule: Molecule, ledger: Ledger
 ) -> list[Entry]:
     """Give each medium and bond type a data set, named after the medium's first list."""
-    original = _join_copies(entries)
+    # By bond type, since another form of the same entry may have cut its lists elsewhere.
+    original: dict[Entry, str] = {}
+    for some in grouped(entries, lambda entry: _bond_type(entry, molecule)).values():
+        copies = _join_copies(some)
+        original |= {entry: copies[entry.list_name] for entry in some}
 
     def medium(entry: Entry) -> str:
-        first = readings[original[entry.list_name]]
+        first = readings[original[entry]]
         chosen = readings[entry.list_name].choices.medium or first.choices.medium
         return chosen or first.found.medium or first.name
 

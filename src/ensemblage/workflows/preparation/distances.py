@@ -111,7 +111,7 @@ def _choose_model(entries: list[Entry], reading: Reading, ledger: Ledger) -> Non
                 entry.values = (entry.values[2], *entry.values[1:])
     if chosen == "target" and not measured.any():
         raise InputError(f'{reading.found.source}: model = "target", but it has only lower limits')
-    rest, why = sum(entry.model == "bounds" for entry in entries), " or ".join(reasons)
+    rest, why = sum(entry.model == "bounds" for entry in entries), ", or ".join(reasons)
     if not measured.any():
         ledger.notes.append(f"{reading.name}: only the limits are used, as {why}.")
         return

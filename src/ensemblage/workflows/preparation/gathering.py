@@ -36,6 +36,7 @@ _BACKBONE: dict[tuple[str | None, ...], tuple[str, int]] = {
     ("N", "CA", "C", "N"): ("PSI", 3),
 }
 _OPEN_LIMIT = 3.0  # An RDC's error, in root mean squares of its list, beyond which it is no value.
+_OPEN_ERROR = 50.0  # Hz. So is one beyond this, however strong the alignment.
 
 
 def gather(matcher: Matcher, bonding: Bonding, ledger: Ledger) -> tuple[list[Entry], list[Fault]]:
@@ -83,7 +84,7 @@ class _Translator:
         # Volumes and heights have different scales, so a list uses the one that it has more of.
         self.volumes = sum(bool(p.volume) - bool(p.height) for p in peaks) >= 0
         squares = [each.value**2 for each in restraints if isinstance(each, DipolarRestraint)]
-        self.largest_error = _OPEN_LIMIT * sqrt(fmean(squares or [0]))
+        self.largest_error = min(_OPEN_LIMIT * sqrt(fmean(squares or [0])), _OPEN_ERROR)
         self.wanted = {
             matcher.index.get(index)
             for span in self.reading.choices.residues or ()

@@ -5,14 +5,12 @@ from dataclasses import replace
 from functools import lru_cache
 
 from ensemblage.formats.nmr.records import AtomPattern
-from ensemblage.molecule.components import L_FORMS, read_component
+from ensemblage.molecule.components import L_FORMS, ZINC_NAMES, read_component
 from ensemblage.molecule.molecule import Residue
 from ensemblage.molecule.names import canonical_residue
 from ensemblage.molecule.residue_names import ONE_LETTER
 from ensemblage.workflows.preparation.chains import Chains, identical_chains, in_chain
 from ensemblage.workflows.preparation.ledger import UnmatchedError
-
-ZINC_NAMES = ("ZN", "ZN2+", "ZN+2", "ZN2")
 
 
 @lru_cache(maxsize=4096)
@@ -35,12 +33,12 @@ class Layout:
         self.residues = list(chains.residues)
         self.written = list(chains.written)
         self.aliases = chains.aliases
-        self.copies = {chain: group for group in identical_chains(self.residues) for chain in group}
         self.zinc_of: dict[int, int] = {}
         """CYANA's CYSZ carries its zinc as an atom; here that is a residue of its own."""
         self._index()
 
     def _index(self) -> None:
+        self.copies = {chain: group for group in identical_chains(self.residues) for chain in group}
         self._numbered: defaultdict[tuple[int, str], list[int]] = defaultdict(list)
         for index, residue in enumerate(self.residues):
             self._numbered[residue.number, residue.insertion].append(index)
@@ -49,10 +47,12 @@ class Layout:
         self.residues = [replace(each, number=each.number + offset) for each in self.residues]
         self._index()
 
-    def add_zinc(self, host: int) -> int:
-        number = 1 + max(residue.number for residue in self.residues)
-        self.residues.append(Residue(self.residues[host].chain, number, "ZN"))
-        self.written.append(self.written[host]._replace(name="ZN", linking=""))
+    def add_zinc(self, chain: str, number: int | None = None) -> int:
+        """Add an ion, by default under the next free number, and return its index."""
+        if number is None:
+            number = 1 + max(residue.number for residue in self.residues)
+        self.residues.append(Residue(chain, number, "ZN"))
+        self.written.append(self.written[-1]._replace(name="ZN", linking=""))
         self._index()
         return len(self.residues) - 1
 

@@ -1,8 +1,9 @@
 """The account of what became of every restraint, and of every decision that was taken."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from pathlib import PurePath
 from typing import NamedTuple
 
 from ensemblage.formats.nmr.records import Source
@@ -26,6 +27,16 @@ class Fault(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.source}: {self.reason}"
+
+
+def by_reason(faults: Sequence[Fault]) -> list[str]:
+    """Return a line for the first fault of each reason, with a count of the others."""
+    counts = Counter(fault.reason for fault in faults)
+    return [
+        f"{fault}" + f" (and {count - 1:,} more like it)" * (count > 1)
+        for fault in faults
+        if (count := counts.pop(fault.reason, 0))
+    ]
 
 
 @dataclass
@@ -56,6 +67,17 @@ class Ledger:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def short_paths(sentences: Iterable[str], paths: Iterable[str]) -> list[str]:
+    """Call each file by its name alone, unless another has that name too."""
+    names = {path: PurePath(path).name for path in paths}
+    counts = Counter(names.values())
+    sentences = list(sentences)
+    for path in sorted(names, key=len, reverse=True):
+        if counts[names[path]] == 1:
+            sentences = [sentence.replace(path, names[path]) for sentence in sentences]
+    return sentences
 
 
 def listed(words: Iterable[str]) -> str:

@@ -11,8 +11,9 @@ from ensemblage.formats.nmr.records import (
     DistanceRestraint,
     Records,
 )
+from ensemblage.molecule.components import ZINC_NAMES
 from ensemblage.molecule.molecule import Link
-from ensemblage.workflows.preparation.layout import ZINC_NAMES, Layout
+from ensemblage.workflows.preparation.layout import Layout
 from ensemblage.workflows.preparation.ledger import Ledger, UnmatchedError, listed
 from ensemblage.workflows.preparation.project import Project
 from ensemblage.workflows.preparation.readings import Reading, renumbered
@@ -31,19 +32,25 @@ def declared_residues(layout: Layout, pattern: AtomPattern, where: object) -> li
         raise InputError(f"{where}: {error}") from None
 
 
-def place_zinc(layout: Layout, readings: Sequence[Reading]) -> None:
-    """Give each residue that is said to carry a zinc one of the sequence's, or else a new one."""
-    named = {
-        index
+def place_zinc(layout: Layout, readings: Sequence[Reading], ledger: Ledger) -> None:
+    """Add the ions that only restraints name, and give one to each residue said to carry it."""
+    patterns = [
+        pattern
         for reading in readings
         for pattern in reading.patterns
         if pattern.name in ZINC_NAMES and pattern.number is not None
-        for index in layout.find_any(pattern)
-    }
+    ]
+    # If the sequence has ions, another number is more likely a mistake than one more of them.
+    for pattern in patterns if all(each.name != "ZN" for each in layout.residues) else ():
+        if not layout.find_any(pattern._replace(residue_name=None)):
+            ion = layout.add_zinc(layout.chains_of(pattern.chain)[0], pattern.number)
+            ledger.notes.append(f"Added {layout.residues[ion].label}, which restraints name.")
+    named = {index for pattern in patterns for index in layout.find_any(pattern)}
     spare = [i for i, each in enumerate(layout.residues) if each.name == "ZN" and i not in named]
     for host in sorted(named):
         if layout.residues[host].name in ("CYS", "HIS"):
-            layout.zinc_of[host] = spare.pop(0) if spare else layout.add_zinc(host)
+            chain = layout.residues[host].chain
+            layout.zinc_of[host] = spare.pop(0) if spare else layout.add_zinc(chain)
 
 
 def find_links(

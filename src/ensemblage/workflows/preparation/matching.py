@@ -10,8 +10,9 @@ from ensemblage.formats.nmr.records import (
     Records,
     Selection,
 )
-from ensemblage.molecule.names import AtomSelection, select_atoms
-from ensemblage.workflows.preparation.layout import ZINC_NAMES, Layout
+from ensemblage.molecule.components import ZINC_NAMES
+from ensemblage.molecule.names import AtomSelection, select_atoms, with_equivalents
+from ensemblage.workflows.preparation.layout import Layout
 from ensemblage.workflows.preparation.ledger import Fault, Ledger, UnmatchedError, UnusableError
 from ensemblage.workflows.preparation.points import Pairs, Points, pair_set
 from ensemblage.workflows.preparation.readings import Reading, patterns_of, renumbered
@@ -112,6 +113,7 @@ class Matcher:
             pairing = self.molecule.pairing_halves.get(group.atoms[0], (-1, 0))[0]
             ring = pairing >= 0 and self.molecule.pairings[pairing].kind == "ring"
             return group.atoms[:1] if ring and names == ["CD1", "CD2"] else group.atoms
+        group = with_equivalents(self.molecule, group)
         known = group.assigned and (self.reading.assigned or group.pairing in self.stereo)
         # A ring turns over by itself, so its two sides need no swap.
         floats = group.pairing >= 0 and self.molecule.pairings[group.pairing].kind == "prochiral"

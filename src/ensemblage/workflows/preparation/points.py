@@ -23,16 +23,15 @@ class Points:
         self.molecule = molecule
         self.atom_count = len(molecule.atom_names)
         self.sites = [Site((atom,)) for atom in range(self.atom_count)]
-        self._numbers = {site: number for number, site in enumerate(self.sites)}
+        self._numbers = {(site.atoms, -1): number for number, site in enumerate(self.sites)}
 
     def point(self, atoms: tuple[int, ...], pairing: int = -1) -> int:
         """Return the centre of some atoms, which float with a pairing if one is given."""
-        swapped = exchanged(self.molecule, AtomSelection(atoms, pairing=pairing))
-        site = Site(atoms, tuple(sorted(swapped)), pairing) if pairing >= 0 else Site(atoms)
-        if site not in self._numbers:
-            self._numbers[site] = len(self.sites)
-            self.sites.append(site)
-        return self._numbers[site]
+        if (atoms, pairing) not in self._numbers:
+            swapped = sorted(exchanged(self.molecule, AtomSelection(atoms, pairing=pairing)))
+            self._numbers[atoms, pairing] = len(self.sites)
+            self.sites.append(Site(atoms, tuple(swapped), pairing) if pairing >= 0 else Site(atoms))
+        return self._numbers[atoms, pairing]
 
     def residue(self, point: int) -> int:
         return int(self.molecule.residue_of[self.sites[point].atoms[0]])
@@ -78,11 +77,11 @@ def fix_indifferent_pairings(entries: Sequence[Entry], points: Points) -> None:
     for entry in entries:
         for pairing in points.pairings(entry.points):
             touching[pairing].append(entry)
+    written = {(e.list_name, e.points, e.values) for some in touching.values() for e in some}
     indifferent = {
         pairing
         for pairing, some in touching.items()
-        if {(entry.list_name, entry.points, entry.values) for entry in some}
-        == {(e.list_name, points.swapped(e.points, pairing), e.values) for e in some}
+        if all((e.list_name, points.swapped(e.points, pairing), e.values) in written for e in some)
     }
     for pairing in sorted(indifferent):
         for entry in touching[pairing]:

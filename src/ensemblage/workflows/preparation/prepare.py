@@ -16,7 +16,7 @@ from ensemblage.workflows.preparation.chains import find_chains
 from ensemblage.workflows.preparation.entries import Entry, grouped
 from ensemblage.workflows.preparation.gathering import gather
 from ensemblage.workflows.preparation.layout import Layout
-from ensemblage.workflows.preparation.ledger import Fault, Ledger, listed
+from ensemblage.workflows.preparation.ledger import Fault, Ledger, by_reason, listed, short_paths
 from ensemblage.workflows.preparation.matching import Matcher, declared_stereo
 from ensemblage.workflows.preparation.offsets import likely_offset
 from ensemblage.workflows.preparation.options import DEFAULT_OPTIONS, InputOptions
@@ -46,8 +46,8 @@ _DATASETS: dict[str, Callable[[Sequence[Entry]], Measurements]] = {
 def prepare(files: Sequence[Path], options: InputOptions = DEFAULT_OPTIONS) -> Prepared:
     """Read files into a problem. Anything in them that does not match is an InputError."""
     prepared = survey(files, options)
-    if faults := prepared.faults:
-        lines = [str(fault) for fault in faults[:_MOST_FAULTS_SHOWN]]
+    if faults := by_reason(prepared.faults):
+        lines = faults[:_MOST_FAULTS_SHOWN]
         if len(faults) > len(lines):
             lines.append(f"and {len(faults) - len(lines):,} more, which `ensemblage check` lists")
         raise InputError("\n  ".join([*lines, *prepared.hints]))
@@ -111,11 +111,13 @@ def survey(files: Sequence[Path], options: InputOptions = DEFAULT_OPTIONS) -> Pr
     unread = [
         f"{note}." for note in records.skipped if note.source not in used or not project.peaks
     ]
+    notes = [*ledger.notes, *advice(problem), *ledger.omissions(), *unread]
+    named = [*(path for path, _ in records.files), *(note.source.file for note in records.skipped)]
     return Prepared(
         problem,
         records,
         (*(Path(path) for path, _ in records.files), *map(Path, filter(None, [options.project]))),
-        (*ledger.notes, *advice(problem), *ledger.omissions(), *unread),
+        tuple(short_paths(notes, named)),
         lists,
         tuple(Counter(name for entry in members for name in entry.read) for members in groups),
         tuple(sum(len(entry.read[1:]) for entry in members) for members in groups),

@@ -56,7 +56,7 @@ def judge_targets(target: Values, lower: Values, upper: Values, declared: bool) 
         where = " and ".join(f"{value:g}" for value in values[piles])
         reasons.append(f"targets pile up at {where} Å, as a cap or a class would")
         if not declared and _scaled_limits(target[measured], lower[measured], upper[measured]):
-            reasons.append("all are one fixed share of the upper limit, as converted limits are")
+            reasons[-1] = "the targets are converted limits: capped, and a fixed share of the upper"
             piles[:] = True
         measured[measured] = ~piles[which]
     return Verdict(measured, reasons)

@@ -47,7 +47,7 @@ def build(
         for index in declared_residues(layout, pattern, f"{project.file}, forms"):
             layout.residues[index] = in_form(layout.residues[index], name)
             chosen.add(index)
-    place_zinc(layout, readings)
+    place_zinc(layout, readings, ledger)
     links = find_links(layout, records, readings, project, ledger)
     linked = {residue for link in links for residue in link[::2]}
     _add_protons(layout, readings, chosen, ledger)
@@ -94,7 +94,7 @@ def _unsupported(layout: Layout, linked: set[int], leave_out: bool, ledger: Ledg
             ledger.faults.append(Fault(layout.written[indices[0]].source, f"{reason} ({labels})"))
     if groups and not leave_out:
         total = counted(sum(map(len, groups.values())), "unsupported residue")
-        ledger.hints.append(f"--leave-out-unsupported leaves out {total} and their restraints.")
+        ledger.hints.append(f"--leave-out-unsupported leaves out {total}, with any restraints.")
     return {index for indices in groups.values() for index in indices}
 
 
