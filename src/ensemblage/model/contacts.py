@@ -15,6 +15,8 @@ OTHER_RADIUS = 1.7
 PLANAR_CARBON_RADIUS = 1.58
 POLAR_HYDROGEN_RADIUS = 0.6
 """Å. Small enough to let a hydrogen bond form."""
+OPEN_SULFUR_RADIUS = 1.0
+"""Å. A sulfur that has lost its proton to an ambiguous disulfide must be able to reach another."""
 THIRD_NEIGHBOUR_SCALE = 0.86
 """Atoms three bonds apart come closer than others, as bond angles give way in real molecules."""
 
@@ -76,6 +78,7 @@ def _radii(molecule: Molecule, bonded: sparse.csr_array) -> NDArray[np.float32]:
     radii = np.array([RADII.get(element, OTHER_RADIUS) for element in elements], np.float32)
     radii[(elements == "C") & (bonded.sum(axis=1) < 4)] = PLANAR_CARBON_RADIUS
     radii[(elements == "H") & (bonded @ np.isin(elements, ["N", "O"]) > 0)] = POLAR_HYDROGEN_RADIUS
+    radii[(elements == "S") & (bonded.sum(axis=1) == 1)] = OPEN_SULFUR_RADIUS
     return radii
 
 
