@@ -16,6 +16,7 @@ from ensemblage.model.potentials import SoftSquare
 from ensemblage.molecule.build import build_molecule
 from ensemblage.molecule.molecule import Residue
 from ensemblage.workflows.anneal import anneal_problem
+from ensemblage.workflows.annealing.choices import choose_energy
 from ensemblage.workflows.annealing.folds import assign_folds
 from ensemblage.workflows.cross_validate import cross_validate_problem, find_elbow
 
@@ -80,6 +81,15 @@ def test_every_potential_finds_the_helix(files, tmp_path, potential, options):
     assert error_of(result.ensemble.models) < 0.6
     if fixed := {"soft-square": 10, tmp_path / "fitted.json": 4}.get(potential):
         assert result.summary["datasets"][0]["weight"]["mean"] == pytest.approx(fixed)
+
+
+def test_a_great_weight_fits_limits_more_closely():
+    (data,) = noes().datasets
+    limits = replace(data, model="bounds", upper=1.15 * data.target)
+    problem = replace(noes(), datasets=(limits,))
+    energies = (choose_energy("log-harmonic", None, weight) for weight in (200, 4000))
+    usual, great = (anneal_problem(problem, each, models=16).summary for each in energies)
+    assert great["datasets"][0]["rms_work"] < usual["datasets"][0]["rms_work"]
 
 
 def test_threads_do_not_change_the_models():

@@ -102,7 +102,12 @@ def _due(times: int, chunk: int, chunks: int) -> bool:
 
 
 def _follow(
-    schedule: Sequence[Stage], dynamics: Dynamics, rng: Generator, stop: Stop, effort: float
+    schedule: Sequence[Stage],
+    dynamics: Dynamics,
+    rng: Generator,
+    stop: Stop,
+    effort: float,
+    care: float = 1.0,
 ) -> None:
     batch = dynamics.batch
     posterior, strength = batch.posterior, batch.scene.strength
@@ -118,7 +123,7 @@ def _follow(
             if stop():
                 break
             stride, bulk, *strength[:] = start ** (1 - chunk / chunks) * end ** (chunk / chunks)
-            dynamics.run(_CHUNK, 1.0, stride, bulk)
+            dynamics.run(round(_CHUNK * care), 1.0, stride / care, bulk)
             if stage.fitted:
                 batch.resample_nuisance(rng)
             if _due(round(effort * stage.flips), chunk, chunks):
@@ -148,14 +153,17 @@ def fold(posterior: Posterior, rng: Generator, stop: Stop, effort: float = 1.0) 
     return dynamics.batch.scene.state
 
 
-def cool(batch: Batch, rng: Generator, stop: Stop, effort: float = 1.0) -> None:
-    """Pack the atoms of folded chains, and leave them evaluated at the posterior's temperature."""
+def cool(batch: Batch, rng: Generator, stop: Stop, effort: float = 1.0, care: float = 1.0) -> None:
+    """Pack the atoms of folded chains, and leave them evaluated at the posterior's temperature.
+
+    `care` splits each step into that many, for energies stiffer than the schedule expects.
+    """
     schedule: Sequence[Stage] = COOLING
     if tight := tightened(batch.posterior):
         first, schedule = continued(tight, batch.scene.state), COOLING[1:]
         _follow(COOLING[:2], Dynamics(first), rng, stop, effort)
         _adopt(batch, first.scene.state)
-    _follow(schedule, Dynamics(batch), rng, stop, effort)
+    _follow(schedule, Dynamics(batch), rng, stop, effort, care)
     batch.evaluate()
 
 
@@ -166,13 +174,13 @@ def anneal(batch: Batch, rng: Generator, stop: Stop) -> None:
     cool(batch, rng, stop)
 
 
-def minimise(batch: Batch, rng: Generator, stop: Stop) -> None:
+def minimise(batch: Batch, rng: Generator, stop: Stop, care: float = 1.0) -> None:
     """Descend to the nearest minimum by draining the heat, and leave the batch evaluated there."""
     dynamics = Dynamics(batch)
     for temperature in np.geomspace(*_DRAINING):
         if stop():
             break
-        dynamics.run(_CHUNK, temperature, _MINIMISING_STEP)
+        dynamics.run(round(_CHUNK * care), temperature, _MINIMISING_STEP / care)
         batch.resample_nuisance(rng)
     batch.evaluate()
     batch.resample_nuisance(rng)

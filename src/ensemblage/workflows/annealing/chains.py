@@ -10,10 +10,14 @@ from threadpoolctl import threadpool_limits
 
 from ensemblage.lanes.vector import Rows
 from ensemblage.model.posterior import Batch, Posterior
+from ensemblage.model.potentials import SIGMA
 from ensemblage.model.term import Values
+from ensemblage.model.weights import Weighted
 from ensemblage.sampling.annealing import Stop, continued, cool, fold, minimise
 
 Result = TypeVar("Result")
+
+_STIFFEST = 1.5  # How far below the typical σ may start before the schedule's steps are too long.
 
 
 class Chains(NamedTuple):
@@ -40,8 +44,15 @@ def joined(batches: Sequence[Chains]) -> Chains:
 
 def finish(batch: Batch, rng: np.random.Generator, stop: Stop, effort: float) -> Chains:
     """Cool and minimise folded chains."""
-    cool(batch, rng, stop, effort)
-    minimise(batch, rng, stop)
+    # A fixed weight is there from the first, long steps; an inferred one grows as they shorten.
+    ratios = [
+        each.potential.typical_sigma / parameters[SIGMA].min()
+        for each, parameters, _ in batch.nuisance
+        if isinstance(each, Weighted)
+    ]
+    care = max(max(ratios, default=0) / _STIFFEST, 1.0)
+    cool(batch, rng, stop, effort, care)
+    minimise(batch, rng, stop, care)
     scene = batch.scene
     energy = scene.energy.sum(axis=0) + batch.normalisation()
     return Chains(scene.state, energy, scene.energy, [each for _, _, each in batch.nuisance])
