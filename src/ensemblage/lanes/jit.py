@@ -18,7 +18,14 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 _SOURCE_ROOT = Path(__file__).parents[2]
 _IMPORT = re.compile(r"^from (ensemblage[\w.]*) import", re.MULTILINE)
-_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+    # Otherwise each caller keeps a copy of a callee, optimised anew and so rounding differently,
+    # and all use whichever was loaded first: a seed would not repeat the run that compiled them.
+    "forceinline": True,
+}
 
 
 @cache
@@ -45,6 +52,8 @@ def _compile_cached(function: Function, **options: Any) -> Function:
     numba.config.CACHE_DIR = str(folder)  # type: ignore[attr-defined]
     try:
         return numba.njit(cache=True, **_OPTIONS, **options)(function)
+    except RuntimeError:  # No folder can be written, as in a read-only container.
+        return numba.njit(**_OPTIONS, **options)(function)
     finally:
         numba.config.CACHE_DIR = users_choice  # type: ignore[attr-defined]
 
@@ -61,7 +70,7 @@ def allocating_kernel(function: Function) -> Function:
 
 def inline(function: Function) -> Function:
     """Compile a small helper into the kernels that call it."""
-    return numba.njit(forceinline=True, no_cpython_wrapper=True, _nrt=False, **_OPTIONS)(function)
+    return numba.njit(no_cpython_wrapper=True, _nrt=False, **_OPTIONS)(function)
 
 
 def paste(function: Function) -> Function:
