@@ -1,3 +1,4 @@
+import io
 import json
 import shutil
 import signal
@@ -15,6 +16,8 @@ from systems import chains, shaped
 import ensemblage
 from ensemblage.assessment.superpose import rmsd, superpose
 from ensemblage.cli.main import main
+from ensemblage.errors import InputError
+from ensemblage.workflows.inference import goodness
 from ensemblage.workflows.inference.folder import locked
 from ensemblage.workflows.structures import alpha_carbons, as_atoms, as_cif
 
@@ -167,6 +170,86 @@ def test_other_inputs_settings_and_folders_are_refused(restraints, finished, tmp
     assert "run.db: its format is version 99" in refusal(restraints, out)
     (out / "run.db").write_bytes((finished[0] / "run.db").read_bytes()[:50_000])
     assert "run.db" in refusal(restraints, out)
+
+
+def test_results_that_cannot_be_carried_on_are_not_replaced(restraints, finished, tmp_path):
+    out = shutil.copytree(finished[0], tmp_path / "copy")
+    (out / "summary.json").write_text(json.dumps(summary_of(out) | {"command": "anneal"}))
+    with pytest.raises(InputError, match="results of `anneal`"):
+        ensemblage.infer(restraints, out)
+    shutil.copy(finished[0] / "summary.json", out)
+    (out / "run.db").unlink()
+    with pytest.raises(InputError, match="cannot be carried on"):
+        ensemblage.infer(restraints, out, prior="repulsion", max_time=0.01)
+    assert summary_of(out) == summary_of(finished[0])
+
+
+def test_overwriting_spares_inputs_and_unrelated_files(restraints, finished, tmp_path, capsys):
+    out = shutil.copytree(finished[0], tmp_path / "copy")
+    arguments = ["--out", str(out), "--overwrite", "--max-time", "0.01"]
+    model = (out / "ensemble.cif").read_bytes()
+    assert main(["infer", str(restraints), "--sequence", f"{out}/ensemble.cif", *arguments]) == 2
+    assert "ensemble.cif is an input" in capsys.readouterr().err
+    assert (out / "ensemble.cif").read_bytes() == model
+
+    for name in ("notes.txt", ".lock"):
+        (out / name).write_text("mine")
+    assert main(["infer", str(restraints), *arguments]) == 3
+    assert "without --overwrite" in capsys.readouterr().out
+    assert [(out / name).read_text() for name in ("notes.txt", ".lock")] == ["mine", "mine"]
+    assert not (out / "covariance.npy").exists()
+
+
+def test_hopeless_requests_are_refused_before_any_work(restraints, tmp_path):
+    shutil.copy(restraints, tmp_path)
+    with pytest.raises(InputError, match="is an input"):
+        ensemblage.infer(tmp_path, tmp_path, overwrite=True, max_time=0.01)
+    with pytest.raises(InputError, match="is a file"):
+        ensemblage.infer(restraints, tmp_path / restraints.name)
+    with pytest.raises(InputError, match="precision"):
+        ensemblage.infer(restraints, tmp_path / "out", precision=np.inf, max_time=0.01)
+    assert [path.name for path in tmp_path.iterdir()] == [restraints.name]
+
+
+def test_a_failed_rewrite_leaves_no_verdict(restraints, finished, tmp_path, monkeypatch):
+    def full(*_):
+        raise OSError("No space left on device")
+
+    out = shutil.copytree(finished[0], tmp_path / "copy")
+    with monkeypatch.context() as patch:
+        patch.setattr(goodness, "write_restraints", full)
+        assert main(["infer", str(restraints), "--out", str(out)]) == 2
+    assert not (out / "summary.json").exists()
+
+    # This also shows that a terminal without σ or ≤ is no obstacle.
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "latin-1"))
+    assert main(["infer", str(restraints), "--out", str(out)]) == 0
+    assert draws(out) == draws(finished[0])
+
+
+def test_a_renamed_input_carries_on_only_if_it_means_the_same(tmp_path):
+    sequence, angles, limits = (tmp_path / name for name in ("p.seq", "p.aco", "first.upl"))
+    sequence.write_text("ALA 1\nGLU\nVAL\nLEU\nALA\n")
+    angles.write_text("2 GLU PHI -80 -40\n")
+    limits.write_text("1 ALA HA 4 LEU H 4.0\n2 GLU HA 5 ALA H 4.0\n")
+
+    def infer(*files):
+        return ensemblage.infer(files, tmp_path / "out", seed=np.int64(1), max_time=0.01)
+
+    infer(sequence, angles, limits)
+    limits = limits.rename(tmp_path / "second.upl")
+    assert infer(sequence, angles, limits).summary["seed"] == 1
+    with pytest.raises(InputError, match="another order"):
+        infer(sequence, limits, angles)
+    with pytest.raises(InputError, match="modelled these inputs differently"):
+        infer(sequence, angles, limits.rename(tmp_path / "second.lol"))
+
+
+def test_a_single_residue_converges(tmp_path):
+    (tmp_path / "p.seq").write_text("LEU 1\n")
+    (tmp_path / "p.upl").write_text("1 LEU HA 1 LEU QD1 3.0\n")
+    result = ensemblage.infer(tmp_path / "p.upl", sequence=tmp_path / "p.seq", seed=1, runs=2)
+    assert result.converged and result.summary["assessment"]["sampling_precision"] > 0.1
 
 
 def first_row(text, change):

@@ -69,10 +69,11 @@ def infer(
 
         result = workflow.infer(**arguments, progress=progress)
     _show(result.summary)
-    print(f"\nWrote {out}: ensemble.cif, mean.cif, restraints.csv, summary.json, run.db")
+    written = "ensemble.cif, mean.cif, " + "covariance.npy, " * covariance
+    print(f"\nWrote {out}: {written}restraints.csv, summary.json, run.db")
     if result.converged:
         return 0
-    print("Run the same command again to carry on.")
+    print(f"Run the same command again{', but without --overwrite,' * overwrite} to carry on.")
     return NOT_CONVERGED
 
 

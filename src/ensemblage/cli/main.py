@@ -1,5 +1,6 @@
 """The `ensemblage` command. Subcommands import their workflow only when they run."""
 
+import io
 import sys
 
 from cyclopts import App, CycloptsError
@@ -37,6 +38,8 @@ for _name, _help in COMMANDS.items():
 
 def main(arguments: list[str] | None = None) -> int:
     """Run one command and return its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Not every locale has σ and ≤.
+        sys.stdout.reconfigure(errors="replace")
     try:
         return app(arguments, exit_on_error=False) or 0
     except CycloptsError:

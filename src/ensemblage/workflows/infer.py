@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -89,12 +89,13 @@ def infer(
         with TemporaryDirectory() as scratch:
             return infer(**arguments | {"out": scratch})
     began, sitting, out = time.monotonic(), output.Stopwatch(), Path(out)
-    for name, value in (("max_time", max_time), ("precision", precision)):
-        if value is not None and not value > 0:
-            raise InputError(f"{name} must be positive, got {value}")
+    if not max_time > 0:
+        raise InputError(f"max_time must be positive, got {max_time}")
+    if precision is not None and not 0 < precision < math.inf:
+        raise InputError(f"precision must be positive and finite, got {precision}")
     threads = output.choose_threads(threads)
     if sequence is not None:
-        inputs = InputOptions(**asdict(inputs) | {"sequence": Path(sequence)})
+        inputs = replace(inputs, sequence=Path(sequence))
     chosen = {
         "seed": seed,
         "runs": runs,
@@ -107,14 +108,15 @@ def infer(
     asked |= {name: value for name, value in asdict(inputs).items() if isinstance(value, bool)}
     default_runs = min(max(threads, LEAST_RUNS), MOST_DEFAULT_RUNS)
     sampling = Sampling.among({"seed": output.choose_seed(seed), "runs": default_runs} | asked)
-    prepared = prepare(
-        [Path(each) for each in ([files] if isinstance(files, Path | str) else files)], inputs
-    )
+    paths = [Path(each) for each in ([files] if isinstance(files, Path | str) else files)]
+    prepared = prepare(paths, inputs)
+    folder.protect_inputs(out, [*paths, *prepared.paths])
     read = output.checksums(prepared.paths)
 
     with folder.locked(out), threadpool_limits(1):
         stored = folder.stored_settings(out, read, asked, overwrite=overwrite)
         sampling = Sampling.among(stored) if stored else sampling
+        progress("Building the model")
         posterior = build_posterior(prepared.problem, sampling.prior, sampling.errors)
         if not stored:
             folder.create_store(out, prepared.paths, read, asked | asdict(sampling), posterior)
@@ -129,6 +131,7 @@ def infer(
         progress("Writing the results")
         result = _summarise(prepared, posterior, campaign, traces, verdict, sampling.seed)
         ensemble = result.ensemble
+        folder.mark_incomplete(out)
         ensemble.write(out, _written(ensemble), covariance=covariance)
         goodness.write_restraints(out, result.restraints)
         settings = asdict(inputs) | asdict(sampling) | {"threads": threads}

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from biotite.structure import AtomArrayStack
+from biotite.structure import AtomArrayStack, get_residue_starts
 from biotite.structure.io import pdbx
 from numpy.typing import NDArray
 
@@ -17,6 +17,7 @@ from ensemblage.molecule.molecule import Molecule
 from ensemblage.workflows.output import whole_file
 
 _BACKBONE = ("N", "CA", "C")
+_ROWS_AT_ONCE = 1024  # Of a covariance that is being written, which can take gigabytes.
 _TWIN_OXYGENS = {"ASP": ("OD1", "OD2"), "GLU": ("OE1", "OE2")}
 
 
@@ -63,10 +64,10 @@ class Ensemble:
         """Each atom's root-mean-square distance from its mean place."""
         return fluctuations(self._relabelled)
 
-    def covariance(self, out: Floats | None = None) -> Floats:
+    def covariance(self, rows: slice = slice(None)) -> Floats:
         """Return the (3 × atoms)² covariance of Eq. 8, with each atom's x, y and z together."""
         centred = (self._relabelled - self.mean).reshape(len(self.models), -1).astype(np.float32)
-        return np.matmul(centred.T, centred / len(centred), out=out)
+        return centred[:, rows].T @ centred / len(centred)
 
     def medoid_first(self, chosen: NDArray[np.intp]) -> NDArray[np.intp]:
         """Put first the one of the chosen models that is closest to the others."""
@@ -98,9 +99,12 @@ class Ensemble:
         path = folder / "covariance.npy"
         path.unlink(missing_ok=True)  # An earlier one would not belong to this mean.
         if covariance:
-            with whole_file(path) as scratch:
-                shape = (self.mean.size, self.mean.size)
-                self.covariance(np.lib.format.open_memmap(scratch, "w+", np.float32, shape))
+            # Not through a memory map: on a full disk, that kills the process without a word.
+            with whole_file(path) as scratch, scratch.open("wb") as file:
+                header = {"descr": "<f4", "fortran_order": False, "shape": (self.mean.size,) * 2}
+                np.lib.format.write_array_header_1_0(file, header)
+                for first in range(0, self.mean.size, _ROWS_AT_ONCE):
+                    file.write(self.covariance(slice(first, first + _ROWS_AT_ONCE)).tobytes())
 
 
 def gather(molecule: Molecule, models: Floats) -> Ensemble:
@@ -171,7 +175,21 @@ def as_atoms(molecule: Molecule, models: Floats, spread: Floats) -> AtomArraySta
 def as_cif(atoms: AtomArrayStack, name: str) -> pdbx.CIFFile:
     file = pdbx.CIFFile()
     pdbx.set_structure(file, atoms, data_block=name)
+    file.block["atom_site"]["label_seq_id"] = np.tile(_places(atoms), len(atoms))
     return file
+
+
+def _places(atoms: AtomArrayStack) -> NDArray[np.intp]:
+    """Return each atom's residue number, raised where needed to be positive and increasing.
+
+    mmCIF asks that of `label_seq_id`; the user's own numbers stay in `auth_seq_id`.
+    """
+    starts, places = get_residue_starts(atoms, add_exclusive_stop=True), []
+    last: dict[str, int] = {}
+    for chain, number in zip(atoms.chain_id[starts[:-1]], atoms.res_id[starts[:-1]], strict=True):
+        last[chain] = max(number, last.get(chain, 0) + 1)
+        places.append(last[chain])
+    return np.repeat(places, np.diff(starts))
 
 
 def write_cif(path: Path, file: pdbx.CIFFile) -> None:

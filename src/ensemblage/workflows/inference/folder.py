@@ -1,7 +1,8 @@
 """Taking hold of a result folder: starting its run.db, or checking that it can be continued."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +12,15 @@ from filelock import FileLock, Timeout
 from ensemblage.errors import InputError
 from ensemblage.formats import run_store
 from ensemblage.formats.run_store import RunStore
-from ensemblage.model.posterior import Posterior
+from ensemblage.lanes.types import LANES
+from ensemblage.lanes.vector import Sums
+from ensemblage.model.posterior import Batch, Posterior
 from ensemblage.version import __version__
-from ensemblage.workflows.output import claim_folder, whole_file
+from ensemblage.workflows.output import claim_folder, plain, whole_file
 
+_SUMMARY = "summary.json"
 _RESULTS = (
-    "summary.json",
+    _SUMMARY,
     "ensemble.cif",
     "mean.cif",
     "covariance.npy",
@@ -24,32 +28,57 @@ _RESULTS = (
     "report.html",
 )
 _ADVICE = "choose another --out, or pass --overwrite to start afresh"
+_SAME_ENERGY = 1e-3  # Relative. Another processor rounds differently, but by far less.
+
+
+def protect_inputs(folder: Path, inputs: Iterable[Path]) -> None:
+    """Refuse a folder whose results would replace an input, or be read as inputs next time."""
+    taken = [path for name in ("", *_RESULTS) if (path := folder / name).exists()]
+    for path in inputs:
+        if any(map(path.samefile, taken)):
+            raise InputError(f"{path} is an input, and cannot take results; choose another --out")
 
 
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
     """Keep other processes out. The system lets go of the lock if this one is killed."""
+    if folder.is_file():
+        raise InputError(f"{folder} is a file; --out names a folder")
     folder.mkdir(parents=True, exist_ok=True)
     try:
-        with FileLock(folder / ".lock", timeout=0):
+        with FileLock(folder / ".ensemblage.lock", timeout=0):
             yield
     except Timeout:
         raise InputError(f"{folder} is in use by another ensemblage process") from None
+
+
+def _last_command(folder: Path) -> str | None:
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        return json.loads((folder / _SUMMARY).read_bytes())["command"]
+    return None
 
 
 def stored_settings(
     folder: Path, inputs: list[dict[str, str]], asked: Mapping[str, Any], *, overwrite: bool
 ) -> dict[str, Any] | None:
     """Return the settings of the run to continue, or None if a new one is to be made."""
+    if overwrite:
+        return None
     path = folder / run_store.NAME
-    if overwrite or not path.exists():
-        claim_folder(folder, "infer", inputs, overwrite=overwrite)
+    if (command := _last_command(folder)) and not (command == "infer" and path.exists()):
+        raise InputError(
+            f"{folder} holds results of `{command}` that cannot be carried on; {_ADVICE}"
+        )
+    if not path.exists():
+        claim_folder(folder, "infer", inputs)
         return None
     with run_store.opened(path) as store:
         earlier, settings = store.fact("inputs"), store.fact("settings")
-    if [each["sha256"] for each in earlier] != [each["sha256"] for each in inputs]:
+    then, now = ([each["sha256"] for each in files] for files in (earlier, inputs))
+    if then != now:
+        which = "these inputs in another order" if sorted(then) == sorted(now) else "other inputs"
         names = ", ".join(each["name"] for each in earlier)
-        raise InputError(f"{path} was computed from other inputs ({names}); {_ADVICE}")
+        raise InputError(f"{path} was computed from {which} ({names}); {_ADVICE}")
     for name, value in asked.items():
         if settings.get(name) != value:
             raise InputError(
@@ -73,27 +102,43 @@ def create_store(
         for name in ("chain", "number", "insertion", "name")
     }
     atoms |= {"atom_name": np.array(molecule.atom_names), "element": np.array(molecule.elements)}
-    facts = {"version": __version__, "inputs": inputs, "settings": dict(settings)}
+    facts = {"version": __version__, "inputs": inputs, "settings": settings}
+    facts |= {"energies": _energies(posterior)}
     path = folder / run_store.NAME
     with whole_file(path) as scratch:
         for stale in (scratch, Path(f"{scratch}-journal")):
             stale.unlink(missing_ok=True)
         with run_store.created(scratch, paths) as store:
-            store.commit(facts, {"tree": posterior.tree._asdict(), "atoms": atoms})
+            store.commit(plain(facts), {"tree": posterior.tree._asdict(), "atoms": atoms})
         for name in (*_RESULTS, path.name, f"{path.name}-journal"):
             (folder / name).unlink(missing_ok=True)
 
 
+def mark_incomplete(folder: Path) -> None:
+    """Withdraw the earlier verdict, which would otherwise vouch for files that it never saw."""
+    (folder / _SUMMARY).unlink(missing_ok=True)
+
+
+def _energies(posterior: Posterior) -> Sums:
+    """Sum each kind of energy over some arbitrary but fixed conformations."""
+    batch, joints = Batch(posterior), posterior.tree.size
+    batch.scene.state[:joints] = np.pi * np.sin(np.arange(joints * LANES)).reshape(joints, LANES)
+    batch.evaluate()
+    return batch.scene.energy.sum(axis=1)
+
+
 def require_same_model(folder: Path, store: RunStore, posterior: Posterior) -> None:
-    """Refuse to add to draws that another version of the program laid out differently."""
+    """Refuse to add to draws of another posterior. The inputs' checksums cannot rule that out."""
     tree, checkpoint = store.arrays("tree"), store.arrays("run 1")
     same = np.array_equal(tree["torsion"], posterior.tree.torsion)
     same &= np.array_equal(tree["atoms"], posterior.tree.atoms)
+    same &= np.allclose(store.fact("energies") or np.nan, _energies(posterior), _SAME_ENERGY)
     if checkpoint:
         same &= len(checkpoint["states"]) == posterior.size
         same &= len(checkpoint["leaps"]) == len(posterior.moves.rows.items)
     if not same:
         raise InputError(
-            f"{folder / run_store.NAME} was computed by ensemblage {store.fact('version')}, which "
-            f"modelled these inputs differently; {_ADVICE}"
+            f"{folder / run_store.NAME} (ensemblage {store.fact('version')}) modelled these inputs "
+            f"differently: a file's name now means something else, or the program has changed; "
+            f"{_ADVICE}"
         )

@@ -26,6 +26,7 @@ LEAST_WELL_DEFINED = 1 / 3
 """Where a smaller share of the residues is well defined, the runs must agree on all of them."""
 
 _MOST_LISTED = 10
+_FEWEST_FOR_SHAPE = 3  # Cα atoms. Fewer look alike in every conformation, once superposed.
 
 
 @dataclass(frozen=True)
@@ -105,6 +106,8 @@ def judge(
 
     exhaustiveness = None
     if final or (hopeful and mixing.passed.all()):
+        if len(residues) < _FEWEST_FOR_SHAPE:
+            points = np.array([coordinates(posterior.tree, trace.states) for trace in traces])
         halves = np.array_split(np.arange(len(traces)), 2)
         first, second = (np.concatenate(points[half]) for half in halves)
         scores = [-values[half, :, 0].ravel() for half in halves]
