@@ -70,7 +70,7 @@ def allocating_kernel(function: Function) -> Function:
 
 def inline(function: Function) -> Function:
     """Compile a small helper into the kernels that call it."""
-    return numba.njit(no_cpython_wrapper=True, _nrt=False, **_OPTIONS)(function)
+    return numba.njit(**_OPTIONS | {"no_cpython_wrapper": True, "_nrt": False})(function)
 
 
 def paste(function: Function) -> Function:
