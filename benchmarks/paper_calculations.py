@@ -272,10 +272,7 @@ class Study:
 
     def _potential(self, protein, name):
         """A fitted potential never comes from the protein that it is used on."""
-        if name not in ("fitted", "centred"):
-            return name
-        potential = self.pooled_without(protein).potential
-        return potential._replace(centre=0.0) if name == "centred" else potential
+        return self.pooled_without(protein).potential if name == "fitted" else name
 
     def _scores(self, protein, models):
         molecule = protein.problem.molecule
@@ -328,7 +325,7 @@ class Study:
     def with_noise(self, noise):
         """Add uniform noise of ±`noise` Å, and calculate at the fitted potential's own weight."""
         protein = self._variant(f"noise_{noise:g}", partial(_noisy, noise))
-        weight = 2 * self._potential(protein, "centred").weight
+        weight = 2 * self._potential(protein, "fitted").weight
         # A scan needs two weights, of which only the first is wanted.
-        tested = self.cross_validated(protein, "centred", [weight, 2 * weight])["scan"][0]
-        return tested | self.annealed(protein, "centred", "fixed")
+        tested = self.cross_validated(protein, "fitted", [weight, 2 * weight])["scan"][0]
+        return tested | self.annealed(protein, "fitted", "fixed")

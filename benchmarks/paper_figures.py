@@ -28,7 +28,7 @@ NOISES = (0.0, 0.5, 1.0, 1.5)
 """Å, either way."""
 FITTED_WEIGHTS = np.exp2(np.arange(-3.0, 5)).tolist()
 LOG_HARMONIC_WEIGHTS = np.exp2(np.arange(1.0, 9)).tolist()
-POTENTIALS = ("flat-bottom", "log-harmonic", "fitted", "centred")
+POTENTIALS = ("flat-bottom", "log-harmonic", "fitted")
 AGREEMENT = 0.2
 """The share by which two weights may differ and still agree: 10% in σ."""
 BEFORE_TAIL = 70
@@ -107,7 +107,7 @@ def figure_4(study):
     for axes, letter, (name, found) in zip(
         figure.subplots(2, 3).flat, "abcdef", panels.items(), strict=True
     ):
-        draw_potential(axes, found.sample, found.potential)
+        draw_potential(axes, found.calibrated, found.potential)
         axes.set(
             title=f"({letter}) {name}, n = {len(found.sample.weight):,}",
             xlim=(-4, 6),
@@ -321,7 +321,7 @@ def main():
     methods["kalman"] = study.filtered(ubiquitin)
     scans = {
         "log-harmonic": study.cross_validated(ubiquitin, "log-harmonic", LOG_HARMONIC_WEIGHTS),
-        "centred": study.cross_validated(ubiquitin, "centred", FITTED_WEIGHTS),
+        "fitted": study.cross_validated(ubiquitin, "fitted", FITTED_WEIGHTS),
     }
     noisy = [study.with_noise(noise) for noise in NOISES]
 
@@ -334,7 +334,7 @@ def main():
         "figure_4": figure_4(study),
         "figure_5": figure_5(noisy),
         "figure_6": figure_6(study),
-        "figure_7": figure_7(scans["centred"]),
+        "figure_7": figure_7(scans["fitted"]),
         "methods": figure_methods(methods),
     }.items():
         figure.savefig(options.out / f"{name}.png", dpi=100)

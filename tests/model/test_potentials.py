@@ -83,6 +83,18 @@ def test_energies_equal_their_formulas():
         )
 
 
+def test_a_fitted_potential_takes_the_calibration_of_least_energy():
+    (likelihood,) = weighted_batch(FITTED, "joint").posterior.likelihoods
+    found = TARGETS[:, None] * np.random.default_rng(1).lognormal(-0.2, 0.15, (COUNT, LANES))
+
+    def misfit(gamma):
+        return restraints().weight @ FITTED.energy(gamma * found - TARGETS[:, None])
+
+    least = np.min([misfit(gamma) for gamma in np.linspace(0.5, 2, 3001)], axis=0)
+    gamma = np.exp(likelihood.potential.log_calibration(np.log(found)))
+    assert misfit(gamma) == pytest.approx(least, abs=0.02)
+
+
 def test_targets_without_limits_get_the_customary_ones():
     bare = replace(restraints(), lower=np.full(COUNT, np.nan), upper=np.full(COUNT, np.nan))
     (likelihood,) = weighted_batch("flat-bottom", "joint", data=bare).posterior.likelihoods

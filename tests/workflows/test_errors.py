@@ -98,8 +98,8 @@ def test_the_command_recovers_simulated_noise(ubiquitin, tmp_path):
     assert summary["lognormal"]["gamma"] == pytest.approx(1.2, abs=0.02)
     assert summary["better"] == "lognormal"
     assert "left out" in summary["notes"][-1]
-    # Targets that are too long must put the minimum at shorter distances.
-    assert SoftSquare(**read_potential(out / "potential.json")).centre < -0.3
+    # Targets that are too long are this data set's affair, and must not move the potential.
+    assert abs(SoftSquare(**read_potential(out / "potential.json")).centre) < 0.2
     assert ElementTree.parse(out / "errors.svg").getroot().tag.endswith("svg")
 
 

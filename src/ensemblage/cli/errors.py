@@ -57,7 +57,11 @@ def errors(
     for name, key, constants in (
         ("Gaussian", "gaussian", "reference − measured = {mean:.2f} ± {sd:.2f} Å"),
         ("Lognormal", "lognormal", "γ {gamma:.3f}, σ {sigma:.3f}"),
-        ("Soft-square", "soft_square", "centre {centre:.2f} Å, weight {weight:.3g} kT/Å²"),
+        (
+            "Soft-square",
+            "soft_square",
+            "after calibration: centre {centre:.2f} Å, weight {weight:.3g} kT/Å²",
+        ),
     ):
         fit = summary[key]
         print(f"  {name:12}{fit['log_likelihood']:7.3f}  {constants.format(**fit)}")

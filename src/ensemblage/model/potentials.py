@@ -28,6 +28,7 @@ SIGMA_RANGE = (0.05, 5.0)
 """Å: about what the range of the log-harmonic σ comes to, over the distances that NOEs span."""
 HALF_WIDTH = 0.125
 """1/Å: a target d without limits gets d ± 0.125 d², as in ARIA."""
+_CALIBRATION_STEPS, _CALIBRATION_TOLERANCE = 200, 1e-5  # Only a misfolded chain takes many steps.
 
 
 class SoftSquare(NamedTuple):
@@ -48,9 +49,13 @@ class SoftSquare(NamedTuple):
 
     def energy(self, errors: ArrayLike) -> Values:
         """Evaluate the curve in double precision, with the formula that the kernel compiles."""
+        return self.with_slope(errors)[0]
+
+    def with_slope(self, errors: ArrayLike) -> tuple[Values, Values]:
         x = np.asarray(errors, float) - self.centre
         under, over = np.maximum(-x - self.switch_below, 0), np.maximum(x - self.switch_above, 0)
-        return np.asarray(_curve.py_func(self, x, under, over)[0])  # type: ignore[attr-defined]
+        energy, slope = _curve.py_func(self, x, under, over)  # type: ignore[attr-defined]
+        return np.asarray(energy), np.asarray(slope)
 
 
 @inline
@@ -143,14 +148,15 @@ class LogHarmonic:
 
 
 class InAngstroms(LogHarmonic):
-    """A curve about each target, or beyond each pair of limits. Only intensities are calibrated."""
+    """A curve about each calibrated target, or beyond each pair of limits as they are given."""
 
     unit = "Å"
 
     def __init__(self, likelihood: Lognormal | Bounded, shape: SoftSquare, *, walls: bool) -> None:
         super().__init__(likelihood)
         self.shape = SoftSquare(*map(float, shape))
-        self.calibrated, self.sigma_range = self.data.model == "intensity", SIGMA_RANGE
+        self.walls, self.sigma_range = walls, SIGMA_RANGE
+        self.calibrated = not walls or self.data.model == "intensity"
         self.typical_sigma = (2 * shape.weight) ** -0.5
         if walls:
             limits = _limits(likelihood)
@@ -163,6 +169,23 @@ class InAngstroms(LogHarmonic):
         lower, upper, weight = arrays
         sums = pair_sums(self.data, reach, predicted)
         return Term(_evaluate, _Table(sums, self.shape, lower, upper, weight, parameters))
+
+    def log_calibration(self, predicted: Rows) -> Values:
+        """Go from equal geometric means to the least energy, by reweighted least squares."""
+        found = super().log_calibration(predicted)
+        for _ in range(0 if self.walls else _CALIBRATION_STEPS):
+            lengths = np.exp(predicted + found)
+            errors = lengths - self.upper[:, None]
+            slopes, x = self.shape.with_slope(errors)[1], errors - self.shape.centre
+            stiffness = np.divide(slopes, x, out=np.zeros_like(x), where=x != 0)
+            pull, resistance = self.data.weight @ np.array(
+                [slopes * lengths, stiffness * lengths**2]
+            )
+            factor = np.exp(found) * (1 - pull / np.maximum(resistance, 1e-12))
+            earlier, found = found, np.log(np.clip(factor, *distances.CALIBRATION_RANGE))
+            if abs(found - earlier).max() < _CALIBRATION_TOLERANCE:
+                break
+        return found
 
     def squares(self, log_distances: Values) -> Values:
         lengths = np.exp(log_distances)

@@ -1,6 +1,5 @@
 """`check`: what a set of NMR files holds, and how given models fit it."""
 
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -15,7 +14,7 @@ from ensemblage.workflows.output import (
     write_summary,
 )
 from ensemblage.workflows.preparation.ledger import counted
-from ensemblage.workflows.preparation.options import DEFAULT_OPTIONS, InputOptions
+from ensemblage.workflows.preparation.options import DEFAULT_OPTIONS, Files, InputOptions
 from ensemblage.workflows.preparation.prepare import Prepared, survey
 
 
@@ -32,7 +31,7 @@ class Checked:
 
 
 def check(
-    files: Sequence[Path | str] | Path | str,
+    files: Files,
     *,
     models: Path | str | None = None,
     out: Path | str | None = None,
@@ -46,9 +45,7 @@ def check(
     """
     stopwatch = Stopwatch()
     seed = choose_seed(seed)
-    prepared = survey(
-        [Path(each) for each in ([files] if isinstance(files, Path | str) else files)], inputs
-    )
+    prepared = survey(files, inputs)
     summary = prepared.summary()
     summary |= {
         "usable": bool(prepared.problem.datasets) and not prepared.faults,

@@ -22,10 +22,11 @@ from ensemblage.workflows.errors_fits import (
     fit_soft_square,
     histogram,
     negative_log_density,
+    pooled,
 )
 from ensemblage.workflows.errors_reference import against_reference
 from ensemblage.workflows.preparation.ledger import counted, listed
-from ensemblage.workflows.preparation.options import DEFAULT_OPTIONS, InputOptions
+from ensemblage.workflows.preparation.options import DEFAULT_OPTIONS, Files, InputOptions
 from ensemblage.workflows.preparation.prepare import prepare
 
 FEWEST_ERRORS = 100
@@ -35,13 +36,15 @@ FEWEST_ERRORS = 100
 @dataclass(frozen=True, eq=False)
 class ErrorDistribution:
     sample: Sample
+    calibrated: Sample
+    """With each data set's calibration taken out. The potential is fitted to this."""
     potential: SoftSquare
     summary: dict[str, Any]
     """What summary.json holds."""
 
 
 def error_distribution(
-    files: Sequence[Path | str] | Path | str,
+    files: Files,
     *,
     models: Path | str,
     topology: Path | str | None = None,
@@ -54,16 +57,15 @@ def error_distribution(
     With `out`, write potential.json, errors.svg and summary.json.
     """
     stopwatch = output.Stopwatch()
-    paths = [Path(each) for each in ([files] if isinstance(files, Path | str) else files)]
-    prepared = prepare(paths, inputs)
+    prepared = prepare(files, inputs)
     summary = prepared.summary()
     rows = dict(zip(prepared.problem.datasets, summary["datasets"], strict=True))
     measured = [d for d in rows if isinstance(d, Distances) and d.model in ("target", "intensity")]
     if not measured:
         raise InputError(
-            f"{listed(map(str, paths))}: there are no measured distances or intensities, and "
-            "bounds have no error. To take a list's targets or upper limits as measurements, set "
-            'model = "target" for it in a project file.'
+            f"{listed(map(str, prepared.paths))}: there are no measured distances or intensities, "
+            "and bounds have no error. To take a list's targets or upper limits as measurements, "
+            'set model = "target" for it in a project file.'
         )
     models, topology = Path(models), None if topology is None else Path(topology)
     samples, summary["models"], notes = against_reference(
@@ -80,7 +82,7 @@ def error_distribution(
         summary["notes"].append(f"Not measured distances, so left out: {listed(unused)}.")
     read = output.checksums([*prepared.paths, models, *filter(None, [topology])])
     settings = asdict(inputs) | {"models": models, "topology": topology}
-    found = [sample for sample in samples if sample]
+    found = [(sample, sample.calibrated()) for sample in samples if sample]
     return _conclude(found, summary, read, settings, stopwatch, out, overwrite)
 
 
@@ -91,12 +93,12 @@ def pool_errors(
     summary = {"datasets": [row for part in parts for row in part.summary["datasets"]]}
     read = [record for part in parts for record in part.summary["inputs"]]
     settings = {"pooled": [part.summary["settings"] for part in parts]}
-    samples = [part.sample for part in parts]
+    samples = [(part.sample, part.calibrated) for part in parts]
     return _conclude(samples, summary, read, settings, output.Stopwatch(), out, overwrite)
 
 
 def _conclude(
-    samples: list[Sample],
+    samples: list[tuple[Sample, Sample]],
     summary: dict[str, Any],
     read: list[dict[str, str]],
     settings: dict[str, Any],
@@ -104,14 +106,15 @@ def _conclude(
     out: Path | str | None,
     overwrite: bool,
 ) -> ErrorDistribution:
-    if (count := sum(each.weight.sum() for each in samples)) < FEWEST_ERRORS:
+    if (count := sum(each.weight.sum() for each, _ in samples)) < FEWEST_ERRORS:
         raise InputError(
             f"only {count:.0f} measured distances can be compared with the models, and a fit needs "
             f"{FEWEST_ERRORS}"
         )
-    sample = Sample(*map(np.concatenate, zip(*samples, strict=True)))
-    potential = fit_soft_square(sample.errors, sample.weight)
-    energy = np.average(negative_log_density(potential, sample.errors), weights=sample.weight)
+    # A calibration belongs to one data set. Left in, it would bias every protein annealed later.
+    sample, calibrated = map(pooled, zip(*samples, strict=True))
+    potential = fit_soft_square(calibrated.errors, sample.weight)
+    energy = np.average(negative_log_density(potential, calibrated.errors), weights=sample.weight)
     centres, density = histogram(sample.errors, sample.weight)
     summary = summary | compare(sample)
     summary["soft_square"] = potential._asdict() | {"log_likelihood": -energy}
@@ -123,6 +126,6 @@ def _conclude(
         output.claim_folder(Path(out), "errors", read, overwrite=overwrite)
         with output.whole_file(Path(out) / "potential.json") as scratch:
             write_potential(scratch, potential._asdict())
-        write_plot(Path(out) / "errors.svg", sample, potential)
+        write_plot(Path(out) / "errors.svg", sample, calibrated, potential)
         output.write_summary(Path(out), summary)
-    return ErrorDistribution(sample, potential, summary)
+    return ErrorDistribution(sample, calibrated, potential, summary)

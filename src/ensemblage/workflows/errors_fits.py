@@ -1,5 +1,6 @@
 """Distributions fitted to the errors of measured distances (Nilges 2008, sections 4.2–4.3)."""
 
+from collections.abc import Iterable
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -39,6 +40,15 @@ class Sample(NamedTuple):
     @property
     def log_ratios(self) -> Values:
         return np.log(self.observed / self.reference)
+
+    def calibrated(self) -> "Sample":
+        """Scale the true distances to the geometric mean of the measured ones."""
+        gamma = np.exp(np.average(self.log_ratios, weights=self.weight))
+        return self._replace(reference=gamma * self.reference)
+
+
+def pooled(samples: Iterable[Sample]) -> Sample:
+    return Sample(*map(np.concatenate, zip(*samples, strict=True)))
 
 
 class Normal(NamedTuple):

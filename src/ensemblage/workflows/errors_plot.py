@@ -31,23 +31,23 @@ def draw_normal_fit(axes: Axes, values: Values, weight: Values, name: str) -> No
     axes.legend(frameon=False, ncols=2, loc="upper center")
 
 
-def draw_potential(axes: Axes, sample: Sample, potential: SoftSquare) -> None:
-    centres, density = histogram(sample.errors, sample.weight)
+def draw_potential(axes: Axes, calibrated: Sample, potential: SoftSquare) -> None:
+    centres, density = histogram(calibrated.errors, calibrated.weight)
     energies = -np.log(density[density > 0])
     axes.plot(centres[density > 0], energies, ".", color="#52606d", ms=4, label="Data")
     grid = np.linspace(centres[0] - 0.3, centres[-1] + 0.3, 200)
     axes.plot(grid, negative_log_density(potential, grid), color=_FIT, label="Soft-square fit")
     limits = (energies.min() - 0.5, energies.max() + 2.5)
-    axes.set(xlabel=ERROR_LABEL, ylabel="−ln(density)", ylim=limits)
+    axes.set(xlabel="γ × reference − measured distance (Å)", ylabel="−ln(density)", ylim=limits)
     axes.legend(frameon=False, ncols=2, loc="upper center")
 
 
-def write_plot(path: Path, sample: Sample, potential: SoftSquare) -> None:
+def write_plot(path: Path, sample: Sample, calibrated: Sample, potential: SoftSquare) -> None:
     figure = Figure((11, 3.4), layout="constrained")
     left, middle, right = figure.subplots(1, 3)
     draw_normal_fit(left, sample.errors, sample.weight, "Gaussian")
     draw_normal_fit(middle, -sample.log_ratios, sample.weight, "Lognormal")
     left.set_xlabel(ERROR_LABEL)
     middle.set_xlabel("ln(reference / measured distance)")
-    draw_potential(right, sample, potential)
+    draw_potential(right, calibrated, potential)
     save_svg(figure, path)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ensemblage.assessment.memory import memory_budget
 from ensemblage.errors import InputError
 from ensemblage.formats.ensembles.coordinates import read_models
-from ensemblage.formats.ensembles.read import _kind
+from ensemblage.formats.ensembles.read import file_kind
 from ensemblage.formats.ensembles.trajectories import read_trajectory
 from ensemblage.model.fit import fit_models
 from ensemblage.model.observations import Distances, Problem
@@ -25,7 +25,7 @@ _TORN_BOND = 10.0  # Å: shorter than any periodic box, and longer than any bond
 
 
 def _mapped(molecule: Molecule, models: Path, topology: Path | None) -> Iterator[MappedModels]:
-    kind = _kind(models)
+    kind = file_kind(models)
     if kind not in ("dcd", "xtc"):
         if topology is not None:
             raise InputError(f"{models}: --topology is only for DCD and XTC files")

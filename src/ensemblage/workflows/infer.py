@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -26,7 +26,7 @@ from ensemblage.workflows.inference import findings, folder, goodness
 from ensemblage.workflows.inference.campaign import Campaign
 from ensemblage.workflows.inference.settings import LEAST_RUNS, MOST_DEFAULT_RUNS, Sampling
 from ensemblage.workflows.inference.verdict import Verdict, judge
-from ensemblage.workflows.preparation.options import DEFAULT_OPTIONS, InputOptions
+from ensemblage.workflows.preparation.options import DEFAULT_OPTIONS, Files, InputOptions, as_paths
 from ensemblage.workflows.preparation.prepare import Prepared, prepare
 from ensemblage.workflows.structures import Ensemble, gather, residue_ranges
 
@@ -61,7 +61,7 @@ class Inferred:
 
 
 def infer(
-    files: Sequence[Path | str] | Path | str,
+    files: Files,
     out: Path | str | None = None,
     *,
     inputs: InputOptions = DEFAULT_OPTIONS,
@@ -87,7 +87,8 @@ def infer(
     if out is None:
         arguments = dict(locals())
         with TemporaryDirectory() as scratch:
-            return infer(**arguments | {"out": scratch})
+            arguments["out"] = scratch
+            return infer(**arguments)
     began, sitting, out = time.monotonic(), output.Stopwatch(), Path(out)
     if not max_time > 0:
         raise InputError(f"max_time must be positive, got {max_time}")
@@ -108,9 +109,8 @@ def infer(
     asked |= {name: value for name, value in asdict(inputs).items() if isinstance(value, bool)}
     default_runs = min(max(threads, LEAST_RUNS), MOST_DEFAULT_RUNS)
     sampling = Sampling.among({"seed": output.choose_seed(seed), "runs": default_runs} | asked)
-    paths = [Path(each) for each in ([files] if isinstance(files, Path | str) else files)]
-    prepared = prepare(paths, inputs)
-    folder.protect_inputs(out, [*paths, *prepared.paths])
+    prepared = prepare(files, inputs)
+    folder.protect_inputs(out, [*as_paths(files), *prepared.paths])
     read = output.checksums(prepared.paths)
 
     with folder.locked(out), threadpool_limits(1):

@@ -38,7 +38,8 @@ _MODEL_FILE = re.compile(
 )
 
 
-def _kind(path: Path) -> str:
+def file_kind(path: Path) -> str:
+    """Name a file's format by its first bytes, or return "text"."""
     try:
         with path.open("rb") as file:
             start = file.read(16)
@@ -82,7 +83,7 @@ class Reader:
             files = [file for file in files if not file.samefile(self.topology)]
         if not files:
             raise InputError(f"{path}: the sample is empty; the folder has no files of models")
-        if len(kinds := {_kind(file): file.name for file in files}) > 1:
+        if len(kinds := {file_kind(file): file.name for file in files}) > 1:
             examples = " and ".join(sorted(kinds.values()))
             raise InputError(f"{path}: the folder mixes kinds of files, such as {examples}")
         files.sort(key=_in_numeric_order)
@@ -104,7 +105,7 @@ class Reader:
         return self._read_whole(self.topology).beads if self.topology else None
 
     def _read_file(self, path: Path) -> Ensemble:
-        kind = _kind(path)
+        kind = file_kind(path)
         if kind == "run":
             return read_run(path, self.atoms)
         if kind in ("dcd", "xtc") and self._topology:
@@ -118,7 +119,7 @@ class Reader:
         return replace(whole, coordinates=whole.coordinates[:, kept], beads=beads)
 
     def _read_whole(self, path: Path) -> Ensemble:
-        match _kind(path):
+        match file_kind(path):
             case "rmf":
                 return read_rmf(path, self.budget, self.resolution)
             case "npz":

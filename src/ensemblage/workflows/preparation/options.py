@@ -1,7 +1,11 @@
 """How to read a set of NMR files. The command line imports this, so it must stay light."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+
+Files = Sequence[Path | str] | Path | str
+"""Restraint and sequence files or folders: several, or just one."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,3 +23,7 @@ class InputOptions:
 
 
 DEFAULT_OPTIONS = InputOptions()
+
+
+def as_paths(files: Files) -> list[Path]:
+    return [Path(each) for each in ([files] if isinstance(files, Path | str) else files)]

@@ -19,7 +19,7 @@ from ensemblage.workflows.preparation.layout import Layout
 from ensemblage.workflows.preparation.ledger import Fault, Ledger, by_reason, listed, short_paths
 from ensemblage.workflows.preparation.matching import Matcher, declared_stereo
 from ensemblage.workflows.preparation.offsets import likely_offset
-from ensemblage.workflows.preparation.options import DEFAULT_OPTIONS, InputOptions
+from ensemblage.workflows.preparation.options import DEFAULT_OPTIONS, Files, InputOptions, as_paths
 from ensemblage.workflows.preparation.points import (
     Points,
     fix_indifferent_pairings,
@@ -43,7 +43,7 @@ _DATASETS: dict[str, Callable[[Sequence[Entry]], Measurements]] = {
 }
 
 
-def prepare(files: Sequence[Path], options: InputOptions = DEFAULT_OPTIONS) -> Prepared:
+def prepare(files: Files, options: InputOptions = DEFAULT_OPTIONS) -> Prepared:
     """Read files into a problem. Anything in them that does not match is an InputError."""
     prepared = survey(files, options)
     if faults := by_reason(prepared.faults):
@@ -53,7 +53,7 @@ def prepare(files: Sequence[Path], options: InputOptions = DEFAULT_OPTIONS) -> P
         raise InputError("\n  ".join([*lines, *prepared.hints]))
     if not prepared.problem.datasets:
         omissions = [note for note in prepared.notes if "skipped" in note or "not used" in note]
-        names = listed(map(str, files))
+        names = listed(map(str, as_paths(files)))
         raise InputError("\n  ".join([f"{names}: there are no usable restraints", *omissions]))
     return prepared
 
@@ -71,10 +71,10 @@ def _without_collection() -> Iterator[None]:
 
 
 @_without_collection()
-def survey(files: Sequence[Path], options: InputOptions = DEFAULT_OPTIONS) -> Prepared:
+def survey(files: Files, options: InputOptions = DEFAULT_OPTIONS) -> Prepared:
     """Like `prepare`, but go on past what does not match, and return it in `faults`."""
     project = read_project(Path(options.project)) if options.project else Project()
-    records = read_files(files, options.sequence)
+    records = read_files(as_paths(files), options.sequence)
     ledger = Ledger()
     readings = choose_readings(records, project, ledger)
     chains = find_chains(records, readings, project, ledger)
