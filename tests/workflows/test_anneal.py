@@ -16,7 +16,9 @@ from ensemblage.model.potentials import SoftSquare
 from ensemblage.molecule.build import build_molecule
 from ensemblage.molecule.molecule import Residue
 from ensemblage.workflows.anneal import anneal_problem
+from ensemblage.workflows.annealing import job
 from ensemblage.workflows.annealing.choices import choose_energy
+from ensemblage.workflows.annealing.findings import verdict
 from ensemblage.workflows.annealing.folds import assign_folds
 from ensemblage.workflows.cross_validate import cross_validate_problem, find_elbow
 
@@ -83,6 +85,36 @@ def test_every_potential_finds_the_helix(files, tmp_path, potential, options):
         assert result.summary["datasets"][0]["weight"]["mean"] == pytest.approx(fixed)
 
 
+def test_a_fitted_potential_does_not_mind_the_calibration():
+    (data,) = noes().datasets
+    problem = replace(noes(), datasets=(replace(data, target=1.3 * data.target),))
+    result = anneal_problem(problem, choose_energy(FITTED, None, None), models=16)
+    assert error_of(result.ensemble.models) < 0.6
+
+
+@pytest.mark.parametrize(
+    ("kept", "near", "violated", "exhaustive", "converged", "words"),
+    [
+        (4, 1, 0.0, None, False, "Only 1 of the 4"),
+        (20, 9, 0.0, True, False, "10 must"),
+        (20, 20, 0.3, True, False, "30.0% of the NOEs"),
+        (20, 10, 0.044, True, True, "4.4% of the NOEs"),
+        (20, 20, 0.0, False, True, "tests did not pass"),
+    ],
+)
+def test_the_verdict_claims_only_what_was_shown(kept, near, violated, exhaustive, converged, words):
+    counts = {"kept": kept, "kept_near_lowest": near, "largest_kept_rmsd": 2.6}
+    found = verdict(counts, violated, ["A:1-9"], exhaustive)
+    assert found["converged"] == converged
+    assert words in " ".join([found["verdict"], *found["reasons"]])
+
+
+def test_a_dipeptide_is_annealed_without_the_four_tests(files):
+    files[0].write_text("assign (resid 1 and name HA) (resid 2 and name H) 3.0 1.0 1.0\n")
+    files[1].write_text("LYS 1\nALA 2\n")
+    assert ensemblage.anneal(files, effort=0.2, seed=0).summary["assessment"] is None
+
+
 def test_a_great_weight_fits_limits_more_closely():
     (data,) = noes().datasets
     limits = replace(data, model="bounds", upper=1.15 * data.target)
@@ -114,6 +146,15 @@ def test_results_are_replaced_only_by_the_same_or_on_request(files, tmp_path, ca
     assert (out / "ensemble.cif").read_bytes() == first
     assert run("anneal", files, out, *quick, "--weight", 5, "--overwrite") == 0
     assert (out / "ensemble.cif").read_bytes() != first
+
+
+def test_a_rerun_loses_neither_a_covariance_nor_another_version(files, tmp_path, monkeypatch):
+    out, quick = tmp_path / "out", ["--models", 3, "--effort", 0.1]
+    run("anneal", files, out, *quick, "--covariance")
+    assert run("anneal", files, out, *quick) == 2
+    assert (out / "covariance.npy").exists()
+    monkeypatch.setattr(job, "__version__", "later")
+    assert run("anneal", files, out, *quick, "--covariance") == 2
 
 
 @pytest.mark.parametrize(
@@ -166,6 +207,18 @@ def test_cross_validation_recovers_the_noise(files, tmp_path):
     assert sum(summary["test_set_sizes"]) == len(noes().datasets[0])
     assert summary["bayesian"]["weight"] == pytest.approx(100, rel=0.4)
     assert summary["bayesian"]["in_elbow"]
+
+
+@pytest.mark.parametrize(
+    ("limit", "weights", "words"), [(None, [1, 2], "missed the elbow"), (30.0, [1, 9], "no elbow")]
+)
+def test_no_elbow_is_named_where_none_was_seen(limit, weights, words):
+    (data,) = noes().datasets
+    if limit:
+        data = replace(data, model="bounds", upper=np.full(len(data), limit))
+    problem = replace(noes(), datasets=(data,))
+    found = cross_validate_problem(problem, weights=weights, folds=2, models=2, effort=0.3)
+    assert words in found.summary["verdict"]
 
 
 def test_a_test_set_exerts_no_force():

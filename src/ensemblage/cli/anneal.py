@@ -71,10 +71,9 @@ def anneal(
 
 
 def _show(summary: Mapping[str, Any]) -> None:
-    from ensemblage.cli.tables import show_fit
+    from ensemblage.cli.tables import show_fit, show_notes
 
-    for note in summary["notes"]:
-        print(f"- {note}")
+    show_notes(summary["notes"])
     show_fit(summary)
     print(f"\n{summary['verdict']}")
     for reason in summary["reasons"]:
@@ -86,7 +85,9 @@ def _show(summary: Mapping[str, Any]) -> None:
         "Violations": counts["without_violations"] is not None
         and "{without_violations} of {chains} have none over {violation_limit:g} Å, and "
         "{kept_without_violations} of the {kept} kept".format(**counts),
-        "Four tests": assessment["verdict"] if assessment else "Not run: too few models.",
+        "Four tests": assessment["verdict"]
+        if assessment
+        else "Not run: too few models or residues.",
         "Well defined": "; ".join(map(", ".join, structure["well_defined"])) or "no residues",
         "RMSD to mean": f"{structure['backbone_rmsd_to_mean']:.2f} Å backbone, "
         f"{structure['heavy_atom_rmsd_to_mean']:.2f} Å heavy atoms",

@@ -65,8 +65,9 @@ def cross_validate(
 
 
 def _show(summary: Mapping[str, Any]) -> None:
-    for note in summary["notes"]:
-        print(f"- {note}")
+    from ensemblage.cli.tables import show_notes
+
+    show_notes(summary["notes"])
     elbow, bayesian = summary["elbow"], summary["bayesian"]
     low, high = elbow["region"]
     print(f"\n{'Weight':>8}  {'RMS_work':>8}  {'RMS_cv':>8} ± error   in {summary['unit']}")
@@ -75,5 +76,3 @@ def _show(summary: Mapping[str, Any]) -> None:
         figures = "{weight:8.4g}  {rms_work:8.4f}  {rms_cv:8.4f} ± {rms_cv_error:.4f}".format(**row)
         print(f"{figures}  {mark}".rstrip())
     print(f"\n{summary['verdict']}")
-    if elbow["open_below"] or elbow["least_rms_cv_at"] == summary["scan"][-1]["weight"]:
-        print("The curve has not turned within these weights; give a wider range with --weights.")

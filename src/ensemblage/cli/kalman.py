@@ -30,7 +30,7 @@ def kalman(
     out
         The folder for mean.cif and summary.json.
     prior
-        With `repulsion`, leave out the Ramachandran and rotamer densities.
+        "statistical" adds torsion densities, hydrogen bonds and packing to the repulsion.
     starts
         Independent starts. The best gives the result, and the others test it.
     covariance
@@ -40,7 +40,7 @@ def kalman(
     threads
         By default, one for each core that the process may use.
     overwrite
-        Write into a folder that holds other files.
+        Replace other results in the folder.
     """
     arguments = dict(locals())
     from ensemblage.cli.progress import live_status

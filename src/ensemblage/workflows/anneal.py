@@ -25,9 +25,9 @@ from ensemblage.workflows.annealing.choices import (
     choose_energy,
     require_within,
 )
-from ensemblage.workflows.annealing.job import Files, Job
+from ensemblage.workflows.annealing.job import Job
 from ensemblage.workflows.checking.violations import fit_summary
-from ensemblage.workflows.preparation.options import DEFAULT_OPTIONS, InputOptions
+from ensemblage.workflows.preparation.options import DEFAULT_OPTIONS, Files, InputOptions
 from ensemblage.workflows.structures import Ensemble, gather, residue_ranges
 
 DEFAULT_MODELS, DEFAULT_KEEP = 100, 20
@@ -83,7 +83,7 @@ def anneal(
     threads, energy = output.choose_threads(threads), choose_energy(potential, weighting, weight)
     keep, folder = _checked_keep(models, keep, effort), None if out is None else Path(out)
     settings = {"models": models, "keep": keep, "prior": prior, "effort": effort}
-    job = Job("anneal", files, inputs, sequence, energy, settings)
+    job = Job("anneal", files, inputs, sequence, settings | {"covariance": covariance}, energy)
     seed = job.claim(folder, seed, overwrite)
     result = anneal_problem(
         job.prepared.problem,
@@ -162,9 +162,11 @@ def _summarise(
     for data, row in zip(problem.datasets, fit["datasets"], strict=True):
         row |= {"name": data.name, "kind": data.kind, "count": len(data)}
         row |= weights.get(data.name, {})
-    summary = findings.verdict(acceptance) | {"caveat": CAVEAT}
-    summary |= {"acceptance": acceptance, "assessment": assessment}
-    summary |= {"compared_residues": residue_ranges(molecule, residues)}
+    violated = fit["violations"].get("noe", {}).get("fraction_large", 0.0)
+    ranges = residue_ranges(molecule, residues)
+    exhaustive = bool(assessment["exhaustive"]) if assessment else None
+    summary = findings.verdict(acceptance, violated, ranges, exhaustive) | {"caveat": CAVEAT}
+    summary |= {"acceptance": acceptance, "assessment": assessment, "compared_residues": ranges}
     summary |= {"structure": ensemble.summary(), "notes": notes} | fit
     summary |= {"cis_peptides": findings.cis_peptides(weighted, chains.take(kept))}
     summary |= {"energy_ordered": findings.energy_ordered(chains, order, rmsds, beyond)}

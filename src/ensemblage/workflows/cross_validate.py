@@ -36,12 +36,13 @@ from ensemblage.workflows.annealing.choices import (
     require_within,
 )
 from ensemblage.workflows.annealing.folds import Folds, assign_folds, without_fold
-from ensemblage.workflows.annealing.job import Files, Job
-from ensemblage.workflows.preparation.options import DEFAULT_OPTIONS, InputOptions
+from ensemblage.workflows.annealing.job import Job
+from ensemblage.workflows.preparation.options import DEFAULT_OPTIONS, Files, InputOptions
 
 ELBOW = 0.1
 """The elbow region holds the weights whose RMS_cv is within this share of the least."""
 MOST_WEIGHTS, MOST_FOLDS = 64, 100
+_NO_MISFIT = 1e-3  # Å, or in the logarithm: the precision of a coordinate.
 _OCTAVES = np.arange(-5, 5)  # Of the default weights, about the potential's typical one.
 
 
@@ -93,7 +94,7 @@ def cross_validate(
     folder = None if out is None else Path(out)
     settings = {"weights": weights, "folds": folds, "models": models}
     settings |= {"prior": prior, "effort": effort}  # type: ignore[dict-item]
-    job = Job("cross-validate", files, inputs, sequence, energy, settings)
+    job = Job("cross-validate", files, inputs, sequence, settings, energy)
     seed = job.claim(folder, seed, overwrite)
     result = cross_validate_problem(
         job.prepared.problem,
@@ -233,6 +234,26 @@ def find_elbow(weights: Values, rms_cv: Values) -> dict[str, Any]:
     }
 
 
+def _verdict(elbow: dict[str, Any], weights: Values, rms_cv: Values, bayesian: float) -> str:
+    """`rms_cv` is at the Bayesian weight, and then at each of `weights`."""
+    at_bayesian, least = rms_cv[0], rms_cv[1:].min()
+    if least < _NO_MISFIT:
+        return "There is no elbow: the models meet even the NOEs that were left out."
+    if (1 + ELBOW) * at_bayesian < least:
+        return (
+            f"The scan missed the elbow: the Bayesian weight, {bayesian:.4g}, predicts the test "
+            f"sets over {ELBOW:.0%} better than any weight in it. Give a wider range of --weights."
+        )
+    found = f"The elbow is at a weight of {elbow['weight']:.4g}"
+    if elbow["open_below"]:
+        found += " or less; lower --weights would show"
+    elif elbow["weight"] == weights[-1]:
+        found += " or more; higher --weights would show"
+    close = at_bayesian <= (1 + ELBOW) * least
+    how = f"within {ELBOW:.0%} of" if close else f"more than {ELBOW:.0%} worse than"
+    return f"{found}. The Bayesian weight, {bayesian:.4g}, predicts the test sets {how} the best."
+
+
 def _summarise(
     trials: list[_Trial], weights: Values, weighted: Posterior, whole: Chains
 ) -> dict[str, Any]:
@@ -248,14 +269,10 @@ def _summarise(
     variance = np.average([1 / row["weight"]["mean"] for row in by_name.values()], weights=sizes)
     mean_square = np.average([row["rms_work"] ** 2 for row in by_name.values()], weights=sizes)
     close = bool(cv[0] <= (1 + ELBOW) * cv[1:].min())
-    bayesian = {"weight": 1 / variance, "n_over_chi_squared": 1 / mean_square} | at_bayesian
-    verdict = (
-        f"The elbow is at a weight of {elbow['weight']:.3g}. The Bayesian weight, "
-        f"{1 / variance:.3g}, predicts the test sets {'within' if close else 'more than'} "
-        f"{ELBOW:.0%} {'of' if close else 'worse than'} the best."
-    )
+    updated = 1 / mean_square if mean_square else None
+    bayesian = {"weight": 1 / variance, "n_over_chi_squared": updated} | at_bayesian
     return {
-        "verdict": verdict,
+        "verdict": _verdict(elbow, weights, cv, 1 / variance),
         "unit": _noes(weighted)[0].potential.unit,
         "scan": [{"weight": weight} | row for weight, row in zip(weights, scan, strict=True)],
         "elbow": elbow,

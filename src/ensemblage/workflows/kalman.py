@@ -24,14 +24,10 @@ from ensemblage.sampling.kalman import Filtered, run_filter
 from ensemblage.sampling.linearisation import Linearisation, error_rows
 from ensemblage.sampling.starts import find_starts
 from ensemblage.workflows.annealing.chains import run_jobs
-from ensemblage.workflows.annealing.choices import Energy, require_within
-from ensemblage.workflows.annealing.job import Files, Job
-from ensemblage.workflows.output import (
-    choose_threads,
-    plain,
-    whole_file,
-)
-from ensemblage.workflows.preparation.options import DEFAULT_OPTIONS, InputOptions
+from ensemblage.workflows.annealing.choices import require_within
+from ensemblage.workflows.annealing.job import Job
+from ensemblage.workflows.output import choose_threads, plain
+from ensemblage.workflows.preparation.options import DEFAULT_OPTIONS, Files, InputOptions
 from ensemblage.workflows.structures import (
     alpha_carbons,
     as_atoms,
@@ -39,6 +35,7 @@ from ensemblage.workflows.structures import (
     gather,
     residue_ranges,
     write_cif,
+    write_covariance,
 )
 
 ASSUMPTIONS = (
@@ -88,10 +85,10 @@ class KalmanEstimate:
         """Each atom's own covariance (atoms, 3, 3), in Å²."""
         return self.factor @ self.factor.mT
 
-    def covariance(self, out: NDArray[np.float32] | None = None) -> NDArray[np.float32]:
+    def covariance(self, rows: slice = slice(None)) -> NDArray[np.float32]:
         """Return the (3 × atoms)² covariance, with each atom's x, y and z together."""
-        rows = self.factor.reshape(self.mean.size, -1)
-        return np.matmul(rows, rows.T, out=out)
+        factor = self.factor.reshape(self.mean.size, -1)
+        return factor[rows] @ factor.T
 
 
 def kalman(
@@ -115,8 +112,7 @@ def kalman(
     threads, folder = choose_threads(threads), None if out is None else Path(out)
     require_within("the number of starts", starts, (2, MOST_STARTS))
     settings = {"prior": prior, "starts": starts, "covariance": covariance}
-    energy = Energy("log-harmonic", "fixed", None, ())
-    job = Job("kalman", files, inputs, sequence, energy, settings)
+    job = Job("kalman", files, inputs, sequence, settings)
     posterior = build_posterior(job.prepared.problem, prior)
     if posterior.tree.size > MOST_JOINTS:
         raise InputError(
@@ -248,9 +244,4 @@ def _write(estimate: KalmanEstimate, folder: Path, covariance: bool) -> None:
         columns[f"U[{i + 1}][{j + 1}]"] = np.char.mod("%.5f", ellipsoids[:, i, j])
     file.block["atom_site_anisotrop"] = CIFCategory(columns)
     write_cif(folder / "mean.cif", file)
-    path = folder / "covariance.npy"
-    path.unlink(missing_ok=True)  # An earlier one would not belong to this mean.
-    if covariance:
-        with whole_file(path) as scratch:
-            shape = (estimate.mean.size,) * 2
-            estimate.covariance(np.lib.format.open_memmap(scratch, "w+", np.float32, shape))
+    write_covariance(folder, estimate.mean.size, estimate.covariance if covariance else None)

@@ -1,5 +1,6 @@
 """An ensemble of one molecule: its well-defined residues, mean, spread and covariance."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
@@ -96,15 +97,20 @@ class Ensemble:
             write_cif(
                 folder / f"{name}.cif", as_cif(as_atoms(self.molecule, models, self.spread), name)
             )
-        path = folder / "covariance.npy"
-        path.unlink(missing_ok=True)  # An earlier one would not belong to this mean.
-        if covariance:
-            # Not through a memory map: on a full disk, that kills the process without a word.
-            with whole_file(path) as scratch, scratch.open("wb") as file:
-                header = {"descr": "<f4", "fortran_order": False, "shape": (self.mean.size,) * 2}
-                np.lib.format.write_array_header_1_0(file, header)
-                for first in range(0, self.mean.size, _ROWS_AT_ONCE):
-                    file.write(self.covariance(slice(first, first + _ROWS_AT_ONCE)).tobytes())
+        write_covariance(folder, self.mean.size, self.covariance if covariance else None)
+
+
+def write_covariance(folder: Path, side: int, rows: Callable[[slice], Floats] | None) -> None:
+    """Write covariance.npy from its float32 rows, if any, and remove an earlier one."""
+    path = folder / "covariance.npy"
+    path.unlink(missing_ok=True)
+    if rows:
+        # Not through a memory map: on a full disk, that kills the process without a word.
+        with whole_file(path) as scratch, scratch.open("wb") as file:
+            header = {"descr": "<f4", "fortran_order": False, "shape": (side, side)}
+            np.lib.format.write_array_header_1_0(file, header)
+            for first in range(0, side, _ROWS_AT_ONCE):
+                file.write(rows(slice(first, first + _ROWS_AT_ONCE)).tobytes())
 
 
 def gather(molecule: Molecule, models: Floats) -> Ensemble:

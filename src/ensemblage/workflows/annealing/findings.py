@@ -26,9 +26,13 @@ OTHER_FOLD = 3.0
 """Å, likewise, beyond which a kept model is another answer and not a variant of the same."""
 FEWEST_KEPT = 3
 LARGE_VIOLATION = BINS["distance"][-1]
+NOTABLY_VIOLATED, MOST_VIOLATED = 0.01, 0.2
+"""Shares of the NOEs with large violations. Consistent data stay under the first. Noise against
+tight limits can pass it, but only contradictions or a wrong fold reach the second."""
 FEWEST_TO_ASSESS = 10
 """Models from each half: the tests count no smaller cluster."""
 
+_FEWEST_FOR_SHAPE = 3  # Cα atoms. Fewer look alike in every conformation, once superposed.
 _PARTS = ("contacts", "torsions", "geometry", "distances", "angles", "orientations")
 
 
@@ -95,7 +99,7 @@ def assess_halves(points: Floats, energy: Values, keep: int, seed: int) -> dict[
     # In the order of calculation, which the test of score convergence must not find sorted.
     good = np.sort(np.argsort(energy)[: max(2 * keep, 3 * FEWEST_TO_ASSESS)])
     a, b = good[good < len(energy) // 2], good[good >= len(energy) // 2]
-    if min(len(a), len(b)) < FEWEST_TO_ASSESS:
+    if min(len(a), len(b)) < FEWEST_TO_ASSESS or points.shape[1] < _FEWEST_FOR_SHAPE:
         return None
     scores, settings = (energy[a], energy[b]), Settings(seed=seed)
     found = assess_arrays(points[a], points[b], scores=scores, align=True, settings=settings)
@@ -134,23 +138,38 @@ def cis_peptides(weighted: Posterior, kept: Chains) -> list[dict[str, Any]]:
     ]
 
 
-def verdict(accepted: dict[str, Any]) -> dict[str, Any]:
-    """Say whether the lowest-energy fold was found again and again."""
+def verdict(
+    accepted: dict[str, Any], violated: float, residues: list[str], exhaustive: bool | None
+) -> dict[str, Any]:
+    """Say whether the lowest-energy fold was found again and again, and what speaks against it.
+
+    `violated` is the share of the NOEs with a large violation, per kept model.
+    """
+    kept, near, largest = (accepted[k] for k in ("kept", "kept_near_lowest", "largest_kept_rmsd"))
+    advice = (
+        "The data may be too sparse to fix the fold, or the search too short; more --effort or "
+        "--models would tell."
+    )
+    agreement = f"{near} of the {kept} kept models, the best included, lie within {SAME_FOLD:g} Å"
+    misfit = f"The kept models violate {violated:.1%} of the NOEs by over {LARGE_VIOLATION:g} Å"
     reasons = []
-    kept, largest = accepted["kept"], accepted["largest_kept_rmsd"]
     if kept < FEWEST_KEPT:
         reasons.append(f"Fewer than {FEWEST_KEPT} models were kept, too few to show agreement.")
     elif largest > OTHER_FOLD:
         reasons.append(
             f"The kept models lie up to {largest:.1f} Å from the lowest-energy one, over "
-            f"{OTHER_FOLD:g} Å. The data may be too sparse to fix the fold, or the search too "
-            "short; more --effort or --models would tell."
+            f"{OTHER_FOLD:g} Å. {advice}"
         )
-    agreed = (
-        f"Converged on one fold: the {kept} best models lie within {largest:.1f} Å of the best."
-    )
-    return {
-        "converged": not reasons,
-        "verdict": "NOT CONVERGED: do not rely on these models." if reasons else agreed,
-        "reasons": reasons,
-    }
+    elif near < (needed := max(FEWEST_KEPT, -(-kept // 2))):
+        reasons.append(f"Only {agreement} of the best, and {needed} must. {advice}")
+    if violated > MOST_VIOLATED:
+        reasons.append(f"{misfit}. The data contradict each other, or no chain found the fold.")
+    if reasons:
+        words = "NOT CONVERGED: do not rely on these models."
+    else:
+        words = f"Converged over {', '.join(residues)}: {agreement} of the best."
+        if violated > NOTABLY_VIOLATED:
+            words += f" {misfit}, so check the assignments before you trust the fold."
+        if exhaustive is False:
+            words += " The four tests did not pass."
+    return {"converged": not reasons, "verdict": words, "reasons": reasons}

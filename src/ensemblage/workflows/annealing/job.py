@@ -1,18 +1,17 @@
-"""What `anneal` and `cross-validate` do before and after they calculate."""
+"""What `anneal`, `cross-validate` and `kalman` do before and after they calculate."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 from ensemblage.errors import InputError
+from ensemblage.version import __version__
 from ensemblage.workflows import output
 from ensemblage.workflows.annealing.choices import Energy
-from ensemblage.workflows.preparation.options import InputOptions
+from ensemblage.workflows.preparation.options import Files, InputOptions
 from ensemblage.workflows.preparation.prepare import prepare
-
-Files = Sequence[Path | str] | Path | str
 
 
 class Job:
@@ -24,18 +23,18 @@ class Job:
         files: Files,
         inputs: InputOptions,
         sequence: Path | str | None,
-        energy: Energy,
         settings: Mapping[str, Any],
+        energy: Energy | None = None,
     ) -> None:
         self.command, self.stopwatch = command, output.Stopwatch()
         if sequence is not None:
             inputs = replace(inputs, sequence=Path(sequence))
-        paths = [files] if isinstance(files, Path | str) else files
-        self.prepared = prepare([Path(each) for each in paths], inputs)
-        self.read = output.checksums([*self.prepared.paths, *energy.paths])
+        self.prepared = prepare(files, inputs)
+        self.read = output.checksums([*self.prepared.paths, *(energy.paths if energy else ())])
         self.paths = {name: each for name, each in asdict(inputs).items() if isinstance(each, Path)}
         """Known by their checksums, so that they may move."""
-        self.settings = output.plain(asdict(inputs) | energy.settings() | dict(settings))
+        chosen = energy.settings() if energy else {}
+        self.settings = output.plain(asdict(inputs) | chosen | dict(settings))
 
     def claim(self, out: Path | None, seed: int | None, overwrite: bool) -> int:
         """Return the seed to use. Earlier results are only ever replaced by the same ones."""
@@ -45,8 +44,10 @@ class Job:
         if overwrite or not (out / "summary.json").exists():
             return output.choose_seed(seed)
         earlier = json.loads((out / "summary.json").read_bytes())
-        asked = self.settings | ({} if seed is None else {"seed": seed})
-        stored = earlier.get("settings", {}) | {"seed": earlier.get("seed")}
+        asked = self.settings | {"version": __version__} | ({} if seed is None else {"seed": seed})
+        stored = earlier.get("settings", {}) | {
+            key: earlier.get(key) for key in ("seed", "version")
+        }
         if other := [key for key in asked.keys() - self.paths if asked[key] != stored.get(key)]:
             raise InputError(
                 f"{out} holds results with another {', '.join(sorted(other))}; choose another "
