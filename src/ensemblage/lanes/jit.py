@@ -70,7 +70,8 @@ def allocating_kernel(function: Function) -> Function:
 
 def inline(function: Function) -> Function:
     """Compile a small helper into the kernels that call it."""
-    return numba.njit(**_OPTIONS | {"no_cpython_wrapper": True, "_nrt": False})(function)
+    options: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True, "_nrt": False}
+    return numba.njit(**options)(function)
 
 
 def paste(function: Function) -> Function:
