@@ -76,7 +76,7 @@ def inline(function: Function) -> Function:
 
 def paste(function: Function) -> Function:
     """Like `inline`, but slower to compile, for a helper that returns a view of an array."""
-    return numba.njit(inline="always")(function)
+    return numba.njit(inline="always")(function)  # type: ignore[return-value]
 
 
 def available_threads() -> int:
