@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Executor, wait
 from dataclasses import fields
+from typing import Any
 
 import numpy as np
 
@@ -97,9 +98,8 @@ class Campaign:
         if not (arrays := self.store.arrays(f"run {index + 1}")):
             return False
         stored = (arrays[each.name] for each in fields(Checkpoint))
-        self.runs[index].resume(
-            Checkpoint(*(each if each.ndim else each.item() for each in stored))
-        )
+        values: list[Any] = [each if each.ndim else each.item() for each in stored]
+        self.runs[index].resume(Checkpoint(*values))
         self.runs[index].rng.bit_generator.state = self.store.fact(f"stream {index + 1}")
         return True
 
