@@ -31,11 +31,11 @@ def tabulate(values, out):
 def test_functions_match_numpy(values):
     out = rows(6)
     tabulate(values, out)
-    x, y = exact = values.astype(float)[:2]
+    x, y = values.astype(float)[:2]
     np.testing.assert_allclose(out[:2], [np.sin(x), np.cos(x)], atol=2e-6)
     np.testing.assert_allclose(out[2], np.exp(x), rtol=2e-6)
     np.testing.assert_allclose(out[3], np.log(abs(x) + 1e-9), rtol=3e-7, atol=3e-7)
-    np.testing.assert_allclose(out[4], np.arctan2(*exact[::-1]), atol=1e-6)
+    np.testing.assert_allclose(out[4], np.arctan2(y, x), atol=1e-6)
     area = np.linalg.norm(np.cross(values[:3].T, values[3:].T), axis=1)
     np.testing.assert_allclose(out[5], area, rtol=1e-5, atol=1e-3)
 

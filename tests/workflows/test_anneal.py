@@ -21,6 +21,7 @@ from ensemblage.workflows.annealing.choices import choose_energy
 from ensemblage.workflows.annealing.findings import verdict
 from ensemblage.workflows.annealing.folds import assign_folds
 from ensemblage.workflows.cross_validate import cross_validate_problem, find_elbow
+from ensemblage.workflows.preparation.options import InputOptions
 
 FITTED = SoftSquare(0, 2, 0.5, 0.5, 2, 1)
 
@@ -230,3 +231,16 @@ def test_a_test_set_exerts_no_force():
     first, second = (cross_validate_problem(each, **settings).models for each in (problem, spoilt))
     assert np.array_equal(first[:, :2], second[:, :2])
     assert not np.array_equal(first[:, 2:], second[:, 2:])
+
+
+def test_an_input_is_never_overwritten(files, tmp_path):
+    out = tmp_path / "out"
+    ensemblage.anneal(files, out=out, models=16, keep=4, seed=1)
+    before, options = (
+        (out / "ensemble.cif").read_bytes(),
+        InputOptions(sequence=out / "ensemble.cif"),
+    )
+    assert b"SOLUTION NMR" in before
+    with pytest.raises(ensemblage.InputError, match="is an input"):
+        ensemblage.anneal(files[0], out=out, inputs=options, overwrite=True)
+    assert (out / "ensemble.cif").read_bytes() == before

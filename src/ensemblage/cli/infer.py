@@ -78,8 +78,9 @@ def infer(
 
 
 def _show(summary: Mapping[str, Any]) -> None:
-    for note in summary["notes"]:
-        print(f"- {note}")
+    from ensemblage.cli.tables import show_notes
+
+    show_notes(summary["notes"])
     print(f"\n{summary['verdict']}")
     for reason in summary["reasons"]:
         print(f"  {reason}")

@@ -113,7 +113,7 @@ _define(operator.invert, lambda builder, value: builder.not_(value))
 class _Axes(AttributeTemplate):
     key = VectorType
 
-    def generic_resolve(self, owner: VectorType, name: str) -> Any:
+    def generic_resolve(self, owner: VectorType, name: str) -> Any:  # type: ignore[override]
         return lanes if owner == triple and name in ("x", "y", "z") else None
 
 

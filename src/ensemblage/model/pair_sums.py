@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ensemblage.lanes.functions import log
 from ensemblage.lanes.geometry import add_to, squared
@@ -17,8 +18,8 @@ _CORE = 1e-3  # Å², added to r² so that coincident atoms stay finite in float
 
 class PairSums(NamedTuple):
     scopes: Lists
-    pairs: Indices
-    starts: Indices
+    pairs: NDArray[np.uint32]
+    starts: NDArray[np.uint32]
     totals: Rows
     log_distances: Rows
     """What `predict` fills."""

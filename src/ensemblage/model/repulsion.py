@@ -207,7 +207,7 @@ class Repulsion(Prior):
         in_blocks = contacts.atoms[np.arange(width) < contacts.sizes[:, None]]
         starts = np.cumsum([0, *contacts.sizes], dtype=np.int32)
         table = _Table(
-            scopes=reach.by_points(Lists(in_blocks, starts)),
+            scopes=reach.by_points(Lists(in_blocks.astype(np.int32), starts)),
             contacts=contacts,
             centres=rows(spheres, 3),
             extents=rows(spheres),

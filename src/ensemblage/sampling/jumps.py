@@ -186,8 +186,10 @@ class Jumps:
         self.crossings = rows(sizes.sum())
         """For each angle of each move, how often the move has taken it to another basin."""
         self._work = _Work(
-            rows(self._randoms_needed.sum()),
-            *(rows(sizes.max(initial=0)) for _ in range(3)),
+            randoms=rows(self._randoms_needed.sum()),
+            before=rows(sizes.max(initial=0)),
+            offsets=rows(sizes.max(initial=0)),
+            after=rows(sizes.max(initial=0)),
             local=rows(2, dtype=np.float64),
             whole=rows(2, dtype=np.float64),
             verdict=rows(),

@@ -90,7 +90,7 @@ def learn(posterior: Posterior, record: Record, rng: np.random.Generator) -> Les
     needs *= np.minimum(crossings / turns / _HOPELESS, 1) ** 2
     if not needs.any():
         return lessons
-    budget = record.turns @ move_costs(posterior)
+    budget = float(record.turns @ move_costs(posterior))
     wanted = _share_out(posterior, needs, own * flux / turns, (1 - own) * flux, budget)
     return lessons._replace(turns=_CURIOSITY * lessons.turns + (1 - _CURIOSITY) * wanted)
 
@@ -137,7 +137,8 @@ def _find_basins(angles: Rows, telling: NDArray[np.bool_]) -> tuple[Rows, Values
 
     Return the centres, their populations, and each angle's typical distance from its centre.
     """
-    points, centres, sizes, offsets = np.exp(1j * angles), [], [], [np.ones((1, len(telling)))]
+    centres: list[Rows] = []
+    points, sizes, offsets = np.exp(1j * angles), [], [np.ones((1, len(telling)))]
     while len(points) and len(centres) < _BASINS:
         keys = points[:, telling]
         seeds = keys[:: 1 + len(keys) // 24]

@@ -36,7 +36,7 @@ JUMP_EFFORT = 0.7
 
 _FIRST_STEP_SIZE = 0.1
 _LEAST_MASS = (1.0, 0.01)  # kT/rad² of a hinge, and kT/Å² of a slide, that nothing holds.
-_FADING = 0.5
+_FADING = 0.5  # Of the jumps' record at each tuning, so that rare successes are not forgotten.
 _STRANDED = 0.5  # The share of the ladder, from the cold end, that a replica must reach.
 _REMEMBERED = 48  # Iterations per window whose states the jumps learn from.
 
@@ -59,7 +59,7 @@ class Checkpoint:
     """Per replica: 1 since it held the coldest rung, −1 since it went on to the hottest."""
     round_trips: int
     # Tallies since the last tuning.
-    gradients: Rows
+    gradients: Sums
     remembered: Rows
     remembered_cold: NDArray[np.bool_]
     crossings: Sums
@@ -190,7 +190,8 @@ class Run:
         before = batch.scene.state.copy()
         # Some short steps, so that a replica in a stiff corner is not stuck there.
         step_sizes = now.step_sizes[rungs] * rng.uniform(0.6, 1.3, LANES)
-        chances = hamiltonian.move(self._metric, step_sizes, rng.integers(*LEAPFROG_STEPS), rng)
+        steps = int(rng.integers(*LEAPFROG_STEPS))
+        chances = hamiltonian.move(self._metric, step_sizes, steps, rng)
         now.hmc_acceptance[rungs] += chances
         if now.iteration < WARM_UP:
             gain = 0.15 if now.iteration < WINDOWS[-1] else 0.04
@@ -229,9 +230,7 @@ class Run:
             now.masses = (inherited * now.masses + now.gradients) / (inherited + fresh)
             self._metric = self._current_metric()
             now.heats = ladder.respace(now.heats, now.swaps / iterations)
-            now.gradients = (
-                np.zeros_like(now.masses) if now.iteration < WINDOWS[-1] else np.zeros((0, 0))
-            )
+            now.gradients = np.zeros(now.masses.shape if now.iteration < WINDOWS[-1] else 0)
             now.swaps[:] = now.hmc_acceptance[:] = 0
         tallies = now.turns_taken, now.crossings, now.changes
         record = leaps.Record(now.remembered, now.remembered_cold, *tallies)

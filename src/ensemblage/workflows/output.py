@@ -16,6 +16,9 @@ from ensemblage.errors import InputError
 from ensemblage.lanes.jit import available_threads
 from ensemblage.version import __version__
 
+# Results that could be given back to the same command as its sequence.
+_REUSABLE = {"anneal": ("ensemble.cif", "mean.cif"), "kalman": ("mean.cif",)}
+
 
 class Stopwatch:
     """Wall and CPU seconds since it was made, on top of those of earlier sittings."""
@@ -81,6 +84,9 @@ def claim_folder(
 ) -> None:
     """Create the result folder, refusing one that holds anything but this job's own results."""
     folder.mkdir(parents=True, exist_ok=True)
+    for path in (folder / name for name in _REUSABLE.get(command, ())):
+        if path.is_file() and checksums([path])[0] in inputs:
+            raise InputError(f"{path} is an input, and cannot take results; choose another --out")
     if overwrite or all(entry.name.startswith(".") for entry in folder.iterdir()):
         return
     try:

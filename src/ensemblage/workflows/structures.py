@@ -182,6 +182,7 @@ def as_cif(atoms: AtomArrayStack, name: str) -> pdbx.CIFFile:
     file = pdbx.CIFFile()
     pdbx.set_structure(file, atoms, data_block=name)
     file.block["atom_site"]["label_seq_id"] = np.tile(_places(atoms), len(atoms))
+    file.block["exptl"] = pdbx.CIFCategory({"entry_id": name, "method": "SOLUTION NMR"})
     return file
 
 

@@ -124,7 +124,8 @@ def _layout(problem: Problem, data: Measurements, residuals: Residuals) -> Layou
 
 
 def _part(layout: Layout, chosen: NDArray[np.intp]) -> Layout:
-    ranges, calculated = (None if each is None else each[chosen] for each in layout[1:3])
+    ranges = None if layout.ranges is None else layout.ranges[chosen]
+    calculated = None if layout.calculated is None else layout.calculated[chosen]
     return Layout(layout.residues[:, chosen], ranges, calculated, layout.unit)
 
 
