@@ -2,7 +2,7 @@
 
 Limits of 7–9 Å, as are usual for deuterated proteins, are met by wrong folds as long as atoms may
 overlap. But protons that give an NOE are close whatever the limit says, and that does pick the
-fold. The limits as given take over before the atoms reach their full size.
+fold. The limits as given take over once the atoms have their full size.
 """
 
 from dataclasses import replace

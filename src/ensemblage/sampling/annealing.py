@@ -51,6 +51,11 @@ FOLDING = (
     Stage(5.0, 0.7, 0.4, (0, 0.3, 0.05, 0.02, 0.2, 0), sweeps=2),
     Stage(0.0, 0.2, 8.0, (0, 0.4, 0.1, 0.4, 0.3, 0)),
 )
+# Loose limits are sparse too, and hold a chain together only at greater strengths.
+LOOSE_FOLDING = (
+    Stage(5.0, 0.5, 2.5, (0, 0.35, 0.07, 0.12, 0.25, 0), sweeps=2),
+    Stage(0.0, 0.25, 14.0, (0, 0.4, 0.1, 0.7, 0.3, 0)),
+)
 COOLING = (
     Stage(1.0, 0.28, 0.0, (0.004, 0.3, 0.1, 0.2, 0.3, 0), sweeps=6, flips=2),
     Stage(0.6, 0.17, 0.0, (0.2, 0.6, 0.35, 0.6, 0.7, 0.05), sweeps=5, flips=2, fitted=True),
@@ -147,9 +152,10 @@ def _adopt(batch: Batch, states: Rows) -> None:
 
 def fold(posterior: Posterior, rng: Generator, stop: Stop, effort: float = 1.0) -> Rows:
     """Return the states of LANES folded chains. `effort` multiplies the steps and jumps."""
-    dynamics = Dynamics(Batch(tightened(posterior) or posterior))
+    tight = tightened(posterior)
+    dynamics, schedule = Dynamics(Batch(tight or posterior)), LOOSE_FOLDING if tight else FOLDING
     _start(dynamics, rng)
-    _follow(FOLDING, dynamics, rng, stop, effort * max(posterior.tree.size / ONE_DOMAIN, 1))
+    _follow(schedule, dynamics, rng, stop, effort * max(posterior.tree.size / ONE_DOMAIN, 1))
     return dynamics.batch.scene.state
 
 
@@ -160,8 +166,10 @@ def cool(batch: Batch, rng: Generator, stop: Stop, effort: float = 1.0, care: fl
     """
     schedule: Sequence[Stage] = COOLING
     if tight := tightened(batch.posterior):
-        first, schedule = continued(tight, batch.scene.state), COOLING[1:]
-        _follow(COOLING[:2], Dynamics(first), rng, stop, effort)
+        first, schedule = continued(tight, batch.scene.state), COOLING[2:]
+        # The stand-in limits are no data, so no error is fitted to them.
+        unfitted = [stage._replace(fitted=False) for stage in COOLING[:3]]
+        _follow(unfitted, Dynamics(first), rng, stop, effort)
         _adopt(batch, first.scene.state)
     _follow(schedule, Dynamics(batch), rng, stop, effort, care)
     batch.evaluate()
