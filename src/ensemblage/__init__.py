@@ -15,11 +15,15 @@ _HOMES = {
     "check_exhaustive": "assessment.stopping",
     "check": "workflows.check",
     "cross_validate": "workflows.cross_validate",
+    "dock": "workflows.dock",
     "error_distribution": "workflows.errors",
+    "export": "workflows.export",
     "fetch": "workflows.fetch",
     "infer": "workflows.infer",
     "kalman": "workflows.kalman",
     "pool_errors": "workflows.errors",
+    "open_run": "workflows.stored",
+    "select": "workflows.select",
     "simulate": "workflows.simulate",
 }
 

@@ -22,6 +22,9 @@ COMMANDS = {
     "errors": "Fit distributions and a potential to the errors of measured distances.",
     "simulate": "Make synthetic NMR data with known noise from a model.",
     "assess": "Test whether two independent samples of models show exhaustive sampling.",
+    "dock": "Sample or enumerate the poses of rigid bodies, given cross-links.",
+    "select": "Select the good-scoring models of IMP/PMI runs, as two samples.",
+    "export": "Write a result as files for deposition, viewers and other programs.",
     "fetch": "Download an entry's NMR restraints and models from the wwPDB.",
 }
 
