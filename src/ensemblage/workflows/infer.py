@@ -16,19 +16,21 @@ from ensemblage.errors import InputError
 from ensemblage.formats import run_store
 from ensemblage.formats.run_store import Trace
 from ensemblage.model.assembly import ErrorsName, PriorName, build_posterior
+from ensemblage.model.fit import DatasetFit, fit_models
 from ensemblage.model.posterior import Posterior
 from ensemblage.molecule.kinematics import coordinates
 from ensemblage.sampling.ladder import Scheme
 from ensemblage.sampling.run import WARM_UP
 from ensemblage.workflows import output
-from ensemblage.workflows.checking.violations import fit_summary
+from ensemblage.workflows.checking.violations import summarise_fits
 from ensemblage.workflows.inference import findings, folder, goodness
 from ensemblage.workflows.inference.campaign import Campaign
 from ensemblage.workflows.inference.settings import LEAST_RUNS, MOST_DEFAULT_RUNS, Sampling
 from ensemblage.workflows.inference.verdict import Verdict, judge
 from ensemblage.workflows.preparation.options import DEFAULT_OPTIONS, Files, InputOptions, as_paths
 from ensemblage.workflows.preparation.prepare import Prepared, prepare
-from ensemblage.workflows.structures import Ensemble, gather, residue_ranges
+from ensemblage.workflows.storing import store_result
+from ensemblage.workflows.structures import Ensemble, evenly, gather, residue_ranges
 
 DEFAULT_MAX_TIME = 1800.0
 WRITTEN_MODELS = 20
@@ -129,10 +131,12 @@ def infer(
             campaign.deadline = began + max_time - writing
             traces, verdict = _sample(campaign, posterior, precision, threads, progress)
         progress("Writing the results")
-        result = _summarise(prepared, posterior, campaign, traces, verdict, sampling.seed)
+        result, fits = _summarise(prepared, posterior, campaign, traces, verdict, sampling.seed)
         ensemble = result.ensemble
         folder.mark_incomplete(out)
-        ensemble.write(out, _written(ensemble), covariance=covariance)
+        written, sampled = _written(ensemble), (posterior.tree, traces, result.parameters)
+        ensemble.write(out, written, covariance=covariance)
+        store_result(out, prepared, ensemble, written, fits, result.restraints, sampled)
         goodness.write_restraints(out, result.restraints)
         settings = asdict(inputs) | asdict(sampling) | {"threads": threads}
         settings |= {"max_time": max_time, "precision": precision, "covariance": covariance}
@@ -181,13 +185,9 @@ def _sample(
     return traces, verdict
 
 
-def _evenly(count: int, most: int) -> np.ndarray:
-    return (np.arange(min(count, most)) * 2 + 1) * count // (2 * min(count, most))
-
-
 def _written(ensemble: Ensemble) -> np.ndarray:
     """Choose by position alone, so that the models are fair draws and not the best ones."""
-    return ensemble.medoid_first(_evenly(len(ensemble.models), WRITTEN_MODELS))
+    return ensemble.medoid_first(evenly(len(ensemble.models), WRITTEN_MODELS))
 
 
 def _summarise(
@@ -197,18 +197,20 @@ def _summarise(
     traces: list[Trace],
     verdict: Verdict,
     seed: int,
-) -> Inferred:
+) -> tuple[Inferred, list[DatasetFit | None]]:
     problem, states = posterior.problem, np.array([trace.states for trace in traces])
     pooled = np.concatenate(states)
-    models = coordinates(posterior.tree, pooled[_evenly(len(pooled), SUMMARISED_DRAWS)])
+    models = coordinates(posterior.tree, pooled[evenly(len(pooled), SUMMARISED_DRAWS)])
     ensemble = gather(problem.molecule, models)
-    reading, fit = prepared.summary(), fit_summary(problem, ensemble.models[_written(ensemble)])
+    written = ensemble.models[_written(ensemble)]
+    fits = fit_models(problem, written)
+    reading, fit = prepared.summary(), summarise_fits(problem, written, fits)
     described = zip(
         fit.pop("datasets"), findings.nuisance_parameters(posterior, states), strict=True
     )
     for row, (figures, parameters) in zip(reading["datasets"], described, strict=True):
         row |= figures | parameters
-    judged = goodness.goodness_of_fit(posterior, pooled[_evenly(len(pooled), goodness.DRAWS)], seed)
+    judged = goodness.goodness_of_fit(posterior, pooled[evenly(len(pooled), goodness.DRAWS)], seed)
     for row, checks in zip(reading["datasets"], judged.datasets, strict=True):
         row["goodness_of_fit"] = checks
     summary = {"verdict": _in_words(verdict, len(traces))} | verdict.summary()
@@ -220,7 +222,7 @@ def _summarise(
         data.name: {name: values.reshape(len(states), -1) for name, values in report.items()}
         for data, report in zip(problem.datasets, posterior.report(pooled.T), strict=True)
     }
-    return Inferred(output.plain(summary), ensemble, draws, judged.restraints)
+    return Inferred(output.plain(summary), ensemble, draws, judged.restraints), fits
 
 
 def _in_words(verdict: Verdict, runs: int) -> str:

@@ -26,6 +26,11 @@ def alpha_carbons(molecule: Molecule) -> NDArray[np.intp]:
     return np.flatnonzero(np.array(molecule.atom_names) == "CA")
 
 
+def evenly(count: int, most: int) -> NDArray[np.intp]:
+    """Return at most `most` evenly spaced indices below `count`."""
+    return (np.arange(min(count, most)) * 2 + 1) * count // (2 * min(count, most))
+
+
 def residue_ranges(molecule: Molecule, residues: NDArray[np.integer]) -> list[str]:
     """Write residue indices as ranges, such as A:1-71."""
     ranges = []

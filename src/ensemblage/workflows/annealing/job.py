@@ -6,12 +6,19 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from biotite.structure.io import pdbx
+
 from ensemblage.errors import InputError
+from ensemblage.model.fit import fit_models
 from ensemblage.version import __version__
 from ensemblage.workflows import output
 from ensemblage.workflows.annealing.choices import Energy
+from ensemblage.workflows.inference.goodness import fitted_restraints
 from ensemblage.workflows.preparation.options import Files, InputOptions
 from ensemblage.workflows.preparation.prepare import prepare
+from ensemblage.workflows.storing import store_result
+from ensemblage.workflows.structures import gather
 
 
 class Job:
@@ -65,4 +72,15 @@ class Job:
         record = output.provenance(self.command, self.read, settings, seed, self.stopwatch)
         summary |= output.plain(reading | record)
         if out is not None:
+            if self.command == "anneal":
+                self._store_models(out, seed)
             output.write_summary(out, summary)
+
+    def _store_models(self, out: Path, seed: int) -> None:
+        """Store the models as ensemble.cif has them, with their fit to each restraint."""
+        problem = self.prepared.problem
+        models = pdbx.get_structure(pdbx.CIFFile.read(out / "ensemble.cif")).coord
+        ensemble = replace(gather(problem.molecule, models), models=models)
+        fits = fit_models(problem, models, seed)
+        restraints = fitted_restraints(problem, fits)
+        store_result(out, self.prepared, ensemble, np.arange(len(models)), fits, restraints)

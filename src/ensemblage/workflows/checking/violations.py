@@ -20,7 +20,13 @@ def fit_summary(
     problem: Problem, coordinates: NDArray[np.floating], seed: int = 0
 ) -> dict[str, Any]:
     """Describe how (models, atoms, 3) fit a problem. `datasets` follows the problem's order."""
-    fits = fit_models(problem, coordinates, seed)
+    return summarise_fits(problem, coordinates, fit_models(problem, coordinates, seed))
+
+
+def summarise_fits(
+    problem: Problem, coordinates: NDArray[np.floating], fits: Sequence[DatasetFit | None]
+) -> dict[str, Any]:
+    """Like `fit_summary`, for a caller that has the result of `fit_models`."""
     limited = [fit for fit in fits if fit and has_limits(fit.data)]
     distances = [fit for fit in limited if isinstance(fit.data, Distances)]
     groups = {

@@ -25,6 +25,11 @@ _RESULTS = (
     "mean.cif",
     "covariance.npy",
     "restraints.csv",
+    "result.npz",
+    "statistics.txt",
+    "statistics.csv",
+    "statistics.tex",
+    "methods.txt",
     "report.html",
 )
 _ADVICE = "choose another --out, or pass --overwrite to start afresh"

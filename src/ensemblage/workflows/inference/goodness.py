@@ -4,7 +4,7 @@ Every draw is judged with its own errors, calibrations and stereo assignments.
 """
 
 import csv
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from ensemblage.lanes.types import LANES
-from ensemblage.model.fit import points_of
+from ensemblage.model.fit import DatasetFit, points_of
 from ensemblage.model.observations import Dihedrals, Distances, Measurements, Problem
 from ensemblage.model.outliers import WithOutliers
 from ensemblage.model.posterior import Batch, Posterior
@@ -86,8 +86,22 @@ def goodness_of_fit(posterior: Posterior, states: Array, seed: int) -> Goodness:
             problem.molecule.residues, *totals, strict=True
         )
     ]
-    columns = {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
-    return Goodness(columns, checks, residues)
+    return Goodness(_joined(tables), checks, residues)
+
+
+def fitted_restraints(problem: Problem, fits: Sequence[DatasetFit | None]) -> Columns:
+    """Return the columns for models that are not draws, and so give no probabilities."""
+    tables = []
+    for fit in filter(None, fits):
+        blank = np.full(len(fit.data), np.nan)
+        residuals = Residuals(fit.calculated, fit.misfit, np.full_like(fit.misfit, np.nan))
+        table = _table(fit.data, _layout(problem, fit.data, residuals), residuals, blank)
+        tables.append(table | {"tail_probability": blank})
+    return _joined(tables)
+
+
+def _joined(tables: Sequence[Columns]) -> Columns:
+    return {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
 
 
 def _evaluated(posterior: Posterior, states: Array) -> Iterator[tuple[Any, ...]]:
