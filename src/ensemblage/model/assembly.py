@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ensemblage.model import couplings, dihedrals, dipolar, distances
+from ensemblage.model import couplings, custom, dihedrals, dipolar, distances
 from ensemblage.model.bodies import FreeBodies
 from ensemblage.model.contacts import find_contacts
 from ensemblage.model.hydrogen_bonds import HydrogenBonds
@@ -33,6 +33,7 @@ LIKELIHOODS: dict[type, Callable[[list[Any], Molecule], list[Likelihood]]] = {
     Dihedrals: dihedrals.likelihoods,
     Couplings: couplings.likelihoods,
     DipolarCouplings: dipolar.likelihoods,
+    custom.Custom: custom.likelihoods,
 }
 """For each type of data set, what turns all the sets of that type into likelihoods."""
 

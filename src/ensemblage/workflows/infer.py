@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -27,8 +27,10 @@ from ensemblage.workflows.inference import findings, folder, goodness
 from ensemblage.workflows.inference.campaign import Campaign
 from ensemblage.workflows.inference.settings import LEAST_RUNS, MOST_DEFAULT_RUNS, Sampling
 from ensemblage.workflows.inference.verdict import Verdict, judge
+from ensemblage.workflows.preparation.custom import CustomLikelihood
 from ensemblage.workflows.preparation.options import DEFAULT_OPTIONS, Files, InputOptions, as_paths
 from ensemblage.workflows.preparation.prepare import Prepared, prepare
+from ensemblage.workflows.statistics.files import add_statistics, write_statistics
 from ensemblage.workflows.storing import store_result
 from ensemblage.workflows.structures import Ensemble, evenly, gather, residue_ranges
 
@@ -68,6 +70,7 @@ def infer(
     *,
     inputs: InputOptions = DEFAULT_OPTIONS,
     sequence: Path | str | None = None,
+    likelihoods: Sequence[CustomLikelihood] = (),
     max_time: float = DEFAULT_MAX_TIME,
     precision: float | None = None,
     covariance: bool = False,
@@ -85,6 +88,7 @@ def infer(
 
     The arguments are those of the command. A run in `out` is continued; without `out`, nothing is
     kept on disk. Check `converged` on the result: running out of time is not an error.
+    `likelihoods` adds data of one's own kind to the restraints in the files.
     """
     if out is None:
         arguments = dict(locals())
@@ -111,7 +115,10 @@ def infer(
     asked |= {name: value for name, value in asdict(inputs).items() if isinstance(value, bool)}
     default_runs = min(max(threads, LEAST_RUNS), MOST_DEFAULT_RUNS)
     sampling = Sampling.among({"seed": output.choose_seed(seed), "runs": default_runs} | asked)
-    prepared = prepare(files, inputs)
+    prepared = prepare(files, inputs, likelihoods)
+    # Also when there are none, so that a run which had some is not continued without them.
+    own = {"likelihoods": [each.fingerprint() for each in likelihoods] or None}
+    asked |= own
     folder.protect_inputs(out, [*as_paths(files), *prepared.paths])
     read = output.checksums(prepared.paths)
 
@@ -138,11 +145,13 @@ def infer(
         ensemble.write(out, written, covariance=covariance)
         store_result(out, prepared, ensemble, written, fits, result.restraints, sampled)
         goodness.write_restraints(out, result.restraints)
-        settings = asdict(inputs) | asdict(sampling) | {"threads": threads}
+        settings = asdict(inputs) | asdict(sampling) | own | {"threads": threads}
         settings |= {"max_time": max_time, "precision": precision, "covariance": covariance}
         result.summary.update(
             output.plain(output.provenance("infer", read, settings, sampling.seed, stopwatch))
         )
+        add_statistics(result.summary, prepared.problem, ensemble, written)
+        write_statistics(out, result.summary)
         output.write_summary(out, result.summary)
     return result
 
@@ -203,7 +212,10 @@ def _summarise(
     models = coordinates(posterior.tree, pooled[evenly(len(pooled), SUMMARISED_DRAWS)])
     ensemble = gather(problem.molecule, models)
     written = ensemble.models[_written(ensemble)]
-    fits = fit_models(problem, written)
+    # A user's own data sets come last, and have no limits or labels to fit.
+    known = tuple(data for data in problem.datasets if data.kind != "custom")
+    fits = fit_models(replace(problem, datasets=known), written)
+    fits += [None] * (len(problem.datasets) - len(known))
     reading, fit = prepared.summary(), summarise_fits(problem, written, fits)
     described = zip(
         fit.pop("datasets"), findings.nuisance_parameters(posterior, states), strict=True
@@ -213,6 +225,10 @@ def _summarise(
     judged = goodness.goodness_of_fit(posterior, pooled[evenly(len(pooled), goodness.DRAWS)], seed)
     for row, checks in zip(reading["datasets"], judged.datasets, strict=True):
         row["goodness_of_fit"] = checks
+        if row["kind"] == "custom":
+            misfits = judged.restraints["misfit"][judged.restraints["dataset"] == row["name"]]
+            row |= {"evaluated": row["count"], "rms_misfit": np.sqrt(np.mean(misfits**2))}
+            row["worst"] = []
     summary = {"verdict": _in_words(verdict, len(traces))} | verdict.summary()
     summary |= {"compared_residues": residue_ranges(problem.molecule, verdict.residues)}
     summary |= {"draws": len(pooled), "interval_probability": findings.INTERVAL}

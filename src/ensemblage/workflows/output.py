@@ -1,5 +1,6 @@
 """What every command does with its result folder: provenance, whole files, summary.json."""
 
+import csv
 import hashlib
 import json
 import math
@@ -18,6 +19,7 @@ from ensemblage.version import __version__
 
 # Results that could be given back to the same command as its sequence.
 _REUSABLE = {"anneal": ("ensemble.cif", "mean.cif"), "kalman": ("mean.cif",)}
+_FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 class Stopwatch:
@@ -110,6 +112,26 @@ def whole_file(path: Path) -> Iterator[Path]:
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with whole_file(path) as scratch:
+        scratch.write_text(text, encoding="utf-8")
+
+
+def _cell(value: str | float) -> str | float:
+    if isinstance(value, str):
+        return "'" + value if value.lstrip().startswith(_FORMULA_STARTS) else value
+    return float(f"{value:.5g}") if np.isfinite(value) else ""
+
+
+def write_table(path: Path, header: Iterable[str], rows: Iterable[Iterable[str | float]]) -> None:
+    """Write CSV, with an apostrophe before any text that a spreadsheet would run."""
+    # Without the byte-order mark, Excel garbles Å and any name that is not ASCII.
+    with whole_file(path) as scratch, scratch.open("w", encoding="utf-8-sig", newline="") as file:
+        writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
+        writer.writerow(header)
+        writer.writerows(map(_cell, row) for row in rows)
 
 
 def plain(value: Any) -> Any:

@@ -1,6 +1,6 @@
 """`open_run`: the result of `infer` or `anneal` as arrays and biotite structures.
 
-Also public: `Run`, and for a likelihood of one's own `Data` and `Atoms` of `model.custom`.
+Further names for the top level: `Run`, and `CustomLikelihood` of `workflows.preparation.custom`.
 """
 
 import json
@@ -22,6 +22,7 @@ from ensemblage.molecule.kinematics import coordinates
 from ensemblage.molecule.measure import dihedrals
 from ensemblage.molecule.molecule import Molecule
 from ensemblage.molecule.tree import Tree
+from ensemblage.workflows.statistics.ramachandran import Ramachandran, ramachandran
 from ensemblage.workflows.structures import as_atoms, evenly
 
 COMMANDS = ("infer", "anneal")
@@ -123,6 +124,11 @@ class Run:
                 name += " " + "-".join(self.molecule.atom_names[atom] for atom in each.atoms)
             found[name] = (np.degrees(radians[..., index]) + 180) % 360 - 180
         return found
+
+    @cached_property
+    def ramachandran(self) -> Ramachandran:
+        """φ and ψ of `models`, each pair rated as favoured, allowed or an outlier."""
+        return ramachandran(self.molecule, self.models)
 
     @cached_property
     def parameters(self) -> dict[str, dict[str, Floats]]:

@@ -1,5 +1,6 @@
 """An ensemble of one molecule: its well-defined residues, mean, spread and covariance."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -26,6 +27,12 @@ def alpha_carbons(molecule: Molecule) -> NDArray[np.intp]:
     return np.flatnonzero(np.array(molecule.atom_names) == "CA")
 
 
+def backbone_of(molecule: Molecule, residues: NDArray[np.int32] | None = None) -> NDArray[np.bool_]:
+    """Mark N, CA and C of some residues, by default of all."""
+    backbone = np.isin(molecule.atom_names, _BACKBONE)
+    return backbone if residues is None else backbone & np.isin(molecule.residue_of, residues)
+
+
 def evenly(count: int, most: int) -> NDArray[np.intp]:
     """Return at most `most` evenly spaced indices below `count`."""
     return (np.arange(min(count, most)) * 2 + 1) * count // (2 * min(count, most))
@@ -44,6 +51,16 @@ def residue_ranges(molecule: Molecule, residues: NDArray[np.integer]) -> list[st
     return ranges
 
 
+def residues_in(molecule: Molecule, ranges: list[str]) -> NDArray[np.int32]:
+    """Invert `residue_ranges`."""
+    index_of = {(r.chain, f"{r.number}{r.insertion}"): i for i, r in enumerate(molecule.residues)}
+    residues: list[int] = []
+    for chain, _, span in (each.rpartition(":") for each in ranges):
+        ends = re.split(r"(?<=\w)-", span)
+        residues += range(index_of[chain, ends[0]], index_of[chain, ends[-1]] + 1)
+    return np.array(residues, np.int32)
+
+
 @dataclass(frozen=True, eq=False)
 class Ensemble:
     """Models superposed on the backbone of their well-defined residues. Make one with `gather`."""
@@ -57,22 +74,30 @@ class Ensemble:
     """The atoms superposed on: the whole backbone if nothing is well defined."""
 
     @cached_property
-    def _relabelled(self) -> Floats:
+    def relabelled(self) -> Floats:
+        """The models, with equivalent atoms of rings and carboxylates named alike in all."""
         return _with_twins_matched(self.molecule, self.models)
+
+    @property
+    def heavy(self) -> NDArray[np.bool_]:
+        """The heavy atoms of the residues that are superposed on."""
+        residue_of = self.molecule.residue_of
+        heavy = np.array(self.molecule.elements) != "H"
+        return heavy & np.isin(residue_of, residue_of[self.fitted])
 
     @cached_property
     def mean(self) -> Floats:
         """The average structure (Nilges 2008, Eq. 7). It does not have standard geometry."""
-        return self._relabelled.mean(axis=0, dtype=float)
+        return self.relabelled.mean(axis=0, dtype=float)
 
     @cached_property
     def spread(self) -> Floats:
         """Each atom's root-mean-square distance from its mean place."""
-        return fluctuations(self._relabelled)
+        return fluctuations(self.relabelled)
 
     def covariance(self, rows: slice = slice(None)) -> Floats:
         """Return the (3 × atoms)² covariance of Eq. 8, with each atom's x, y and z together."""
-        centred = (self._relabelled - self.mean).reshape(len(self.models), -1).astype(np.float32)
+        centred = (self.relabelled - self.mean).reshape(len(self.models), -1).astype(np.float32)
         return centred[:, rows].T @ centred / len(centred)
 
     def medoid_first(self, chosen: NDArray[np.intp]) -> NDArray[np.intp]:
@@ -83,14 +108,12 @@ class Ensemble:
 
     def summary(self) -> dict[str, Any]:
         molecule, carbons = self.molecule, alpha_carbons(self.molecule)
-        heavy = np.array(molecule.elements) != "H"
-        heavy &= np.isin(molecule.residue_of, molecule.residue_of[self.fitted])
         labels = [molecule.residues[index].label for index in molecule.residue_of[carbons]]
         return {
             "models": len(self.models),
             "well_defined": [residue_ranges(molecule, domain) for domain in self.domains],
             "backbone_rmsd_to_mean": rmsd(self.models, self.mean, subset=self.fitted).mean(),
-            "heavy_atom_rmsd_to_mean": rmsd(self._relabelled, self.mean, subset=heavy).mean(),
+            "heavy_atom_rmsd_to_mean": rmsd(self.relabelled, self.mean, subset=self.heavy).mean(),
             "alpha_carbon_spread": dict(
                 zip(labels, self.spread[carbons].astype(float).round(3), strict=True)
             ),
@@ -122,9 +145,7 @@ def gather(molecule: Molecule, models: Floats) -> Ensemble:
     """Find what is well defined in (models, atoms, 3), and superpose them on it."""
     carbons = alpha_carbons(molecule)
     domains = [molecule.residue_of[carbons[core]] for core in find_cores(models[:, carbons])]
-    fitted = np.isin(molecule.atom_names, _BACKBONE)
-    if domains:
-        fitted &= np.isin(molecule.residue_of, domains[0])
+    fitted = backbone_of(molecule, *domains[:1])
     _, mean = superpose_on_mean(models[:, fitted])
     reference = np.zeros(models.shape[1:])
     reference[fitted] = mean - mean.mean(axis=0)

@@ -17,8 +17,9 @@ from ensemblage.workflows.annealing.choices import Energy
 from ensemblage.workflows.inference.goodness import fitted_restraints
 from ensemblage.workflows.preparation.options import Files, InputOptions
 from ensemblage.workflows.preparation.prepare import prepare
+from ensemblage.workflows.statistics.files import add_statistics, write_statistics
 from ensemblage.workflows.storing import store_result
-from ensemblage.workflows.structures import gather
+from ensemblage.workflows.structures import Ensemble, backbone_of, residues_in
 
 
 class Job:
@@ -73,14 +74,16 @@ class Job:
         summary |= output.plain(reading | record)
         if out is not None:
             if self.command == "anneal":
-                self._store_models(out, seed)
+                self._add_models(summary, out, seed)
             output.write_summary(out, summary)
 
-    def _store_models(self, out: Path, seed: int) -> None:
-        """Store the models as ensemble.cif has them, with their fit to each restraint."""
-        problem = self.prepared.problem
+    def _add_models(self, summary: dict[str, Any], out: Path, seed: int) -> None:
+        """Store and describe the models as ensemble.cif has them."""
+        problem, molecule = self.prepared.problem, self.prepared.problem.molecule
         models = pdbx.get_structure(pdbx.CIFFile.read(out / "ensemble.cif")).coord
-        ensemble = replace(gather(problem.molecule, models), models=models)
-        fits = fit_models(problem, models, seed)
-        restraints = fitted_restraints(problem, fits)
-        store_result(out, self.prepared, ensemble, np.arange(len(models)), fits, restraints)
+        domains = [residues_in(molecule, each) for each in summary["structure"]["well_defined"]]
+        ensemble = Ensemble(molecule, models, domains, backbone_of(molecule, *domains[:1]))
+        written, fits = np.arange(len(models)), fit_models(problem, models, seed)
+        store_result(out, self.prepared, ensemble, written, fits, fitted_restraints(problem, fits))
+        add_statistics(summary, problem, ensemble, written)
+        write_statistics(out, summary)

@@ -3,7 +3,6 @@
 Every draw is judged with its own errors, calibrations and stereo assignments.
 """
 
-import csv
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +13,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from ensemblage.lanes.types import LANES
+from ensemblage.model.custom import Custom
 from ensemblage.model.fit import DatasetFit, points_of
 from ensemblage.model.observations import Dihedrals, Distances, Measurements, Problem
 from ensemblage.model.outliers import WithOutliers
@@ -22,14 +22,12 @@ from ensemblage.model.ranges import RANGES, point_residues, range_classes
 from ensemblage.model.residuals import Array, Residuals
 from ensemblage.workflows.checking.violations import UNITS
 from ensemblage.workflows.inference.predictive import Layout, normal_scores, predictive_checks
-from ensemblage.workflows.output import whole_file
+from ensemblage.workflows.output import write_table
 
 FILE = "restraints.csv"
 DRAWS = 256
 """Enough to give a probability to 0.03."""
 OUTLIER_ABOVE = 0.5
-
-_FORMULA_STARTS = ("=", "+", "-", "@")
 
 Columns = dict[str, NDArray[Any]]
 
@@ -184,7 +182,7 @@ def _table(data: Measurements, layout: Layout, residuals: Residuals, outliers: A
         "restraint": text(data.labels),
         "kind": text(data.kind),
         "range": text("" if layout.ranges is None else np.array(RANGES)[layout.ranges]),
-        "unit": text(UNITS[data.kind]),
+        "unit": text(data.unit if isinstance(data, Custom) else UNITS[data.kind]),
         "observed": observed,
         "lower": lower,
         "upper": upper,
@@ -196,19 +194,5 @@ def _table(data: Measurements, layout: Layout, residuals: Residuals, outliers: A
     }
 
 
-def _cell(value: str | float) -> str | float:
-    if isinstance(value, str):
-        return "'" + value if value.lstrip().startswith(_FORMULA_STARTS) else value
-    return float(f"{value:.5g}") if np.isfinite(value) else ""
-
-
 def write_restraints(folder: Path, columns: Columns) -> None:
-    """Write restraints.csv, with an apostrophe before any text that a spreadsheet would run."""
-    # Without the byte-order mark, Excel garbles Å and any name that is not ASCII.
-    with (
-        whole_file(folder / FILE) as scratch,
-        scratch.open("w", encoding="utf-8-sig", newline="") as file,
-    ):
-        writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
-        writer.writerow(columns)
-        writer.writerows(map(_cell, row) for row in zip(*columns.values(), strict=True))
+    write_table(folder / FILE, columns, zip(*columns.values(), strict=True))

@@ -53,7 +53,7 @@ class Prepared:
                 "name": data.name,
                 "kind": data.kind,
                 "count": len(data),
-                "model": data.model if isinstance(data, Distances) else _MODELS[data.kind],
+                "model": _MODELS.get(data.kind) or getattr(data, "model"),  # noqa: B009
                 "independent": round(float(data.weight.sum()), 6),
                 "lists": list(origin),
                 "read": origin.total(),
@@ -66,6 +66,8 @@ class Prepared:
                 row["ranges"] = dict(zip(RANGES, counts, strict=True))
             if isinstance(data, DipolarCouplings):
                 row["medium"] = data.medium
+            if data.kind == "custom":
+                row |= {"read": len(data), "unit": getattr(data, "unit")}  # noqa: B009
             datasets.append(row)
         return {
             "datasets": datasets,

@@ -4,7 +4,9 @@ import gc
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ensemblage.errors import InputError
 from ensemblage.formats.nmr.read import read_files
@@ -31,9 +33,13 @@ from ensemblage.workflows.preparation.symmetry import find_symmetry
 from ensemblage.workflows.preparation.topology import build
 from ensemblage.workflows.preparation.unmatched import settle_unmatched
 
+if TYPE_CHECKING:
+    from ensemblage.workflows.preparation.custom import CustomLikelihood
+
 __all__ = ["InputOptions", "Prepared", "prepare", "survey"]
 
 _MOST_FAULTS_SHOWN = 5
+_NOTHING_USABLE = "There are no usable restraints."
 
 _DATASETS: dict[str, Callable[[Sequence[Entry]], Measurements]] = {
     "distance": distances.distance_dataset,
@@ -43,7 +49,9 @@ _DATASETS: dict[str, Callable[[Sequence[Entry]], Measurements]] = {
 }
 
 
-def prepare(files: Files, options: InputOptions = DEFAULT_OPTIONS) -> Prepared:
+def prepare(
+    files: Files, options: InputOptions = DEFAULT_OPTIONS, own: Sequence["CustomLikelihood"] = ()
+) -> Prepared:
     """Read files into a problem. Anything in them that does not match is an InputError."""
     prepared = survey(files, options)
     if faults := by_reason(prepared.faults):
@@ -51,11 +59,32 @@ def prepare(files: Files, options: InputOptions = DEFAULT_OPTIONS) -> Prepared:
         if len(faults) > len(lines):
             lines.append(f"and {len(faults) - len(lines):,} more, which `ensemblage check` lists")
         raise InputError("\n  ".join([*lines, *prepared.hints]))
+    if own:
+        return _with_own(prepared, own)
     if not prepared.problem.datasets:
         omissions = [note for note in prepared.notes if "skipped" in note or "not used" in note]
         names = listed(map(str, as_paths(files)))
         raise InputError("\n  ".join([f"{names}: there are no usable restraints", *omissions]))
     return prepared
+
+
+def _with_own(prepared: Prepared, own: Sequence["CustomLikelihood"]) -> Prepared:
+    # `check` reads files without Numba, which takes longer to import than they do to read.
+    from ensemblage.workflows.preparation.custom import custom_dataset
+
+    problem = prepared.problem
+    names = Counter([*(data.name for data in problem.datasets), *(each.name for each in own)])
+    for each in own:
+        if names[each.name] > 1:
+            raise InputError(f"likelihood {each.name!r}: another data set has that name")
+    added = tuple(custom_dataset(each, problem.molecule) for each in own)
+    return replace(
+        prepared,
+        problem=replace(problem, datasets=problem.datasets + added),
+        notes=tuple(note for note in prepared.notes if note != _NOTHING_USABLE),
+        origins=prepared.origins + tuple(Counter[str]() for _ in added),
+        merged=prepared.merged + (0,) * len(added),
+    )
 
 
 @contextmanager
@@ -106,7 +135,7 @@ def survey(files: Files, options: InputOptions = DEFAULT_OPTIONS) -> Prepared:
     problem = Problem(built.molecule, datasets, sites, symmetric)
     lists = count_lists(readings, entries, ledger)
     if not datasets:
-        ledger.notes.append("There are no usable restraints.")
+        ledger.notes.append(_NOTHING_USABLE)
     used = {reading.found.source for reading in readings}
     unread = [
         f"{note}." for note in records.skipped if note.source not in used or not project.peaks

@@ -1,0 +1,157 @@
+"""Measurements whose forward model is a user's function, with normal or lognormal errors.
+
+The gradient is taken by central differences. Its small error cannot bias the draws: the Metropolis
+test uses the energy itself, and leapfrog steps stay reversible under any force of position alone.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal, NamedTuple
+
+import numba
+import numpy as np
+
+from ensemblage.lanes.calls import opened
+from ensemblage.lanes.types import LANES
+from ensemblage.lanes.vector import Indices, Rows
+from ensemblage.model.nuisance import Range, draw_sigma
+from ensemblage.model.observations import Measurements
+from ensemblage.model.residuals import Residuals, gaussian_tail
+from ensemblage.model.scene import (
+    ORIENTATIONS,
+    WITH_GRADIENT,
+    Lists,
+    Reach,
+    Scene,
+    each_row,
+    members,
+)
+from ensemblage.model.term import Likelihood, Term, Values
+from ensemblage.molecule.molecule import Molecule
+
+Errors = Literal["normal", "lognormal"]
+
+_STEP = 1e-4  # Å. Far above the rounding of float64, and far below any feature of a structure.
+_UNDEFINED = 100.0  # The misfit, in the largest σ, where the model gives no number: 5,000 kT.
+
+
+@dataclass(frozen=True, eq=False)
+class Custom(Measurements):
+    kind: ClassVar[str] = "custom"
+    atoms: Indices
+    """(measurements, atoms of each)."""
+    value: Values
+    model: Errors
+    sigma_range: Range
+    unit: str
+    kernel: Callable[..., None]
+    """From `compile_forward`."""
+
+
+class _Table(NamedTuple):
+    scopes: Lists
+    atoms: Indices
+    observed: Values
+    """On the scale where errors are normal, as `predicted` is."""
+    undefined: float
+    points: Values
+    """Scratch for the function's argument."""
+    parameters: Rows
+    predicted: Rows
+
+
+def compile_forward(
+    forward: Callable[[Values], float], errors: Errors
+) -> tuple[Callable[[Values], float], Callable[..., None]]:
+    """Return the prediction on the scale of its errors, NaN if it fails, and a kernel around it.
+
+    Neither is cached on disk, as the function may be another one next time.
+    """
+    jit: Any = numba.njit(nogil=True, error_model="numpy")
+    function, logarithmic = jit(getattr(forward, "py_func", forward)), errors == "lognormal"
+
+    @jit
+    def predict(points: Values) -> float:
+        # An exception that reached the sampler would end the term's sum without a word.
+        try:
+            value = float(function(points))
+        except Exception:
+            value = np.nan
+        return np.log(value) if logarithmic else value
+
+    @jit
+    def evaluate(table: _Table, scene: Scene, scope: int) -> None:
+        table = opened(table)
+        # Its stiffness is unknown, so annealing brings it in with the last kind of data.
+        points, strength = table.points, scene.strength[ORIENTATIONS]
+        for row in members(table.scopes, scope):
+            atoms = table.atoms[row]
+            for lane in range(LANES):
+                for end in range(len(atoms)):
+                    for axis in range(3):
+                        points[end, axis] = scene.pose.positions[atoms[end], axis, lane]
+                value = predict(points)
+                defined = math.isfinite(value)
+                misfit = value - table.observed[row] if defined else table.undefined
+                table.predicted[row, lane] = table.observed[row] + misfit
+                slope = strength * misfit / table.parameters[0, lane] ** 2
+                scene.energy[ORIENTATIONS, lane] += 0.5 * slope * misfit
+                if scope != WITH_GRADIENT or strength == 0 or not defined:
+                    continue
+                for end in range(len(atoms)):
+                    for axis in range(3):
+                        place = points[end, axis]
+                        points[end, axis] = place + _STEP
+                        rise = predict(points)
+                        points[end, axis] = place - _STEP
+                        rise -= predict(points)
+                        points[end, axis] = place
+                        if math.isfinite(rise):
+                            scene.by_position[atoms[end], axis, lane] += slope * rise / (2 * _STEP)
+
+    return predict, evaluate
+
+
+class Forward(Likelihood):
+    """One set, with one σ under Jeffreys' prior."""
+
+    def __init__(self, data: Custom) -> None:
+        self.datasets, self.data = (data,), data
+        self.observed = np.log(data.value) if data.model == "lognormal" else data.value
+        self.initial = np.array([data.sigma_range[1]])
+
+    def term(self, reach: Reach, parameters: Rows, predicted: Rows) -> Term:
+        data = self.data
+        table = _Table(
+            reach.by_points(each_row(data.atoms)),
+            data.atoms,
+            self.observed,
+            _UNDEFINED * data.sigma_range[1],
+            np.zeros((data.atoms.shape[1], 3)),
+            parameters,
+            predicted,
+        )
+        return Term(data.kernel, table)
+
+    def normalisation(self, parameters: Rows) -> Values:
+        return len(self.data) * np.log(np.sqrt(2 * np.pi) * parameters[0].astype(float))
+
+    def resample(
+        self, parameters: Rows, predicted: Rows, exponent: Values, rng: np.random.Generator
+    ) -> None:
+        squares = np.square(predicted - self.observed[:, None]).sum(axis=0)
+        count, within = exponent * len(self.data), self.data.sigma_range
+        parameters[0] = draw_sigma(count, exponent * squares, within, rng)
+
+    def report(self, parameters: Rows) -> list[dict[str, Values]]:
+        return [{"sigma": parameters[0].astype(float)}]
+
+    def residuals(self, parameters: Rows, predicted: Rows) -> Residuals:
+        tail = gaussian_tail(predicted - self.observed[:, None], parameters[0])
+        calculated = np.exp(predicted) if self.data.model == "lognormal" else predicted
+        return Residuals(calculated, calculated - self.data.value[:, None], tail)
+
+
+def likelihoods(datasets: list[Custom], _: Molecule) -> list[Likelihood]:
+    return [Forward(data) for data in datasets]

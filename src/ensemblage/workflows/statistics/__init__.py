@@ -1,0 +1,1 @@
+"""The structure statistics table and the methods paragraph of a paper."""

@@ -1,0 +1,193 @@
+"""The rows of the table, from the figures of summary.json."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from ensemblage.model.observations import Dihedrals, Problem
+
+Summary = Mapping[str, Any]
+Rows = Iterator[tuple[str, str]]
+
+_RANGES = {
+    "intra-residue": "NOEs, intra-residue",
+    "sequential": "NOEs, sequential (i to i + 1)",
+    "medium": "NOEs, medium range (i to i + 2, 3, 4)",
+    "long": "NOEs, long range (i to i + 5 and beyond)",
+    "inter-chain": "NOEs, between chains",
+}
+_ANGLES = {("C", "N", "CA", "C"): "φ", ("N", "CA", "C", "N"): "ψ", ("N", "CA", "CB"): "χ1"}
+_COUNTED = {
+    "j_coupling": "Scalar couplings",
+    "rdc": "Residual dipolar couplings",
+    "custom": "Other measurements",
+}
+_LOGARITHMIC = {"intensity": "ln intensity", "lognormal": "ln value"}
+_RATINGS = {"favoured": "favoured", "allowed": "allowed", "outlier": "outliers"}
+
+
+def statistics(summary: Summary, problem: Problem) -> list[dict[str, str]]:
+    """Return rows of a section, a name and a value, all as they are to be printed."""
+    models = f"{summary['models']:,} model{'s' * (summary['models'] != 1)}"
+    sections = {
+        "Calculation": _calculation(summary),
+        "Restraints": _restraints(summary, problem),
+        f"Violations of limits ({models})": _violations(summary),
+        "Errors of the data": _errors(summary),
+        "Precision": _precision(summary, models),
+        f"Geometry ({models})": _geometry(summary),
+    }
+    return [
+        {"section": section, "name": name, "value": value}
+        for section, rows in sections.items()
+        for name, value in rows
+    ]
+
+
+def footnotes(summary: Summary) -> list[str]:
+    """Return the definitions without which the table could mislead."""
+    notes = [
+        "± is a standard deviation: of the posterior for σ, and otherwise over the models.",
+        "Restraints are counted after merging repeats; an ambiguous one takes its shortest range.",
+        "Distances are r⁻⁶ sums. In each model, unassigned prochiral pairs take the labels that "
+        "fit best.",
+        "Ramachandran regions are MolProbity's (Top8000). Clashes are overlaps of 0.4 Å or more "
+        "outside hydrogen bonds, with Probe's radii; they approximate MolProbity's clashscore.",
+    ]
+    if summary["settings"]["prior"] == "statistical":
+        notes.append(
+            "The torsion prior is fitted to the same Top8000 data, so the Ramachandran figures "
+            "are not an independent validation."
+        )
+    if any(row["kind"] == "rdc" for row in summary["datasets"]):
+        notes.append("Q is rms(error)/rms(coupling), of couplings used in the calculation.")
+    if summary["command"] == "anneal":
+        notes.append("The spread of annealed models is repeatability, not uncertainty.")
+    else:
+        notes.append("The models are posterior draws, neither minimised nor chosen by energy.")
+    return notes
+
+
+def _with_sd(figure: Mapping[str, float], decimals: int | None = None) -> str:
+    """By default, give the deviation two digits, and the mean as many decimals."""
+    if decimals is None:
+        size = max(figure["sd"], abs(figure["mean"]) / 100) or 1
+        decimals = max(1 - math.floor(math.log10(size)), 0)
+    return f"{figure['mean']:.{decimals}f} ± {figure['sd']:.{decimals}f}"
+
+
+def _figure(value: float | None, form: str) -> str:
+    return "not available" if value is None else format(value, form)
+
+
+def _calculation(summary: Summary) -> Rows:
+    yield "Converged", "yes" if summary["converged"] else "NO: do not rely on these figures"
+    if summary["command"] == "anneal":
+        yield "Models calculated", f"{summary['acceptance']['chains']:,}"
+        yield "Models kept, by lowest energy", f"{summary['models']:,}"
+        return
+    yield "Independent runs", f"{len(summary['runs'])}"
+    yield "Posterior draws", f"{summary['draws']:,}"
+    yield "Largest R-hat", _figure(summary["rhat_max"], ".3f")
+    yield "Smallest effective sample size", _figure(summary["ess_min"], ",.0f")
+    if (assessment := summary["assessment"]) and assessment["exhaustive"]:
+        yield "Sampling precision (Å)", _figure(assessment["sampling_precision"], ".2f")
+
+
+def noe_sets(summary: Summary) -> list[dict[str, Any]]:
+    return [r for r in summary["datasets"] if r["kind"] == "distance" and r["model"] != "link"]
+
+
+def angle_counts(problem: Problem) -> Counter[str]:
+    """Count the dihedral restraints on φ, ψ, χ1 and "other" angles."""
+    names, counts = problem.molecule.atom_names, Counter[str]()
+    for data in problem.datasets:
+        for atoms in data.atoms.tolist() if isinstance(data, Dihedrals) else ():
+            path = tuple(names[atom] for atom in atoms)
+            ways = (path, path[::-1], path[:3], path[::-1][:3])
+            counts[next((_ANGLES[way] for way in ways if way in _ANGLES), "other")] += 1
+    return counts
+
+
+def _restraints(summary: Summary, problem: Problem) -> Rows:
+    datasets, noes = summary["datasets"], noe_sets(summary)
+    if noes:
+        yield "NOE distances", f"{sum(row['count'] for row in noes):,}"
+        for key, name in _RANGES.items():
+            count = sum(row["ranges"][key] for row in noes)
+            if count or key != "inter-chain":
+                yield name, f"{count:,}"
+    for row in datasets:
+        if row["model"] == "link":
+            yield f"Distances for {row['name']}", f"{row['count']:,}"
+    if angles := angle_counts(problem):
+        yield "Dihedral angles", f"{angles.total():,}"
+        for name in (*_ANGLES.values(), "other"):
+            if angles[name]:
+                yield f"Dihedral angles, {name}", f"{angles[name]:,}"
+    for kind, name in _COUNTED.items():
+        if count := sum(row["count"] for row in datasets if row["kind"] == kind):
+            yield name, f"{count:,}"
+    total = sum(row["count"] for row in datasets)
+    yield "All restraints", f"{total:,}"
+    if problem.symmetric_chains:
+        independent = sum(row["independent"] for row in datasets)
+        yield "All restraints, without symmetric copies", f"{independent:,.0f}"
+    yield "Restraints per residue", f"{total / len(problem.molecule.residues):.1f}"
+    if unused := sum(each["skipped"] + each["unmatched"] for each in summary["lists"]):
+        yield "In the files but not used", f"{unused:,}"
+
+
+def _violations(summary: Summary) -> Rows:
+    for kind, unit, decimals in (("distance", " Å", 2), ("dihedral", "°", 1)):
+        if not (found := summary["violations"].get(kind)):
+            continue
+        (small, medium, large), name = found["bins"], f"{kind.title()}s"
+        sizes = (f"{small:g}–{medium:g}", f"{medium:g}–{large:g}", f"over {large:g}")
+        for size, count in zip(sizes, found["per_model"], strict=True):
+            yield f"{name}, {size}{unit}, per model", f"{count:.2f}"
+        yield f"{name}, over {small:g}{unit} in every model", f"{found['consistently_violated']:,}"
+        yield f"{name}, largest ({unit.strip()})", f"{found['largest']:.{decimals}f}"
+        rows = [r for r in summary["datasets"] if r["kind"] == kind and "violations" in r]
+        squares = sum(row["count"] * row["rms_misfit"] ** 2 for row in rows) / found["restraints"]
+        yield f"{name}, rms ({unit.strip()})", f"{math.sqrt(squares):.{decimals + 1}f}"
+
+
+def _errors(summary: Summary) -> Rows:
+    for row in summary["datasets"]:
+        plain = "ln distance" if row["kind"] == "distance" else row["unit"]
+        unit = _LOGARITHMIC.get(row["model"], plain)
+        yield f"σ of {row['name']}" + f" ({unit})" * bool(unit), _with_sd(row["sigma"])
+    for row in summary["datasets"]:
+        if "q_factor" in row:
+            yield f"Q of {row['name']}", _with_sd(row["q_factor"], 3)
+    if summary.get("outlier_candidates"):
+        yield "NOEs that are probably outliers", f"{len(summary['outliers']):,}"
+
+
+def _precision(summary: Summary, models: str) -> Rows:
+    structure, geometry = summary["structure"], summary["geometry"]
+    first, *further = structure["well_defined"] or [["none; RMSDs are over all"]]
+    yield "Well-defined residues", ", ".join(first)
+    over = f"{structure['models']:,} draws" if summary["command"] == "infer" else models
+    atoms = {"backbone": "N, Cα, C", "heavy_atom": "heavy atoms"}
+    for key, name in atoms.items():
+        yield f"RMSD to the mean, {name} (Å; {over})", f"{structure[f'{key}_rmsd_to_mean']:.2f}"
+    for key, name in atoms.items():
+        if figure := geometry[f"pairwise_{key}_rmsd"]:
+            yield f"Pairwise RMSD, {name} (Å; {models})", _with_sd(figure, 2)
+    domains = zip(further, geometry["further_domain_rmsds"], strict=True)
+    for number, (ranges, value) in enumerate(domains, 2):
+        yield f"Well-defined residues of domain {number}", ", ".join(ranges)
+        yield f"RMSD to the mean of domain {number}, N, Cα, C (Å)", f"{value:.2f}"
+
+
+def _geometry(summary: Summary) -> Rows:
+    for key, part in (("well_defined", "well-defined residues"), ("all", "all residues")):
+        if found := summary["geometry"].get(key):
+            for rating, name in _RATINGS.items():
+                if found[rating]:
+                    yield f"Ramachandran {name}, {part} (%)", _with_sd(found[rating], 1)
+            yield f"Clashes per 1,000 atoms, {part}", _with_sd(found["clashes"], 1)
+    yield "Bond lengths and angles", "fixed at standard values"
