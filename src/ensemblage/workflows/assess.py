@@ -23,7 +23,7 @@ from ensemblage.assessment.structures import Models, Structures
 from ensemblage.assessment.thinning import autocorrelation_times, keeping, thinned
 from ensemblage.errors import InputError
 from ensemblage.formats.ensembles.arrays import read_npy
-from ensemblage.formats.ensembles.ensemble import Beads
+from ensemblage.formats.ensembles.ensemble import Beads, Sequences
 from ensemblage.workflows import output
 from ensemblage.workflows.assessing.files import AssessResult, write_results
 from ensemblage.workflows.assessing.options import ModelOptions
@@ -48,6 +48,8 @@ class _Job:
     beads: Beads | None = None
     sources: list[Any] = field(default_factory=list)  # files and arrays, for their checksums
     model_files: list[Sequence[Path]] = field(default_factory=list)  # of each sample, one a model
+    sequences: Sequences = field(default_factory=dict)
+    history: Mapping[str, Any] = field(default_factory=dict)
 
 
 def _from_structures(
@@ -60,6 +62,9 @@ def _from_structures(
     sources = [source for each in read for source in each.files or [each.coordinates]]
     sources += [Path(value) for value in asdict(options).values() if is_file(value)]
     job = _Job(structures, structures.sizes, quantities, samples[0].beads, sources)
+    job.sequences = samples[0].sequences or samples[1].sequences
+    # An account of one sample would be wrong for the two.
+    job.history = samples[0].history if samples[0].history == samples[1].history else {}
     if all(len(each.files) == len(each.coordinates) for each in samples):
         job.model_files = [each.files for each in samples]
     return job
@@ -193,6 +198,8 @@ def assess(
         model_files=own,
         reading_notes=notes,
         record={},
+        sequences=job.sequences,
+        history=job.history,
     )
     files = [] if out is None else write_results(result, Path(out), name)
     chosen = asdict(settings) | {"thin": thin, "columns": list(columns)}

@@ -1,5 +1,6 @@
 """Ensembles as NumPy .npz files, and distance matrices as .npy files. Nothing is unpickled."""
 
+import json
 import zipfile
 import zlib
 from pathlib import Path
@@ -20,7 +21,11 @@ _PER_BEAD = {
     "residues_per_bead": "iuf",
     "radii": "iuf",
     "masses": "iuf",
+    "residue_name": "US",
+    "atom_name": "US",
+    "element": "US",
 }
+_METADATA = "metadata"  # one string of JSON, with the sequences and the history
 _DAMAGE = (ValueError, EOFError, zipfile.BadZipFile, zlib.error, MemoryError, NotImplementedError)
 
 
@@ -31,6 +36,19 @@ def _counted_residues(beads: Beads) -> NDArray[np.int64]:
         lengths = beads.residues_per_bead[members]
         first[members] = 1 + (np.cumsum(lengths) - lengths).round(6)
     return first
+
+
+def _metadata(text: NDArray | None) -> dict[str, Any]:
+    """Decode our own array of this name. Another program's is none of our concern."""
+    try:
+        found = json.loads(str(text))
+        sequences = {
+            component: {int(number): str(name) for number, name in residues.items()}
+            for component, residues in found["sequences"].items()
+        }
+        return {"sequences": sequences, "history": dict(found["history"])}
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+        return {}
 
 
 def read_npz(path: Path, budget: int) -> Ensemble:
@@ -54,6 +72,7 @@ def read_npz(path: Path, budget: int) -> Ensemble:
             f"not {coordinates.dtype} of shape {coordinates.shape}"
         )
     models, beads, _ = coordinates.shape
+    metadata = _metadata(arrays.pop(_METADATA, None))
     known = {name: arrays.pop(name) for name in _PER_BEAD if name in arrays}
     for name, values in known.items():
         kind = values.dtype.kind
@@ -70,13 +89,14 @@ def read_npz(path: Path, budget: int) -> Ensemble:
     columns = {name: values for name, values in columns.items() if values.shape == (models,)}
     if not {"first_residue", "last_residue"} & set(known):
         known["first_residue"] = _counted_residues(Beads.of(beads, **known))
-    return Ensemble(coordinates, Beads.of(beads, **known), columns, (path,))
+    return Ensemble(coordinates, Beads.of(beads, **known), columns, (path,), **metadata)
 
 
 def write_npz(path: Path, ensemble: Ensemble) -> None:
     """Write what `read_npz` reads."""
     arrays: dict[str, Any] = {name: getattr(ensemble.beads, name) for name in _PER_BEAD}
     arrays |= ensemble.columns
+    arrays[_METADATA] = json.dumps({"sequences": ensemble.sequences, "history": ensemble.history})
     with path.open("wb") as file:
         np.savez(file, coordinates=ensemble.coordinates, **arrays)
 

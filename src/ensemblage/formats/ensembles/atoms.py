@@ -70,6 +70,7 @@ def _from_spheres(block: CIFBlock, path: Path) -> Ensemble:
         if not all(np.array_equal(column[rows], column[other]) for column in (chains, first, last)):
             raise InputError(f"{path}: model {number} does not have the spheres of model 1")
     names = _component_names(block, path)
+    has_radii = (cif_column(table, "object_radius") != "").any()
     component, copy = zip(*(names.get(chain, (chain, 0)) for chain in chains[rows]), strict=True)
     beads = Beads.of(
         len(rows),
@@ -77,7 +78,7 @@ def _from_spheres(block: CIFBlock, path: Path) -> Ensemble:
         copy=copy,
         first_residue=first[rows],
         last_residue=last[rows],
-        radii=cif_numbers(table, float, path, "object_radius")[rows],
+        radii=cif_numbers(table, float, path, "object_radius")[rows] if has_radii else 0,
     )
     return Ensemble(cif_positions(table, path)[np.array(models)], beads)
 
@@ -104,7 +105,7 @@ def read_particles(path: Path, budget: int) -> Ensemble:
     return replace(found, files=(path,))
 
 
-def _residue_numbers(beads: Beads) -> NDArray[np.intp]:
+def residue_ranks(beads: Beads) -> NDArray[np.intp]:
     """Number the residues, which start where a label changes or the first atom's name recurs."""
     numbers, residue, label, opener = np.empty(len(beads), np.intp), -1, None, ""
     columns = (beads.component, beads.copy, beads.first_residue, beads.residue_name)
@@ -125,7 +126,7 @@ def choose_atoms(beads: Beads, choice: str) -> tuple[NDArray[np.intp], Beads]:
     is_atom = beads.atom_name != ""
     if not is_atom.any():
         return np.arange(len(beads)), beads
-    residue = _residue_numbers(beads)
+    residue = residue_ranks(beads)
     usable = ~np.isin(beads.residue_name, list(WATERS | _SALT))
     usable &= ~np.isin(beads.element, ["H", "D"]) & ~np.char.startswith(beads.atom_name, "Q")
     named = np.isin(beads.atom_name, ATOM_CHOICES[choice])
@@ -162,7 +163,7 @@ def write_model(path: Path, positions: NDArray[np.floating], beads: Beads) -> No
         "id": np.arange(1, len(beads) + 1),
         "type_symbol": np.where(beads.element == "", "C", beads.element),
         "label_alt_id": np.full(len(beads), "."),
-        "pdbx_PDB_ins_code": _insertion_codes(beads),
+        "pdbx_PDB_ins_code": insertion_codes(beads),
         **{f"Cartn_{x}": np.char.mod("%.3f", positions[:, i]) for i, x in enumerate("xyz")},
         "occupancy": np.ones(len(beads)),
         "B_iso_or_equiv": np.char.mod("%.2f", beads.radii),
@@ -171,17 +172,17 @@ def write_model(path: Path, positions: NDArray[np.floating], beads: Beads) -> No
     for scheme in ("label", "auth"):
         columns[f"{scheme}_asym_id"] = chains.astype(str)
         columns[f"{scheme}_seq_id"] = beads.first_residue
-        columns[f"{scheme}_comp_id"] = np.where(is_bead, "UNK", beads.residue_name)
+        columns[f"{scheme}_comp_id"] = np.where(beads.residue_name == "", "UNK", beads.residue_name)
         columns[f"{scheme}_atom_id"] = np.where(is_bead, "CA", beads.atom_name)
     CIFFile({"centre": CIFBlock({"atom_site": CIFCategory(columns)})}).write(path)
 
 
-def _insertion_codes(beads: Beads) -> list[str]:
+def insertion_codes(beads: Beads) -> list[str]:
     """Tell apart the residues, or beads, that share a number."""
     seen: dict[tuple, dict[int, int]] = {}
     codes = []
     labels = zip(beads.component, beads.copy, beads.first_residue, strict=True)
-    for label, residue in zip(labels, _residue_numbers(beads).tolist(), strict=True):
+    for label, residue in zip(labels, residue_ranks(beads).tolist(), strict=True):
         ranks = seen.setdefault(label, {})
         rank = ranks.setdefault(residue, len(ranks))
         codes.append(chr(ord("A") + (rank - 1) % 26) if rank else "?")

@@ -14,6 +14,9 @@ from ensemblage.errors import InputError
 RESIDUE_MASS = 110.0  # Da, the mean of amino acids in proteins
 UNNAMED = "all"  # the component of beads that come without one
 
+# For each component, the names of its residues by number, whether or not they have beads.
+Sequences = Mapping[str, Mapping[int, str]]
+
 
 @dataclass(frozen=True)
 class Beads:
@@ -92,6 +95,8 @@ class Ensemble:
     columns: Mapping[str, NDArray] = field(default_factory=dict)  # per model, such as "score"
     files: tuple[Path, ...] = ()
     in_solution: bool = False  # NMR structures, whose frame means nothing
+    sequences: Sequences = field(default_factory=dict)
+    history: Mapping[str, Any] = field(default_factory=dict)  # how the models were made, as JSON
 
     def models(self, which: Any) -> "Ensemble":
         """Keep some of the models."""

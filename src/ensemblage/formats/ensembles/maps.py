@@ -15,3 +15,10 @@ def write_map(
         file.voxel_size = voxel
         file.header.origin = tuple(origin.tolist())
         file.header.label[0] = "Localisation density, in Da per cubic angstrom"  # not the time
+
+
+def enclosing_level(path: Path, share: float) -> float:
+    """Return the contour of a map that encloses this share of its mass."""
+    values = np.sort(mrcfile.read(path), axis=None)[::-1]
+    mass = np.cumsum(values, dtype=np.float64)
+    return float(values[np.searchsorted(mass, share * mass[-1])])

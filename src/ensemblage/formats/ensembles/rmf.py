@@ -2,8 +2,9 @@
 
 import math
 from collections import Counter, defaultdict
+from collections.abc import Container
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,13 +12,12 @@ from scipy.spatial.transform import Rotation
 
 from ensemblage.errors import InputError
 from ensemblage.formats.ensembles.ensemble import Beads, Ensemble, require_room
+from ensemblage.formats.ensembles.rmf_origin import Values, history, sequence
 from ensemblage.formats.ensembles.rmf_records import MOVING, Records, read_records
 
 _ROOT, _REPRESENTATION = 0, 1  # kinds of node
 _PARTICLES = 0  # the kind of alternative that is made of beads, not of Gaussians
 _FRAMES_AT_ONCE = 1024
-
-Values = defaultdict[str, dict[int, Any]]
 
 
 class _Place(NamedTuple):
@@ -26,6 +26,8 @@ class _Place(NamedTuple):
     molecule: int = -1  # the node that names it
     state: int = 0
     copy: int = 0
+    chain: int = -1  # the node that may hold the sequence
+    residue: int = -1  # the node that names the residue
     residues: tuple[int, ...] = ()
     bodies: tuple[int, ...] = ()  # nodes with a reference frame, outermost first
 
@@ -43,12 +45,14 @@ def _nearest_alternative(node: int, values: Values, resolution: float) -> int:
 
 
 def _descend(place: _Place, node: int, values: Values) -> _Place:
-    molecule, state, copy, residues, bodies = place
+    molecule, state, copy, chain, residue, residues, bodies = place
+    chain = node if node in values["chain id"] else chain
     lone_chain = node in values["chain id"] and molecule not in values["molecule"]
     if lone_chain or node in values["molecule"] or node in values["copy index"]:
         molecule = node
     if node in values["residue index"]:
         residues = (values["residue index"][node],)
+        residue = node if node in values["residue type"] else residue
     elif node in values["residue indexes"]:
         residues = tuple(values["residue indexes"][node])
     elif node in values["first residue index"] and node in values["last residue index"]:
@@ -57,7 +61,7 @@ def _descend(place: _Place, node: int, values: Values) -> _Place:
     if node in values["rotation"] and node in values["translation"]:
         bodies = (*bodies, node)
     state, copy = values["state index"].get(node, state), values["copy index"].get(node, copy)
-    return _Place(node if molecule < 0 else molecule, state, copy, residues, bodies)
+    return _Place(node if molecule < 0 else molecule, state, copy, chain, residue, residues, bodies)
 
 
 def _leaves(records: Records, values: Values, resolution: float) -> dict[int, _Place]:
@@ -103,6 +107,14 @@ def _describe(leaves: dict[int, _Place], records: Records, values: Values) -> Be
     )
 
 
+def _sequences(leaves: dict[int, _Place], beads: Beads, values: Values) -> dict[str, dict]:
+    places, found = list(leaves.values()), {}
+    for (component, _), members in reversed(beads.molecules().items()):  # the first copy wins
+        residues = {places[bead].residue for bead in members} - {-1}
+        found[component] = sequence(places[members[0]].chain, residues, values)
+    return {name: residues for name, residues in reversed(found.items()) if residues}
+
+
 def _gather(records: Records, key: str, nodes: list[int], frames: slice) -> NDArray[np.float64]:
     """Return a key's values (frames, nodes, width); NaN where a node has none."""
     static, missing = records.static.get(key, {}), [np.nan] * MOVING[key]
@@ -139,9 +151,19 @@ def _positions(records: Records, leaves: dict[int, _Place], frames: slice) -> ND
 
 def read_rmf(path: Path, budget: int, resolution: float = 1.0) -> Ensemble:
     """Read every frame, as beads of about `resolution` residues where the file offers a choice."""
-    records = read_records(path, budget)
-    if not records.frames:
+    found = read_frames(path, budget, resolution, None)
+    if found is None:
         raise InputError(f"{path}: the sample is empty; the file has no whole frame")
+    return found
+
+
+def read_frames(
+    path: Path, budget: int, resolution: float, wanted: Container[int] | None
+) -> Ensemble | None:
+    """Read those of the `wanted` frames that the file has, in its order; None if it has none."""
+    records = read_records(path, budget, wanted)
+    if not records.frames:
+        return None
     values: Values = defaultdict(dict)
     for source in (records.static, records.first_frame):
         for name, by_node in source.items():
@@ -151,6 +173,7 @@ def read_rmf(path: Path, budget: int, resolution: float = 1.0) -> Ensemble:
         if not leaves:
             raise ValueError("no particle has coordinates")
         beads = _describe(leaves, records, values)
+        sequences, origin = _sequences(leaves, beads, values), history(records, values)
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"{path}: the molecular hierarchy cannot be used ({error})") from None
     require_room(12 * len(records.frames) * len(leaves), budget, path)
@@ -161,4 +184,4 @@ def read_rmf(path: Path, budget: int, resolution: float = 1.0) -> Ensemble:
             coordinates[frames] = _positions(records, leaves, frames)
         except (ValueError, IndexError) as error:
             raise InputError(f"{path}: a rigid body is not placed in a frame ({error})") from None
-    return Ensemble(coordinates, beads, files=(path,))
+    return Ensemble(coordinates, beads, files=(path,), sequences=sequences, history=origin)

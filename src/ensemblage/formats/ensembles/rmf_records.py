@@ -3,7 +3,8 @@
 import json
 import warnings
 import zlib
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
 from io import BytesIO
@@ -11,15 +12,33 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import fastavro
+import numpy as np
 from fastavro.schema import SchemaParseException
+from numpy.typing import NDArray
 
 from ensemblage.errors import InputError
 from ensemblage.formats.ensembles.ensemble import require_room
-from ensemblage.formats.ensembles.rmf_vectors import SECTIONS, Vectors, scan_vectors
+from ensemblage.formats.ensembles.rmf_vectors import (
+    SCALARS,
+    SECTIONS,
+    Vectors,
+    scan_root,
+    scan_vectors,
+)
+from ensemblage.formats.ensembles.stat_lines import WIDTH
 
 # Keys of the category "physics" that place beads, and the floats in each.
 MOVING = {"coordinates": 3, "translation": 3, "rotation": 4}
-_CATEGORIES = ("physics", "sequence", "alternatives")
+_CATEGORIES = (
+    "physics",
+    "sequence",
+    "alternatives",
+    "provenance",
+    "IMP restraint",
+    "IMP restraint files",
+)
+_STATISTICS = "stat"  # the category in which PMI keeps them, on the root
+_MOST_KEYS = 10**6
 _DAMAGE = (
     ValueError,
     EOFError,
@@ -105,12 +124,45 @@ def _each_record(path: Path) -> Iterator[_Record]:
             yield from _split_block(schema, block.bytes_.getvalue(), block.num_records)
 
 
-def read_records(path: Path, budget: int) -> Records:
-    """Read the keys that describe and place beads."""
-    found, size = Records(), 0
+@contextmanager
+def _reporting_damage(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except (*_DAMAGE, SchemaParseException, MemoryError) as error:
+        raise InputError(f"{path}: not an RMF3 file, or a damaged one ({error})") from None
+
+
+def each_statistics(path: Path) -> Iterator[tuple[dict[str, int], NDArray[np.bytes_]]]:
+    """Yield, for each frame, the place of each statistic and the text of all their values."""
+    categories: dict[int, str] = {}
+    names: dict[str, int] = {}
+    columns, static = np.full((len(SCALARS), 0), -1), np.zeros(0, f"S{WIDTH}")
+    with _reporting_damage(path):
+        for head, _, data, _ in _each_record(path):
+            categories |= {each["id"]: each["name"] for each in head["info"].get("categories", ())}
+            keys = [k for k in head["keys"] if categories.get(k["category"]) == _STATISTICS]
+            if keys := [k for k in keys if k["type"] in SCALARS and 0 <= k["id"] < _MOST_KEYS]:
+                more = max(0, 1 + max(key["id"] for key in keys) - columns.shape[1])
+                columns = np.pad(columns, ((0, 0), (0, more)), constant_values=-1)
+                for key in keys:
+                    place = names.setdefault(key["name"], len(names))
+                    columns[SCALARS.index(key["type"]), key["id"]] = place
+                static = np.append(static, np.zeros(len(names) - len(static), static.dtype))
+            is_frame = "producer" not in head["info"]
+            cells = static.copy() if is_frame else static
+            scan_root(data, columns, cells)
+            if is_frame:
+                yield names, cells
+
+
+def read_records(path: Path, budget: int, wanted: Container[int] | None = None) -> Records:
+    """Read the keys that describe and place beads, in all frames or the `wanted` ones."""
+    found, size, count = Records(), 0, 0
     categories: dict[int, str] = {}
     names: dict[tuple[str, int], str] = {}
-    try:
+    with _reporting_damage(path):
         for head, vectors, data, schema in _each_record(path):
             is_frame = "producer" not in head["info"]
             categories |= {each["id"]: each["name"] for each in head["info"].get("categories", ())}
@@ -120,18 +172,15 @@ def read_records(path: Path, budget: int) -> Records:
             for node in head["nodes"]:
                 name, kind, parents = found.nodes.get(node["id"], (node["name"], node["type"], []))
                 found.nodes[node["id"]] = Node(name, kind, parents + node["parents"])
-            if not (is_frame and found.frames):
+            if not (is_frame and count):
                 values = found.first_frame if is_frame else found.static
                 for key, by_node in _all_values(schema, data).items():
                     if key in names:
                         values.setdefault(names[key], {}).update(by_node)
-            if is_frame:
+            count += is_frame
+            if is_frame and (wanted is None or count - 1 in wanted):
                 frame = {names[k]: each for k, each in vectors.items() if names.get(k) in MOVING}
                 found.frames.append(frame)
                 size += sum(each.nodes.nbytes + each.values.nbytes for each in frame.values())
                 require_room(size, budget, path)
-    except InputError:
-        raise
-    except (*_DAMAGE, SchemaParseException, MemoryError) as error:
-        raise InputError(f"{path}: not an RMF3 file, or a damaged one ({error})") from None
     return found

@@ -1,4 +1,4 @@
-"""Pick the vectors out of the data of an RMF3 record.
+"""Pick the vectors, or the statistics, out of the data of an RMF3 record.
 
 A general Avro decoder makes two Python objects for every bead in every frame, which costs several
 times the whole assessment. This steps over the same encoding and copies the floats.
@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ensemblage.formats.ensembles.stat_lines import copy_cell
 from ensemblage.lanes.jit import inline, kernel
 
 Bytes = NDArray[np.uint8]
@@ -28,6 +29,7 @@ SECTIONS = {
     "vector3s_data": (12, True),
     "vector4s_data": (16, True),
 }
+SCALARS = ("INT", "FLOAT", "STRING")  # the types of the first three sections
 _LAYOUT = np.array(list(SECTIONS.values()))
 
 
@@ -116,3 +118,44 @@ def scan_vectors(block: bytes, start: int) -> tuple[dict[tuple[str, int], Vector
         floats = values[first:last].view("<f4")[:, :width]
         vectors[f"VECTOR{width}", key] = Vectors(labels[first:last, 2].copy(), floats.copy())
     return vectors, end
+
+
+@kernel
+def _scan_root(
+    data: Bytes, layout: NDArray, columns: NDArray, cells: Bytes, starts: NDArray
+) -> None:
+    """Copy the root's strings into their cells, and note where each of its numbers starts."""
+    at = 0
+    for section in range(len(columns)):
+        kind = layout[section, 0]
+        keys, at = _next_item(data, at, 0)
+        while keys >= 0:
+            key, at = _integer(data, at)
+            column = columns[section, key] if 0 <= key < columns.shape[1] else -1
+            nodes, at = _next_item(data, at, 0)
+            while nodes >= 0:
+                node, at = _integer(data, at)
+                end = _skip(data, at, kind)
+                if node == 0 and column >= 0 and end <= len(data):
+                    if kind == _TEXT:
+                        cells[column] = 0
+                        copy_cell(data, _integer(data, at)[1], end, cells[column])
+                    else:
+                        starts[section, column] = at
+                nodes, at = _next_item(data, end, nodes)
+            keys, at = _next_item(data, at, keys)
+
+
+@kernel
+def _integer_at(data: Bytes, at: int) -> int:
+    return _integer(data, at)[0]
+
+
+def scan_root(data: bytes, columns: NDArray[np.int64], cells: NDArray[np.bytes_]) -> None:
+    """Put the root's values in `cells`, as text. `columns` (SCALARS, keys) says where, or is -1."""
+    array, starts = np.frombuffer(data, np.uint8), np.full((2, len(cells)), -1)
+    _scan_root(array, _LAYOUT, columns, cells[:, None].view(np.uint8), starts)
+    for section, column in np.argwhere(starts >= 0).tolist():
+        at = starts[section, column]
+        value = np.frombuffer(data, "<f4", 1, at)[0] if section else _integer_at(array, at)
+        cells[column] = str(value)

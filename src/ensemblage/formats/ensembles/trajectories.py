@@ -33,3 +33,10 @@ def read_trajectory(
     if not parts:
         raise InputError(f"{path}: the sample is empty; the file has no frames")
     return np.concatenate(parts)
+
+
+def write_dcd(path: Path, coordinates: NDArray[np.floating]) -> None:
+    """Write models (frames, particles, 3), in Å."""
+    file = DCDFile()
+    file.set_coord(np.ascontiguousarray(coordinates, np.float32))
+    file.write(path)

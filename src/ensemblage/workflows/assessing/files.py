@@ -3,8 +3,9 @@
 import json
 import re
 import tempfile
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +13,17 @@ import numpy as np
 
 from ensemblage.assessment.clusters import Cluster
 from ensemblage.assessment.distances import Indices, workers
+from ensemblage.assessment.findings import SCORE
 from ensemblage.assessment.result import Assessment
+from ensemblage.formats.ensembles.arrays import write_npz
 from ensemblage.formats.ensembles.atoms import write_model
-from ensemblage.formats.ensembles.ensemble import Beads
+from ensemblage.formats.ensembles.ensemble import Beads, Ensemble, Sequences
 from ensemblage.formats.ensembles.maps import write_map
 from ensemblage.formats.ensembles.sampcon import text_files
 from ensemblage.workflows.output import plain
 
+MODELS = "models.npz"  # in each cluster's folder: its members, as they lie in its maps
+MAPS = "maps.json"  # the name, file and beads of each map
 _LONGEST_NAME = 80  # characters of a user's label in a file name
 
 
@@ -31,6 +36,8 @@ class AssessResult(Assessment):
     model_files: list[Path]  # empty unless each model came in a file of its own
     reading_notes: list[str]
     record: dict[str, Any]  # provenance, and the files written
+    sequences: Sequences = field(default_factory=dict)
+    history: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def notes(self) -> list[str]:
@@ -56,18 +63,50 @@ def _members_table(result: AssessResult, cluster: Cluster) -> str:
     return "model,sample,index_in_sample,is_centre\n" + "".join(rows)
 
 
+def distinct_labels(labels: Iterable[str]) -> list[str]:
+    """Tell labels apart even by file systems to which chains A and a are one name."""
+    taken: dict[str, str] = {}
+    for label in labels:
+        while label.lower() in taken:
+            label += "_"
+        taken[label.lower()] = label
+    return list(taken.values())
+
+
+def _maps(result: AssessResult) -> list[dict[str, Any]]:
+    """Describe the maps, in the order of `densities`. Beads are ranges, with the end left out."""
+    if result.structures is None:
+        return []
+    masks = result.structures.maps or {"all": result.structures.masses > 0}
+    return [
+        {
+            "name": name,
+            "file": f"LPD_{label}.mrc",
+            "beads": np.flatnonzero(np.diff(mask, prepend=0, append=0)).reshape(-1, 2).tolist(),
+        }
+        for (name, mask), label in zip(
+            masks.items(), distinct_labels(map(file_label, masks)), strict=True
+        )
+    ]
+
+
+def _members(result: AssessResult, cluster: Cluster, beads: Beads) -> Ensemble:
+    members = cluster.members
+    columns = {"model": members, "sample": (members >= result.sizes[0]).astype(np.int8)}
+    if SCORE in result.quantities:
+        columns[SCORE] = np.concatenate(result.quantities[SCORE].values)[members]
+    placed = result.placed(cluster).astype(np.float32, copy=False)
+    return Ensemble(placed, beads, columns, sequences=result.sequences, history=result.history)
+
+
 def _write_cluster(result: AssessResult, cluster: Cluster, folder: Path) -> None:
     folder.mkdir()
     (folder / "members.csv").write_text(_members_table(result, cluster))
     if result.beads is None or cluster.centre_coordinates is None:
         return
     write_model(folder / "centre.cif", cluster.centre_coordinates, result.beads)
-    taken: set[str] = set()
-    for name, densities in result.densities(cluster):
-        label = file_label(name)
-        while label.lower() in taken:  # chains A and a are one name to some file systems
-            label += "_"
-        taken.add(label.lower())
+    write_npz(folder / MODELS, _members(result, cluster, result.beads))
+    for about, (_, densities) in zip(_maps(result), result.densities(cluster), strict=True):
         maps = {
             "": densities.pooled,
             "Sample_A": densities.values[0],
@@ -75,14 +114,14 @@ def _write_cluster(result: AssessResult, cluster: Cluster, folder: Path) -> None
         }
         for part, values in maps.items():
             (folder / part).mkdir(exist_ok=True)
-            write_map(folder / part / f"LPD_{label}.mrc", values, densities.origin, densities.voxel)
+            write_map(folder / part / about["file"], values, densities.origin, densities.voxel)
 
 
 def _remove_earlier_results(folder: Path) -> None:
     """Remove the files that an earlier summary lists, so that none of its clusters lingers."""
     with suppress(OSError, ValueError, KeyError, TypeError):
         earlier = json.loads((folder / "summary.json").read_bytes())
-        for name in earlier["files"] if earlier["command"] == "assess" else ():
+        for name in earlier["files"] if earlier["command"] in ("assess", "dock") else ():
             path = folder / name
             if path.resolve().is_relative_to(folder.resolve()) and path.is_file():
                 path.unlink()
@@ -100,6 +139,8 @@ def write_results(result: AssessResult, folder: Path, name: str) -> list[str]:
                 lambda i: _write_cluster(result, result.clusters[i], scratch / f"cluster.{i}"),
                 range(len(result.clusters)),
             )
+        if result.beads is not None and result.clusters:
+            (scratch / MAPS).write_text(json.dumps(_maps(result)) + "\n")
         if result.settings.preset == "sampcon":
             for file, text in text_files(result, file_label(name), result.model_files).items():
                 (scratch / file).write_text(text, encoding="utf-8")
