@@ -1,0 +1,132 @@
+"""What a result says of its own making: protocol, cross-links, and what a depositor must add."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from itertools import product
+from typing import Any
+
+from ensemblage.formats.ihmcif.records import Chain, CrossLinks, Entry, Program, Site, Step
+
+Summary = Mapping[str, Any]
+
+TO_ADD = (
+    "Add the authors, citations, sequence database references, starting models, and any data "
+    "sets and restraints that the entry does not list."
+)
+
+
+def cluster_details(summary: Summary, index: int) -> str:
+    """Say how a cluster's figures are defined."""
+    cluster = summary["clusters"][index]
+    from_centre = summary["preset"] == "sampcon"
+    measure = "mean RMSD to the centre" if from_centre else "RMSF about the mean"
+    return (
+        f"The precision is the {measure}. The centre is the model with the most neighbours. "
+        f"The densities of the two samples correlate at {cluster['density_correlation']:.3f}."
+    )
+
+
+def protocol(
+    summary: Summary, history: Summary
+) -> tuple[str | None, Step | None, Step | None, Step]:
+    """Return the method, and the steps of sampling, filtering and clustering."""
+    ours, assessed = Program("ensemblage", summary["version"]), sum(summary["sizes"])
+    method, sampling, filtering = history.get("method"), None, None
+    selection = history.get("selection")
+    if summary["command"] == "dock":
+        method = "Replica exchange Monte Carlo"
+        sampling = Step(ours, "Rigid-body docking, in independent runs.", 0, None)
+        filtering = Step(
+            ours, "Good-scoring models, thinned by their autocorrelation.", None, assessed
+        )
+    elif "program" in history:
+        details = f"{selection['runs']} independent runs." if selection else None
+        sampling = Step(
+            Program(**history["program"]), details, 0, selection and selection["frames"]
+        )
+    if selection:
+        by = Program("ensemblage", selection["version"])
+        filtering = Step(by, selection["details"], selection["frames"], selection["models"])
+    details = f"Threshold of {summary['cluster_threshold']:.3g} Å. {summary['alignment']}"
+    if part := summary["settings"].get("select"):
+        details += f" The RMSD covers {part}."
+    if selection and selection["models"] != assessed:
+        details += f" {assessed} of the {selection['models']} selected models were used."
+    clustered = sum(sum(cluster["sizes"]) for cluster in summary["clusters"])
+    return method, sampling, filtering, Step(ours, details, assessed, clustered)
+
+
+class _Sites:
+    """Finds residues by the names that cross-links give them."""
+
+    def __init__(self, chains: Sequence[Chain]) -> None:
+        self._places = [
+            {(r.number, r.insertion): place for place, r in enumerate(chain.residues, 1)}
+            for chain in chains
+        ]
+        self._chains = defaultdict(list)
+        for index, chain in enumerate(chains):
+            self._chains[chain.component].append(index)
+        for name, copies in list(self._chains.items()):
+            for copy, index in enumerate(copies):
+                label = chains[index].label
+                self._chains.setdefault(f"{name}.{copy}" if label == name else label, [index])
+
+    def find(self, protein: str, number: int, copies: slice = slice(None)) -> list[Site]:
+        key, chains = (number, ""), self._chains.get(protein, [])[copies]
+        return [Site(i, self._places[i][key]) for i in chains if key in self._places[i]]
+
+
+def crosslinks(
+    summary: Summary, history: Summary, chains: Sequence[Chain]
+) -> tuple[list[CrossLinks], list[str]]:
+    """Return the sets of cross-links that the result knows in full, and notes on them."""
+    sites, sets, notes = _Sites(chains), [], []
+    first = slice(1)  # in PMI's links, a name alone is the first copy
+    for data in history.get("crosslinks", ()):
+        links = [
+            [
+                pair
+                for one, a, other, b in alternatives
+                for pair in product(sites.find(one, a, first), sites.find(other, b, first))
+            ]
+            for alternatives in data.get("links", ())
+        ]
+        details = f"Cross-links of {data['file'] or 'the modelling'}"
+        if lost := links.count([]):
+            notes.append(f"{details}: {lost} join residues that are in no chain, and are left out.")
+        if links := list(filter(None, links)):
+            sets.append(CrossLinks(links, data["length"], data["linker"], details))
+    return sets, notes
+
+
+def notes(summary: Summary, entry: Entry) -> list[str]:
+    """Say what the entry lacks, and what should give its depositor pause."""
+    found = []
+    if not summary["exhaustive"]:
+        found.append("The sampling did not pass the tests, and the entry says so.")
+    remarks = defaultdict(list)
+    for chain in entry.chains:
+        remarks[chain.remark].append(chain.component)
+    for remark, components in remarks.items():
+        if remark:
+            advice = "" if "taken as" in remark else " Give whole sequences with --sequence FASTA."
+            found.append(f"{', '.join(dict.fromkeys(components))}: {remark}{advice}")
+    if any(residue.insertion for chain in entry.chains for residue in chain.residues):
+        found.append("Residues that share a number got insertion codes in their order; check them.")
+    if any("@" in chain.component for chain in entry.chains):
+        found.append("Molecules of several states are written as the chains of one state.")
+    if (entry.beads.atom_name != "").any() and summary["settings"].get("atoms") != "heavy":
+        found.append("The models have only the atoms that were compared; see assess --atoms heavy.")
+    lacking = {
+        "a title (give --title)": not entry.title,
+        "the radii of the beads": not (
+            entry.beads.radii.any() or (entry.beads.atom_name != "").all()
+        ),
+        "the method of sampling": not entry.method,
+        "the restraints": not entry.crosslinks,
+        "the cross-linker": any(not data.linker for data in entry.crosslinks),
+    }
+    if missing := [what for what, lacks in lacking.items() if lacks]:
+        found.append(f"Not known, and so not in the entry: {'; '.join(missing)}.")
+    return found
