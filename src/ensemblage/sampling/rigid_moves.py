@@ -1,0 +1,244 @@
+"""Metropolis moves of rigid bodies, and of the parameters of their links, in every lane at once.
+
+A move turns a group of bodies about one of its own points and shifts it. The opposite move is as
+likely, so poses need no Jacobian, though they are stored as Euler angles.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ensemblage.lanes.calls import invoke
+from ensemblage.lanes.functions import arctan2, exp, log, sincos
+from ensemblage.lanes.geometry import cross, squared
+from ensemblage.lanes.jit import inline, kernel
+from ensemblage.lanes.types import LANES, Lanes, Triple
+from ensemblage.lanes.vector import (
+    Indices,
+    Rows,
+    Sums,
+    load,
+    load_triple,
+    rows,
+    select,
+    spread,
+    sqrt,
+    store,
+    vector,
+)
+from ensemblage.model.complexes import JOINTS, Complex, Groups
+from ensemblage.model.posterior import Batch, Energy
+from ensemblage.model.scene import ENERGY_ONLY, FIRST_LOCAL, Scene, members
+
+TRIES = 40
+"""Proposals each time that a group's turn comes. Two more evaluations are spent on each turn."""
+PARAMETER_TRIES = 8
+
+# The rows of random numbers for one try. The first two are triples.
+_SHIFT, _TURN, _SHIFT_SIZE, _TURN_SIZE, _PIVOT, _JUDGE, _PER_TRY = 0, 1, 6, 7, 8, 9, 10
+
+
+class Criterion(NamedTuple):
+    """What makes a model good."""
+
+    links: Indices
+    """Those that count."""
+    needed: int
+    max_distance: float
+    max_score: float = math.inf
+
+
+class _Work(NamedTuple):
+    distances: Rows
+    ranges: Rows
+    randoms: Rows
+    before: Rows
+    steps: Rows
+    accepted: Rows
+    local: Sums
+    scores: Sums
+    """The energy that the move reaches, and all of it."""
+    inside: Rows
+    scratch: Rows
+
+
+@inline
+def count_satisfied(criterion: Criterion, distances: Rows) -> Lanes:
+    count = spread(0.0)
+    for link in criterion.links:
+        count += select(load(distances, link) < criterion.max_distance, 1.0, 0.0)
+    return count
+
+
+@inline
+def is_good(criterion: Criterion, satisfied: float, score: float) -> bool:
+    return (satisfied >= criterion.needed) & (score <= criterion.max_score)
+
+
+@inline
+def total_energy(scene: Scene, lane: int) -> float:
+    total = 0.0
+    for kind in range(len(scene.energy)):
+        total += scene.energy[kind, lane]
+    return total
+
+
+@inline
+def _axes(state: Rows, row: int) -> tuple[Triple, Triple]:
+    """Return the first two columns of Rz·Ry·Rx."""
+    (sz, cz), (sy, cy) = sincos(load(state, row)), sincos(load(state, row + 1))
+    sx, cx = sincos(load(state, row + 2))
+    x = vector(cz * cy, sz * cy, -sy)
+    return x, vector(cz * sy * sx - sz * cx, sz * sy * sx + cz * cx, cy * sx)
+
+
+@inline
+def _store_angles(state: Rows, row: int, x: Triple, y: Triple) -> None:
+    """Invert `_axes`. The last angle is found from the first, which keeps gimbal lock harmless."""
+    about_z, z = arctan2(x.y, x.x), cross(x, y)
+    sine, cosine = sincos(about_z)
+    store(state, row, about_z)
+    store(state, row + 1, arctan2(-x.z, sqrt(x.x * x.x + x.y * x.y)))
+    store(state, row + 2, arctan2(sine * z.x - cosine * z.y, cosine * y.y - sine * y.x))
+
+
+@inline
+def _turned(point: Triple, turn: Triple) -> Triple:
+    """Rotate about `turn`, whose length is the tangent of half the angle."""
+    sideways = cross(turn, point)
+    return point + (sideways + cross(turn, sideways)) * (2.0 / (1.0 + squared(turn)))
+
+
+@inline
+def _size(random: Lanes) -> Lanes:
+    """Scale a step by 1/7 to 20: mostly small, and now and then out of the basin."""
+    return exp(5.0 * random * random * random - 2.0)
+
+
+@inline
+def _move_group(state: Rows, groups: Groups, group: int, step: Lanes, randoms: Rows) -> None:
+    pivots = members(groups.pivots, group)
+    point = pivots[int(randoms[_PIVOT, 0] * np.float64(len(pivots)))]
+    held, offset = groups.body_of[point] - 1, groups.offsets[point]
+    x, y = _axes(state, JOINTS * held + 3)
+    pivot = load_triple(state, 2 * held) + x * offset[0] + y * offset[1] + cross(x, y) * offset[2]
+    shift = (load_triple(randoms, _SHIFT) - 0.5) * (step * _size(load(randoms, _SHIFT_SIZE)))
+    turn = (load_triple(randoms, _TURN) - 0.5) * (step * _size(load(randoms, _TURN_SIZE)))
+    turn = turn * (1 / groups.arms[group])
+    for body in members(groups.bodies, group):
+        centre, angles = load_triple(state, 2 * (body - 1)), JOINTS * (body - 1) + 3
+        store(state, 2 * (body - 1), pivot + shift + _turned(centre - pivot, turn))
+        x, y = _axes(state, angles)
+        _store_angles(state, angles, _turned(x, turn), _turned(y, turn))
+
+
+@inline
+def _move_parameters(state: Rows, ranges: Rows, step: Lanes, randoms: Rows) -> None:
+    """Step in the logarithms. A parameter that would leave its range stays."""
+    for index in range(len(ranges)):
+        row, size = len(state) - len(ranges) + index, _size(load(randoms, _SHIFT_SIZE + index))
+        value = load(state, row) * exp((load(randoms, index) - 0.5) * step * size)
+        allowed = (value > ranges[index, 0]) & (value < ranges[index, 1])
+        store(state, row, select(allowed, value, load(state, row)))
+
+
+@inline
+def _judge(scene: Scene, criterion: Criterion, work: _Work, random: Lanes) -> Lanes:
+    store(work.scratch, 0, count_satisfied(criterion, work.distances))
+    store(work.scratch, 1, -log(1.0 - random))
+    for lane in range(LANES):
+        local = total_energy(scene, lane)
+        rise = local - work.local[lane]
+        score = work.scores[lane] + rise
+        good = is_good(criterion, work.scratch[0, lane], score)
+        barred = (work.inside[lane] > 0) & (not good)
+        accept = (rise * scene.tempering[0, lane] < work.scratch[1, lane]) & (not barred)
+        work.local[lane] = local if accept else work.local[lane]
+        work.scores[lane] = score if accept else work.scores[lane]
+        work.inside[lane] = np.float32(good) if accept else work.inside[lane]
+        work.scratch[0, lane] = accept
+    return load(work.scratch, 0)
+
+
+@kernel
+def _sweep(
+    energy: Energy,
+    scene: Scene,
+    groups: Groups,
+    criterion: Criterion,
+    work: _Work,
+    tries: Indices,
+) -> None:
+    state, used = scene.state, 0
+    invoke(energy[0], energy[1], scene, ENERGY_ONLY)
+    store(work.scratch, 0, count_satisfied(criterion, work.distances))
+    for lane in range(LANES):
+        work.scores[lane] = score = total_energy(scene, lane)
+        work.inside[lane] = is_good(criterion, work.scratch[0, lane], score)
+    for row in range(len(state)):
+        store(work.before, row, load(state, row))
+    for group in range(len(tries)):
+        scope, step, accepted = FIRST_LOCAL + group, load(work.steps, group), spread(0.0)
+        invoke(energy[0], energy[1], scene, scope)
+        for lane in range(LANES):
+            work.local[lane] = total_energy(scene, lane)
+        for _ in range(tries[group]):
+            randoms = work.randoms[used]
+            used += 1
+            if group < len(groups.arms):
+                _move_group(state, groups, group, step, randoms)
+            else:
+                _move_parameters(state, work.ranges, step, randoms)
+            invoke(energy[0], energy[1], scene, scope)
+            verdict = _judge(scene, criterion, work, load(randoms, _JUDGE))
+            accepted += verdict
+            for row in range(len(state)):
+                kept = select(verdict > 0.0, load(state, row), load(work.before, row))
+                store(state, row, kept)
+                store(work.before, row, kept)
+        store(work.accepted, group, accepted * (1 / tries[group]))
+        invoke(energy[0], energy[1], scene, scope)
+
+
+class RigidMoves:
+    """Moves one batch, each lane under the posterior to the power of its own exponent.
+
+    Once a lane is `inside` the criterion, it refuses any move that would take it out.
+    """
+
+    def __init__(self, posterior: Complex, criterion: Criterion) -> None:
+        self.batch, self.groups = Batch(posterior), posterior.groups
+        self.criterion = criterion
+        ranges = posterior.links.ranges
+        walks = [PARAMETER_TRIES] * bool(np.ptp(ranges, axis=1).any())
+        self.tries = np.array([TRIES] * len(self.groups.arms) + walks, np.int32)
+        """Per turn: each group's, and then that of σ and ψ, unless both are fixed."""
+        self.state, self.distances = self.batch.scene.state, self.batch.nuisance[0][2]
+        self.scores, self.inside = rows(dtype=np.float64), rows()
+        self.accepted = rows(len(self.tries))
+        self._work = _Work(
+            self.distances,
+            ranges,
+            randoms=rows(self.tries.sum(), _PER_TRY),
+            before=rows(posterior.size),
+            steps=rows(len(self.tries)),
+            accepted=self.accepted,
+            local=rows(dtype=np.float64),
+            scores=self.scores,
+            inside=self.inside,
+            scratch=rows(2),
+        )
+
+    def sweep(self, steps: Sums, exponents: Sums | float, rng: np.random.Generator) -> None:
+        """Take every turn, with steps (turns, LANES) in Å. All attributes are then up to date."""
+        batch, work = self.batch, self._work
+        work.steps[:], batch.scene.tempering[:2] = steps, exponents
+        rng.random(out=work.randoms, dtype=np.float32)
+        _sweep(batch.energy, batch.scene, self.groups, self.criterion, work, self.tries)
+
+    def meets(self, criterion: Criterion) -> NDArray[np.bool_]:
+        """Tell which lanes the last sweep left inside some other criterion."""
+        satisfied = (self.distances[criterion.links] < criterion.max_distance).sum(axis=0)
+        return (satisfied >= criterion.needed) & (self.scores <= criterion.max_score)

@@ -1,0 +1,175 @@
+"""`dock`: sample, and if asked enumerate, the poses of rigid bodies under cross-links."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ensemblage.assessment.findings import SCORE
+from ensemblage.assessment.memory import memory_budget, require_memory
+from ensemblage.assessment.pairs import pair_bytes
+from ensemblage.assessment.settings import Settings
+from ensemblage.errors import InputError
+from ensemblage.formats.ensembles.ensemble import Ensemble
+from ensemblage.workflows import output
+from ensemblage.workflows.docking import findings
+from ensemblage.workflows.docking.campaign import Outcome, sample
+from ensemblage.workflows.docking.coverage import Enumeration, enumerate_poses, plan
+from ensemblage.workflows.docking.folder import DockResult, write_folder
+from ensemblage.workflows.docking.job import Job, prepare
+from ensemblage.workflows.docking.options import DockOptions
+
+_BYTES_PER_BEAD = 12 * 6  # of a model: float32 coordinates, and the copies that the tests make
+_OWN_FILES = ("crosslinks.csv", "summary.json")
+
+
+def _provenance(job: Job) -> dict[str, Any]:
+    """Return what travels with the models, for their deposition."""
+    sequences: dict[str, dict[int, str]] = {}
+    for chain in job.chains:
+        plain = [(n, i) for (n, code), i in chain.index_of.items() if not code]
+        sequences.setdefault(chain.component, {}).update({n: chain.residues[i] for n, i in plain})
+    links = {
+        "file": job.posterior.links.data.name,
+        "length": job.options.max_distance,
+        "linker": None,
+        "links": [findings.molecule_pairs(link) for link in job.links],
+    }
+    history = {"method": "Replica exchange Monte Carlo", "crosslinks": [links]}
+    return {"sequences": sequences, "history": history}
+
+
+def _result(job: Job, outcome: Outcome, enumeration: Enumeration | None) -> DockResult:
+    found, provenance = outcome.progress.assessment, _provenance(job)
+    assert found.structures is not None
+    a, b = (
+        Ensemble(
+            coordinates,
+            job.beads,
+            {SCORE: each.scores, "sigma": each.states[:, -2], "psi": each.states[:, -1]},
+            **provenance,
+        )
+        for coordinates, each in zip(
+            np.split(found.structures.coordinates, found.sizes[:1]), outcome.samples, strict=True
+        )
+    )
+    good = np.vstack([each.states for each in outcome.samples])
+    rows = findings.crosslinks(job, good, found.clusters)
+    notes = job.notes + findings.notes(job, good, rows)
+    if enumeration and not enumeration.good:
+        notes.append("No enumerated pose is good; try a finer grid or a larger --max-overlap.")
+    return DockResult(
+        **vars(found),
+        **provenance,
+        beads=job.beads,
+        origins=(np.arange(found.sizes[0]), np.arange(found.sizes[1])),
+        model_files=[],
+        reading_notes=notes,
+        record={},
+        progress=outcome.progress,
+        caveat=findings.rarity(job, outcome.draws),
+        samples=(a, b),
+        crosslinks=rows,
+        parameters=findings.parameters(job, findings.pooled(outcome.draws), good),
+        enumeration=enumeration,
+    )
+
+
+def _account(job: Job, outcome: Outcome) -> dict[str, Any]:
+    """Return the summary's keys on what was modelled, and how it was sampled."""
+    runs, bodies = outcome.runs, []
+    for body in range(job.posterior.bodies.count):
+        own = [chain for chain in job.chains if chain.body == body]
+        bodies.append(
+            {
+                "name": own[0].stem,
+                "file": own[0].path.name,
+                "held": body == 0,
+                "chains": [chain.label for chain in own],
+                "sequences": {chain.label: chain.sequence for chain in own},
+                "molecules": [chain.summary() for chain in own],
+            }
+        )
+    return {
+        "bodies": bodies,
+        "max_distance": job.criterion.max_distance,
+        "criterion": {
+            "links": len(job.criterion.links),
+            "needed": job.criterion.needed,
+            "max_score": job.options.max_score,
+            "share_of_posterior": findings.good_share(outcome.draws),
+        },
+        "sampling": {
+            "iterations": [run.iteration for run in runs],
+            "moves": sum(run.moves for run in runs),
+            "rungs": len(runs[0].heats),
+            "round_trips": [run.round_trips for run in runs],
+            "arrivals": [run.arrivals.min() for run in runs],
+        },
+    }
+
+
+def _claim(folder: Path, sources: Sequence[Path], overwrite: bool) -> None:
+    for source in sources:
+        place = source.resolve()
+        own = place.parent == folder.resolve() and place.name.lower() in _OWN_FILES
+        if own or (place.parent.parent == folder.resolve() and place.name == "centre.cif"):
+            raise InputError(f"{source} is an input, and cannot take results; choose another --out")
+    output.claim_folder(folder, "dock", output.checksums(sources), overwrite=overwrite)
+
+
+def dock(
+    files: Sequence[str | Path],
+    *,
+    crosslinks: str | Path,
+    out: str | Path | None = None,
+    enumerate: bool = False,
+    precision: float | None = None,
+    threshold: float | None = None,
+    step: float | None = None,
+    seed: int | None = None,
+    threads: int | None = None,
+    overwrite: bool = False,
+    progress: Callable[[str], None] = lambda status: None,
+    **dock_options: Any,
+) -> DockResult:
+    """Dock rigid bodies, one per PDB or mmCIF file, under a table of `crosslinks`.
+
+    The first body is held. `dock_options` are the fields of `DockOptions`, such as `max_distance`;
+    the other arguments are those of the command. Files are written only if `out` names a folder.
+    """
+    stopwatch = output.Stopwatch()
+    if isinstance(dock_options.get("protein"), str):
+        dock_options["protein"] = (dock_options["protein"],)
+    options = DockOptions(**dock_options)
+    seed, threads = output.choose_seed(seed), output.choose_threads(threads)
+    settings = Settings("paper", step, threshold, precision, threads=threads, seed=seed)
+    paths = [Path(file) for file in ([files] if isinstance(files, str | os.PathLike) else files)]
+    job = prepare(paths, Path(crosslinks), options)
+    count = 2 * options.models
+    needed = count * len(job.beads) * _BYTES_PER_BEAD + pair_bytes(count)
+    advice = "ask for fewer --models, or a coarser --resolution"
+    require_memory(needed, memory_budget(None), f"{count:,} models", advice)
+    planned = plan(job) if enumerate else None
+    sources = [*paths, Path(crosslinks)]
+    inputs = output.checksums(sources)
+    if out is not None:
+        _claim(Path(out), sources, overwrite)
+
+    outcome, enumeration = sample(job, settings, progress), None
+    if planned:
+        parameters = np.vstack([each.states[:, -2:] for each in outcome.samples])
+        found = outcome.progress.assessment
+        enumeration = enumerate_poses(job, planned, found, np.median(parameters, axis=0), progress)
+    result = _result(job, outcome, enumeration)
+    progress("Writing")
+    files_written = [] if out is None else write_folder(result, Path(out))
+    chosen = asdict(settings) | asdict(job.options) | {"enumerate": enumerate}
+    result.record.update(_account(job, outcome), files=files_written)
+    result.record.update(output.provenance("dock", inputs, chosen, seed, stopwatch))
+    if out is not None:
+        output.write_summary(Path(out), result.summary())
+    return result

@@ -1,0 +1,183 @@
+"""Two independent runs, advanced side by side until their good models pass the tests.
+
+Each run has a random stream of its own and is looked at after fixed numbers of iterations, so the
+result does not depend on the number of threads.
+"""
+
+import math
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ensemblage.assessment.distances import distances_to, evenly_spaced
+from ensemblage.assessment.findings import SCORE
+from ensemblage.assessment.protocol import run_protocol
+from ensemblage.assessment.settings import Settings
+from ensemblage.assessment.stopping import LEAST_INDEPENDENT, Progress, _judge
+from ensemblage.assessment.structures import Structures
+from ensemblage.assessment.thinning import (
+    LANDMARKS,
+    autocorrelation_time,
+    autocorrelation_times,
+    thinned,
+)
+from ensemblage.errors import InputError
+from ensemblage.formats.ensembles.atoms import molecule_names
+from ensemblage.formats.ensembles.selection import identical_copies
+from ensemblage.lanes.vector import Rows, Sums
+from ensemblage.sampling.docking import WARM_UP, DockingRun, Draws
+from ensemblage.workflows.docking.findings import why_none_is_good
+from ensemblage.workflows.docking.job import Job
+
+FIRST_LOOK = 3 * WARM_UP
+GROWTH = 1.5  # of the iterations, from one look to the next
+PATIENCE = 10_000  # iterations without one good model: 20 million moves of each body
+_TRACED_BEADS = 6  # per chain; enough to follow a rigid body
+
+
+class Sample(NamedTuple):
+    """Good models of one run."""
+
+    states: Rows
+    scores: Sums
+
+
+@dataclass(frozen=True)
+class Outcome:
+    progress: Progress
+    samples: list[Sample]
+    """Thinned, as they were assessed."""
+    draws: list[list[Draws]]
+    """Per run and tier."""
+    runs: list[DockingRun]
+
+
+def structures(job: Job, samples: list[Sample], chosen: NDArray[np.intp]) -> Structures:
+    """Place some of the beads. Only those that move count in the RMSD, and get maps."""
+    beads, moving = job.beads[chosen], job.moving[chosen]
+    weights, every = beads.residues_per_bead * moving, np.arange(len(beads))
+    a, b = (job.posterior.place(sample.states, chosen) for sample in samples)
+    copies = [group for group in identical_copies(beads, weights) if moving[group].all()]
+    masks = {name: np.isin(every, own) for name, own in molecule_names(beads).items()}
+    return replace(
+        Structures.from_samples(a, b, weights=weights, masses=beads.masses, copies=copies),
+        radii=beads.radii,
+        components={n: beads.component == n for n in dict.fromkeys(beads.component.tolist())},
+        maps={name: mask for name, mask in masks.items() if moving[mask].any()},
+        alignment="The first body was held, and the RMSD covers the others as they stand.",
+    )
+
+
+def _good(draws: Draws) -> Sample:
+    """Join the chains end to end, so that one that is stuck shows as a long memory."""
+    inside = draws.inside.T
+    return Sample(draws.states.transpose(1, 0, 2)[inside], draws.scores.T[inside])
+
+
+def _shared_time(draws: Draws, features: Rows) -> float:
+    """Return the draws per independent one that the means over all chains imply.
+
+    Chains trade models, so each may forget quickly what the run as a whole remembers.
+    """
+    iterations, chains = draws.inside.shape
+    if not draws.inside.all():
+        return 1.0
+    means = features.reshape(chains, iterations, -1).mean(axis=0, dtype=float)
+    shares = means.var(axis=0) / np.maximum(features.var(axis=0, dtype=float), 1e-12)
+    return float(chains * (shares * [autocorrelation_time(series) for series in means.T]).max())
+
+
+def _memories(job: Job, samples: list[Sample], draws: list[Draws]) -> tuple[float, float]:
+    """Return each run's autocorrelation time, in draws."""
+    chains = [own for own in job.beads.molecules().values() if job.moving[own].any()]
+    traced = np.concatenate([own[evenly_spaced(len(own), _TRACED_BEADS)] for own in chains])
+    models, scores = structures(job, samples, traced), (samples[0].scores, samples[1].scores)
+    every = np.arange(sum(models.sizes))
+    places = distances_to(models.metric, every, evenly_spaced(len(every), LANDMARKS))
+    features = np.split(np.column_stack([places, np.concatenate(scores)]), models.sizes[:1])
+    times = autocorrelation_times(models, models.sizes, [scores])
+    first, second = map(max, times, map(_shared_time, draws, features))
+    return first, second
+
+
+def _assess(
+    job: Job, samples: list[Sample], times: tuple[float, float], settings: Settings
+) -> tuple[Progress, list[Sample]]:
+    independent = min(len(each.scores) / t for each, t in zip(samples, times, strict=True))
+    # Equal sizes, so that a cluster needs the same share of each run.
+    most = min(job.options.models, independent)
+    kept = [thinned(len(each.scores), 1, most) for each in samples]
+    samples = [Sample(s.states[k], s.scores[k]) for s, k in zip(samples, kept, strict=True)]
+    models = structures(job, samples, np.arange(len(job.beads)))
+    found = run_protocol(models, models.sizes, {SCORE: [s.scores for s in samples]}, settings)
+    return _judge(found, times, independent), samples
+
+
+def _doubting(progress: Progress, arrivals: int) -> Progress:
+    """Withhold a pass while the confined chains may merely have stayed where they began."""
+    if arrivals >= LEAST_INDEPENDENT:
+        return progress
+    reason = (
+        f"In one run, free replicas have reached the good models afresh {arrivals} times; "
+        f"{LEAST_INDEPENDENT} are needed to trust that no separate mode was missed."
+    )
+    verdict, reasons = "Sampling is not exhaustive yet.", [reason, *progress.reasons]
+    return replace(progress, status="not yet", verdict=verdict, reasons=reasons)
+
+
+def _advance(runs: list[DockingRun], target: float, deadline: float, threads: int) -> None:
+    interrupted = threading.Event()
+
+    def advance(run: DockingRun, until: float) -> None:
+        while run.iteration < target and not interrupted.is_set():
+            if time.monotonic() > until and run.iteration > 1:
+                return
+            run.advance()
+
+    # Taking turns on one thread, the first run gets half of the time that is left.
+    first_deadline = deadline if threads > 1 else (time.monotonic() + deadline) / 2
+    with ThreadPoolExecutor(min(threads, len(runs))) as pool:
+        try:
+            list(pool.map(advance, runs, (first_deadline, deadline)))
+        finally:
+            interrupted.set()
+
+
+def sample(job: Job, settings: Settings, tell: Callable[[str], None]) -> Outcome:
+    """Sample until the tests pass, the target proves out of reach, or a limit is met."""
+    options = job.options
+    runs = [
+        DockingRun(job.posterior, job.criterion, rng, kept=max(1024, options.models // 4))
+        for rng in np.random.default_rng(settings.seed).spawn(2)
+    ]
+    deadline, limit = time.monotonic() + options.max_time, options.iterations or math.inf
+    target, status = min(FIRST_LOOK, limit), "warming up"
+    while True:
+        tell(f"Sampling to iteration {target:,}: {status}")
+        _advance(runs, target, deadline, settings.threads)
+        last = target >= limit or min(run.iteration for run in runs) < target
+        draws = [run.draws() for run in runs]
+        samples = [_good(tiers[-1]) for tiers in draws]
+        sizes = [len(each.scores) for each in samples]
+        if min(sizes):
+            times = _memories(job, samples, [tiers[-1] for tiers in draws])
+            independent = int(min(size / t for size, t in zip(sizes, times, strict=True)))
+            arrivals = int(min(run.arrivals.min() for run in runs))
+            status = f"{independent:,} of {options.models:,} independent good models a run"
+            if last or (independent >= options.models and arrivals >= LEAST_INDEPENDENT):
+                tell(f"Testing the good models of {target:,} iterations")
+                progress, samples = _assess(job, samples, times, settings)
+                if last or progress.stop:
+                    return Outcome(_doubting(progress, arrivals), samples, draws, runs)
+                status = "the runs do not agree yet"
+        elif last or (target >= PATIENCE and not max(sizes)):
+            raise InputError(why_none_is_good(job, draws, runs[0].iteration, cut_short=last))
+        else:
+            status = "no good models yet"
+        target = min(int(GROWTH * target), limit)

@@ -1,0 +1,158 @@
+"""What the draws say of the links, of σ and ψ, and of the good models' place in the posterior."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ensemblage.assessment.clusters import Cluster
+from ensemblage.assessment.distances import batches, evenly_spaced
+from ensemblage.lanes.vector import Rows
+from ensemblage.model.complexes import JOINTS
+from ensemblage.model.term import Values
+from ensemblage.sampling.docking import Draws
+from ensemblage.workflows.docking.job import Job
+from ensemblage.workflows.docking.links import Link, listing
+
+INTERVAL = 0.95
+SMALL_SHARE = 0.01  # of the posterior; good models rarer than this are not what the data suggest
+_MOST_DRAWS = 4000  # of the posterior, whose links are measured
+_AT_THE_WALL = 0.98  # of the radius
+
+
+def distances(job: Job, states: Rows) -> Rows:
+    """Return (models, links)."""
+    parts = batches(len(states), 2 * len(job.posterior.links.data.pairs))
+    return np.vstack([job.posterior.distances(states[part]) for part in parts])
+
+
+def pooled(draws: Sequence[Sequence[Draws]], tier: int = 0) -> Rows:
+    """Join a tier's states from all runs. Those of the first are draws from the posterior."""
+    return np.vstack([np.vstack(list(tiers[tier].states)) for tiers in draws])
+
+
+def _satisfied(job: Job, states: Rows) -> np.ndarray:
+    """Return, for a bounded number of the states, which of the links that count they satisfy."""
+    some = states[evenly_spaced(len(states), _MOST_DRAWS)]
+    return distances(job, some)[:, job.criterion.links] < job.criterion.max_distance
+
+
+def _spread(values: Values | Rows) -> dict[str, Any]:
+    values = values.astype(float)
+    interval = np.quantile(values, [(1 - INTERVAL) / 2, (1 + INTERVAL) / 2])
+    return {"mean": values.mean(), "sd": values.std(), "interval": interval}
+
+
+def parameters(job: Job, posterior: Rows, good: Rows) -> dict[str, Any]:
+    """Describe σ and ψ over the whole posterior, since choosing good models lowers ψ."""
+    found = {}
+    for column, name in ((-2, "sigma"), (-1, "psi")):
+        if (fixed := getattr(job.options, name)) is None:
+            spreads = _spread(posterior[:, column]), _spread(good[:, column])
+        else:
+            spreads = (_spread(np.array([fixed])),) * 2
+        found[name] = spreads[0] | {"inferred": fixed is None, "in_good_models": spreads[1]}
+    return found
+
+
+def _link_row(link: Link) -> dict[str, Any]:
+    (first, second), *_ = link.record.pairs
+    return {
+        "protein1": first.protein,
+        "residue1": first.residue,
+        "protein2": second.protein,
+        "residue2": second.residue,
+        "label": str(link.record),
+        "line": link.record.line,
+        "pairs": molecule_pairs(link),
+    }
+
+
+def molecule_pairs(link: Link) -> list[list[str | int]]:
+    """List a link's alternatives as component.copy and residue number, twice."""
+    return [
+        [x for c, place in pair for x in (f"{c.component}.{c.copy}", int(c.numbers[place]))]
+        for pair in link.pairs
+    ]
+
+
+def crosslinks(job: Job, good: Rows, clusters: Sequence[Cluster]) -> list[dict[str, Any]]:
+    """Measure each link in the good models, which are in the order of the assessment."""
+    apart, counted = distances(job, good), set(job.criterion.links.tolist())
+    satisfied = apart < job.criterion.max_distance
+    by_cluster = [satisfied[cluster.members].mean(axis=0) for cluster in clusters]
+    return [
+        _link_row(link)
+        | {
+            "counts": index in counted,
+            "satisfied": satisfied[:, index].mean(),
+            "satisfied_by_cluster": [shares[index] for shares in by_cluster],
+            "distance": _spread(apart[:, index]) | {"least": apart[:, index].min()},
+        }
+        for index, link in enumerate(job.links)
+    ]
+
+
+def good_share(draws: Sequence[Sequence[Draws]]) -> float:
+    """Return the posterior probability of a good model, as a product over the tiers."""
+    shares = [
+        np.concatenate([each.eligible[each.inside] for each in tier])
+        for tier in zip(*draws, strict=True)
+    ]
+    return float(np.prod([each.sum() / max(len(each), 1) for each in shares[:-1]]))
+
+
+def rarity(job: Job, draws: Sequence[Sequence[Draws]]) -> str:
+    """Warn, if need be, that the criterion and not the likelihood made the result."""
+    if (share := good_share(draws)) >= SMALL_SHARE:
+        return ""
+    typical = int(np.median(_satisfied(job, pooled(draws)).sum(axis=1)))
+    amount = f"only {100 * share:.1g}%" if share else "too little to measure"
+    return (
+        f"Good models hold {amount} of the posterior, whose usual model satisfies {typical} of the "
+        f"{len(job.criterion.links)} links, so the result stands only if the criterion is right."
+    )
+
+
+def notes(job: Job, good: Rows, rows: Sequence[dict[str, Any]]) -> list[str]:
+    found, radius = [], job.posterior.radius
+    places = good[:, : job.posterior.tree.size].reshape(len(good), -1, JOINTS)[..., :3]
+    if (np.linalg.norm(places, axis=2) > _AT_THE_WALL * radius).any():
+        found.append(f"Good models reach the wall at {radius:g} Å, so --radius shapes the result.")
+    if rare := [
+        f"{link} in {row['satisfied']:.0%}"
+        for link, row in zip(job.links, rows, strict=True)
+        if row["counts"] and row["satisfied"] < 0.5
+    ]:
+        found.append(f"Most good models violate these links; satisfied are {listing(rare)}.")
+    if len(good) < 2 * job.options.models:
+        found.append(
+            f"A limit ended the sampling with {len(good) // 2:,} independent good models a run, "
+            f"of the {job.options.models:,} asked for."
+        )
+    return found
+
+
+def why_none_is_good(
+    job: Job, draws: Sequence[Sequence[Draws]], iterations: int, *, cut_short: bool
+) -> str:
+    """Say how near the best models came, and what to change."""
+    criterion, empty = job.criterion, [not tiers[-1].inside.any() for tiers in draws]
+    text = f"no good models {'at all' if all(empty) else 'in one of the two runs'} "
+    text += f"after {iterations:,} iterations."
+    if all(empty):
+        satisfied = np.vstack([_satisfied(job, pooled(draws, tier)) for tier in range(3)])
+        counts, total = satisfied.sum(axis=1), len(criterion.links)
+        best = min(tier.scores.min() for tiers in draws for tier in tiers)
+        if (most := counts.max()) < criterion.needed:
+            shares = satisfied[counts == most].mean(axis=0)
+            worst = [job.links[criterion.links[i]] for i in np.argsort(shares)[: total - most]]
+            text += (
+                f" The best satisfy {most} of the {total} links below {criterion.max_distance:g} Å,"
+                f" and {criterion.needed} are needed; they mostly violate {listing(worst)}. Check"
+                " those and --max-distance, or allow for false links with"
+                f" --satisfied {most * 100 // total / 100:g}."
+            )
+        if np.isfinite(criterion.max_score):
+            text += f" The best score was {best:.2f}; --max-score is {criterion.max_score:g}."
+    return text + (" A larger --max-time or --iterations may find some." if cut_short else "")
