@@ -50,7 +50,8 @@ def file_kind(path: Path) -> str:
     return next((k for k, magic in _SIGNATURES.items() if re.match(magic, start, re.S)), "text")
 
 
-def _in_numeric_order(path: Path) -> list[tuple[int, str]]:
+def in_numeric_order(path: Path) -> list[tuple[int, str]]:
+    """Sort names so that run2 comes before run10."""
     return [(int(n or -1), rest) for n, rest in re.findall(r"(\d*)(\D*)", path.name, re.ASCII)]
 
 
@@ -79,6 +80,13 @@ class Reader:
         if (path / run_store.NAME).is_file():
             return self._read_file(path / run_store.NAME)
         files = [each for each in path.iterdir() if _MODEL_FILE.fullmatch(each.name)]
+        # Beside rmfs/ lie only the starting models.
+        if (path / "rmfs").is_dir() or (
+            not files and [*path.glob("*/rmfs"), *path.glob("*/*/rmfs")]
+        ):
+            raise InputError(
+                f"{path} holds PMI runs; choose their good models first, with `ensemblage select`"
+            )
         if self.topology:
             files = [file for file in files if not file.samefile(self.topology)]
         if not files:
@@ -86,7 +94,7 @@ class Reader:
         if len(kinds := {file_kind(file): file.name for file in files}) > 1:
             examples = " and ".join(sorted(kinds.values()))
             raise InputError(f"{path}: the folder mixes kinds of files, such as {examples}")
-        files.sort(key=_in_numeric_order)
+        files.sort(key=in_numeric_order)
         first = self._read_file(files[0])
         parts, size = [first], first.coordinates.nbytes
         for file in files[1:]:

@@ -164,10 +164,8 @@ def _text_tables(source: Statistics, fields: Sequence[str]) -> Iterator[Table]:
 
 
 def open_rmf_statistics(path: Path) -> Statistics | None:
-    """Read the names of the fields. Return None if the file has no frame with statistics."""
+    """Read the names of the fields. Return None if the file has no frame."""
     for names, cells in each_statistics(path):
-        if not names:
-            break
         numeric = [name for name, at in names.items() if _is_number(cells[at])]
         return Statistics(path, tuple(names), tuple(numeric), path.name, None)
     return None

@@ -1,0 +1,1 @@
+"""The parts of `select`: finding runs, criteria, frames, and the result folder."""
