@@ -17,6 +17,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ensemblage.errors import InputError
+from ensemblage.formats.nmr.records import (
+    AtomPattern,
+    Records,
+    Shift,
+    ShiftList,
+    Source,
+    StereoAssignment,
+)
 from ensemblage.model.observations import (
     Couplings,
     Dihedrals,
@@ -114,3 +122,22 @@ def stored_problem(contents: Contents, molecule: Molecule) -> Problem:
     )
     sites = tuple(Site(*_frozen(each)) for each in facts["sites"])
     return Problem(molecule, datasets, sites, _frozen(facts["symmetric_chains"]))
+
+
+def stored_shifts(contents: Contents) -> Records:
+    """Return the chemical shifts and stereo declarations of the input files, as they were read."""
+    shifts = tuple(
+        ShiftList(
+            Source(*source),
+            name,
+            convention,
+            tuple(Shift(AtomPattern(*atom), *rest) for atom, *rest in rows),
+            unread,
+        )
+        for source, name, convention, rows, unread in _frozen(contents.facts.get("shifts", []))
+    )
+    stereo = tuple(
+        StereoAssignment(Source(*source), tuple(AtomPattern(*atom) for atom in atoms))
+        for source, atoms in _frozen(contents.facts.get("stereo", []))
+    )
+    return Records(shifts=shifts, stereo=stereo)

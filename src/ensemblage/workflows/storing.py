@@ -38,6 +38,7 @@ def store_result(
     columns = restraints | _violations(problem, fits) | _ends(problem, models[0])
     texts = {name: each.tolist() for name, each in columns.items() if each.dtype == object}
     facts: dict[str, Any] = {"columns": list(columns), "texts": texts}
+    facts |= {"shifts": prepared.records.shifts, "stereo": prepared.records.stereo}
     domains = np.zeros(len(problem.molecule.residues), np.int32)
     for number, residues in enumerate(ensemble.domains, 1):
         domains[residues] = number

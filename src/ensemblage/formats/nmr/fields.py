@@ -139,6 +139,7 @@ def joined(parts: Iterable[Records]) -> Records:
         lists=tuple(each for part in parts for each in part.lists),
         spare_peaks=tuple(each for part in parts for each in part.spare_peaks),
         stereo=tuple(each for part in parts for each in part.stereo),
+        shifts=tuple(each for part in parts for each in part.shifts),
         skipped=tally(note for part in parts for note in part.skipped),
         files=tuple(file for part in parts for file in part.files),
     )

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from functools import lru_cache
 from typing import cast, get_args
 
@@ -10,6 +11,7 @@ from ensemblage.formats.nmr import fields
 from ensemblage.formats.nmr.peaks import Peak, peak_list
 from ensemblage.formats.nmr.records import (
     AtomPattern,
+    CouplingRestraint,
     DihedralRestraint,
     DipolarRestraint,
     DistanceRestraint,
@@ -21,9 +23,11 @@ from ensemblage.formats.nmr.records import (
     RestraintList,
     Selection,
     SequenceResidue,
+    Shift,
     Skipped,
     Source,
 )
+from ensemblage.formats.nmr.shifts import shift, shift_list
 from ensemblage.formats.nmr.star import (
     Frame,
     Row,
@@ -58,9 +62,10 @@ def _read_frame(frame: Frame, file: str) -> Records:
     if frame.category in _BOOKKEEPING:
         return Records()
     if frame.category == "nef_chemical_shift_list":
-        count = len(frame.rows("nef_chemical_shift"))
-        note = Skipped(source, "chemical shifts", "shifts are not restraints", count)
-        return Records(skipped=(note,) if count else ())
+        rows = frame.rows("nef_chemical_shift")
+        note = Skipped(source, "chemical shifts", "shifts are not restraints", len(rows))
+        found = shift_list(source, name, "nef", rows, lambda row: _shift(row, source))
+        return replace(found, skipped=(note,) if rows else ())
     reason = f"{frame.category or 'a frame without sf_category'} is not part of NEF 1.1"
     return Records(skipped=(Skipped(Source(file, entry=frame.name), "saveframes", reason),))
 
@@ -115,6 +120,11 @@ def _atom(row: Row, position: int | str, source: Source) -> Selection:
     )
 
 
+def _shift(row: Row, source: Source) -> Shift:
+    (atom,) = _atom({f"{tag}_1": value for tag, value in row.items()}, 1, source)
+    return shift(atom, required(row, "value", source), row.get("value_uncertainty"), assigned=True)
+
+
 def _limits(row: Row, source: Source) -> tuple[float | None, float | None]:
     return optional_number(row, "lower_limit", source), optional_number(row, "upper_limit", source)
 
@@ -159,10 +169,22 @@ def _dipolar(row: Row, source: Source) -> DipolarRestraint:
     )
 
 
+def _scalar(row: Row, source: Source) -> CouplingRestraint:
+    return CouplingRestraint(
+        source,
+        tuple(_atom(row, position, source) for position in (1, 2, 3, 4)),
+        fields.number(required(row, "target_value", source), source, "coupling"),
+        optional_number(row, "target_value_uncertainty", source),
+        factor(row, "weight", source),
+    )
+
+
 _LISTS: dict[str, tuple[Kind, Callable[[Row, Source], Restraint]]] = {
     "nef_distance_restraint_list": ("distance", _distance),
     "nef_dihedral_restraint_list": ("dihedral", _dihedral),
     "nef_rdc_restraint_list": ("rdc", _dipolar),
+    # NEF 1.1 has no list of scalar couplings, but lets a program add frames under its own name.
+    "ensemblage_j_coupling_restraint_list": ("j_coupling", _scalar),
 }
 
 

@@ -13,6 +13,7 @@ import pynmrstar
 from ensemblage.errors import InputError
 from ensemblage.formats.nmr.records import (
     AtomPattern,
+    CouplingRestraint,
     DihedralRestraint,
     DipolarRestraint,
     DistanceRestraint,
@@ -20,6 +21,7 @@ from ensemblage.formats.nmr.records import (
     Restraint,
     RestraintList,
     SequenceResidue,
+    ShiftList,
     Source,
 )
 from ensemblage.version import __version__
@@ -30,13 +32,14 @@ Row = dict[str, Any]
 _UNNAMED_CHAIN = "A"
 # Each medium gets a tensor residue, numbered from here, by which its lists are known as one.
 _FIRST_TENSOR = 9001
+_ISOTOPES = {"H": 1, "C": 13, "N": 15, "F": 19, "P": 31}
 _SHIFT_TAGS = ("chain_code", "sequence_code", "residue_name", "atom_name", "value")
 
 
 def write_nef(
     path: Path, records: Records, *, comment: str = "", created: datetime | None = None
 ) -> None:
-    """Write a sequence, links, and distance, dihedral and RDC lists with IUPAC or NEF names.
+    """Write a sequence, links, shifts and lists of restraints, with IUPAC or NEF names.
 
     `comment` heads the file. A fixed `created` makes the file the same each time.
     """
@@ -44,9 +47,9 @@ def write_nef(
         raise InputError(f"{path}: NEF needs a sequence")
     names = {(each.chain, each.number, each.insertion): each.name for each in records.sequence}
     media = list(dict.fromkeys(each.medium for each in records.lists if each.kind == "rdc"))
-    shifts = _frame("nef_chemical_shift_list", "none", {})
-    shifts.add_loop(_loop("nef_chemical_shift", [], _SHIFT_TAGS))  # Mandatory, even if empty.
-    frames = [_molecular_system(records, names), shifts]
+    # A list of shifts is mandatory, even if it is empty.
+    shifts = records.shifts or (ShiftList(Source(""), "none", "nef", ()),)
+    frames = [_molecular_system(records, names), *(_shift_list(each, names) for each in shifts)]
     frames += [_restraint_list(each, names, media) for each in records.lists]
     if len({frame.name.lower() for frame in frames}) < len(frames):
         raise InputError(f"{path}: two lists of one kind would have the same name")
@@ -132,6 +135,20 @@ def _atom_columns(atoms: Iterable[AtomPattern], names: Mapping[Any, str], source
     return columns
 
 
+def _shift_list(found: ShiftList, names: Mapping[Any, str]) -> pynmrstar.Saveframe:
+    rows = []
+    for atom, value, error, _ in found.shifts:
+        columns = _atom_columns([atom], names, found.source)
+        element = (atom.name or "")[:1]
+        row = {tag.removesuffix("_1"): each for tag, each in columns.items()}
+        row |= {"value": value, "value_uncertainty": error}
+        isotope = _ISOTOPES.get(element)
+        rows.append(row | {"element": element if isotope else None, "isotope_number": isotope})
+    frame = _frame("nef_chemical_shift_list", found.name, {})
+    frame.add_loop(_loop("nef_chemical_shift", rows, _SHIFT_TAGS))
+    return frame
+
+
 def _restraint_list(
     found: RestraintList, names: Mapping[Any, str], media: list[str | None]
 ) -> pynmrstar.Saveframe:
@@ -155,8 +172,9 @@ def _restraint_list(
     if found.kind == "rdc" and found.medium is not None:
         tags["tensor_sequence_code"] = _FIRST_TENSOR + media.index(found.medium)
         tags["tensor_residue_name"] = "TNSR"
-    frame = _frame(f"nef_{found.kind}_restraint_list", found.name, tags)
-    frame.add_loop(_loop(f"nef_{found.kind}_restraint", rows))
+    category = f"{'ensemblage' if found.kind == 'j_coupling' else 'nef'}_{found.kind}_restraint"
+    frame = _frame(f"{category}_list", found.name, tags)
+    frame.add_loop(_loop(category, rows))
     return frame
 
 
@@ -168,6 +186,11 @@ def _options_and_values(restraint: Restraint) -> tuple[list[tuple[AtomPattern, .
             options = [atoms for pair in restraint.alternatives for atoms in product(*pair)]
         case DihedralRestraint() if restraint.atoms:
             options = list(product(*restraint.atoms))
+        case CouplingRestraint() if len(restraint.atoms) == 4:
+            return list(product(*restraint.atoms)), {
+                "target_value": restraint.value,
+                "target_value_uncertainty": restraint.error,
+            }
         case DipolarRestraint():
             return list(product(*restraint.atoms)), {
                 "target_value": restraint.value,
@@ -176,8 +199,8 @@ def _options_and_values(restraint: Restraint) -> tuple[list[tuple[AtomPattern, .
             }
         case _:
             raise InputError(
-                f"{restraint.source}: NEF's restraint lists cannot hold scalar couplings, "
-                "intensities, or angles that are given by name alone"
+                f"{restraint.source}: NEF's restraint lists cannot hold intensities, or angles "
+                "and scalar couplings that are not given by four atoms"
             )
     return options, {
         "target_value": restraint.target,

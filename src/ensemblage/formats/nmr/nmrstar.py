@@ -20,9 +20,11 @@ from ensemblage.formats.nmr.records import (
     Restraint,
     RestraintList,
     Selection,
+    Shift,
     Skipped,
     Source,
 )
+from ensemblage.formats.nmr.shifts import shift, shift_list
 from ensemblage.formats.nmr.star import (
     Frame,
     Row,
@@ -74,6 +76,8 @@ def _read_frame(frame: Frame, assembly: Assembly, file: str) -> Iterator[Records
         if rows and (category in _LOOPS or category == "dist_constraint"):
             yield _restraint_list(frame, category, name, assembly, source)
         elif category in _UNREAD:
+            if category == "atom_chem_shift":
+                yield shift_list(source, name, "iupac", rows, partial(_shift, assembly, source))
             note = _UNREAD[category]
         elif _LOST.fullmatch(category):
             note = ("restraints", "the file says that they were lost in its conversion")
@@ -128,6 +132,14 @@ def _atom(
     else:
         name = required(row, f"atom_id{side}", source).upper()
     return (locate(assembly, row, side, source)._replace(name=name),)
+
+
+def _shift(assembly: Assembly, source: Source, row: Row) -> Shift:
+    (atom,) = _atom(assembly, "iupac", row, "", source)
+    value, code = required(row, "val", source), row.get("ambiguity_code")
+    if code not in (None, "1", "2", "3"):
+        raise InputError(f"{source}: the shift may belong to any of several unrelated atoms")
+    return shift(atom, value, row.get("val_err"), assigned=code == "1")
 
 
 def _distance_of(

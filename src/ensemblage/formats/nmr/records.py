@@ -174,6 +174,25 @@ class RestraintList:
     A cos²(θ + phase) + B cos(θ + phase) + C, where θ is the dihedral of the four atoms."""
 
 
+class Shift(NamedTuple):
+    """A chemical shift, in ppm."""
+
+    atom: AtomPattern
+    value: float
+    error: float | None
+    assigned: bool
+    """Whether a name such as HB2 means that atom, and not either of its pair."""
+
+
+class ShiftList(NamedTuple):
+    source: Source
+    name: str
+    convention: Convention
+    shifts: tuple[Shift, ...]
+    unread: int = 0
+    """Rows without a value, or not assigned to one atom or group of a numbered residue."""
+
+
 class Skipped(NamedTuple):
     """Something in the input that is not used."""
 
@@ -205,3 +224,5 @@ class Records:
     """The path and format of each file that was read."""
     numbered: bool = True
     """False if the sequence came without residue numbers (FASTA) and was counted from 1."""
+    shifts: tuple[ShiftList, ...] = ()
+    """They are kept for deposition, and also listed in `skipped`."""

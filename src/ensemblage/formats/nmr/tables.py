@@ -76,6 +76,7 @@ class _Scanner:
         self.rows: list[cyana.Row] = []
         self.predictions: list[tuple[list[str], list[tuple[Source, list[str]]]]] = []
         self.spectra: list[Records] = []
+        self.shift_rows: list[list[str]] = []
         self.stereo: list[StereoAssignment] = []
         self.notes: list[Skipped] = []
         self.strays: list[tuple[Source, str]] = []
@@ -190,6 +191,7 @@ class _Scanner:
             return len(words) == last.dimensions
         elif xeasy.SHIFT.fullmatch(line):
             self.found.shifts.update([xeasy.shift_atom(words)])
+            self.shift_rows.append(words)
             self.table = "shifts"
         else:
             return False
@@ -292,5 +294,6 @@ class _Scanner:
             )
         own = Records(lists=assemble(entries), stereo=tuple(self.stereo), skipped=tuple(self.notes))
         predictions = (talos.read_talos(*table) for table in self.predictions)
-        found.records = fields.joined([own, *predictions, *self.spectra])
+        shifts = xeasy.read_shifts(self.shift_rows, self.file)
+        found.records = fields.joined([own, *predictions, *self.spectra, shifts])
         return found

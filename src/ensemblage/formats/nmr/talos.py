@@ -1,6 +1,7 @@
 """Backbone angles that TALOS, TALOS+ or TALOS-N predicted from chemical shifts (pred.tab)."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
+from dataclasses import replace
 
 from ensemblage.errors import InputError
 from ensemblage.formats.nmr import fields
@@ -9,9 +10,11 @@ from ensemblage.formats.nmr.records import (
     DihedralRestraint,
     Records,
     RestraintList,
+    Shift,
     Skipped,
     Source,
 )
+from ensemblage.formats.nmr.shifts import shift, shift_list
 from ensemblage.molecule.residue_names import ONE_LETTER
 
 # The range is this many of TALOS's standard deviations either way.
@@ -21,10 +24,11 @@ DEVIATIONS = 2.0
 LEAST_HALF_WIDTH = 20.0
 _TRUSTED = ("GOOD", "STRONG", "GENEROUS")
 _DOUBTED = ("NONE", "WARN", "DYN", "BAD", "NEW", "AMBIGUOUS")
+_SHIFT_COLUMNS = ["RESID", "RESNAME", "ATOMNAME", "SHIFT"]
 _NEEDED = {"RESID", "RESNAME", "PHI", "PSI", "DPHI", "DPSI", "CLASS"}
 
 
-def read_talos(columns: list[str], rows: Iterable[tuple[Source, list[str]]]) -> Records:
+def read_talos(columns: list[str], rows: Sequence[tuple[Source, list[str]]]) -> Records:
     """Return the trusted predictions of a table whose VARS line named these columns."""
     restraints, notes = [], []
     for source, words in rows:
@@ -48,9 +52,26 @@ def read_talos(columns: list[str], rows: Iterable[tuple[Source, list[str]]]) -> 
             dihedral = DihedralRestraint(source, (), residue, angle, centre)
             restraints.append(fields.with_range(dihedral, centre - half, centre + half))
     if not restraints:
-        return Records(skipped=fields.tally(notes))
+        return replace(_shifts(columns, rows), skipped=fields.tally(notes))
     first = restraints[0].source
     found = RestraintList(
         first, fields.stem(first.file), "dihedral", "iupac", tuple(restraints), "talos"
     )
     return Records(lists=(found,), skipped=fields.tally(notes))
+
+
+def _shifts(columns: list[str], rows: Sequence[tuple[Source, list[str]]]) -> Records:
+    """Read TALOS's input. Its predicted and adjusted shifts have further columns."""
+    if columns != _SHIFT_COLUMNS or not rows:
+        return Records()
+
+    def read(row: tuple[Source, list[str]]) -> Shift:
+        source, words = row
+        if len(words) != len(columns):
+            raise InputError(f"{source}: the row does not fit the VARS line")
+        code, letter, name, value = words
+        residue = *fields.residue_code(code, source), ONE_LETTER.get(letter, letter)
+        return shift(AtomPattern(None, *residue, name), value, None, assigned=False)
+
+    file = rows[0][0].file
+    return shift_list(Source(file), fields.stem(file), "iupac", rows, read)

@@ -6,7 +6,8 @@ from typing import NamedTuple
 from ensemblage.errors import InputError
 from ensemblage.formats.nmr import cyana, fields
 from ensemblage.formats.nmr.peaks import Peak, peak_list
-from ensemblage.formats.nmr.records import Records, Selection, Skipped, Source
+from ensemblage.formats.nmr.records import Records, Selection, Shift, Skipped, Source
+from ensemblage.formats.nmr.shifts import shift, shift_list
 
 _NUMBER = rf" {fields.NUMBER}"
 # Number, positions, colour, type, volume; then error, method, a spare field and the assignment.
@@ -47,6 +48,15 @@ def numbered_peak(match: re.Match[str], source: Source) -> NumberedPeak:
 def shift_atom(words: list[str]) -> tuple[str, Selection]:
     """Return the assignment number and the atom of a line that matched `SHIFT`."""
     return words[0], cyana.atom(words[4], None, words[3])
+
+
+def read_shifts(rows: list[list[str]], file: str) -> Records:
+    """Return the shifts of lines that matched `SHIFT`. Only `atom stereo` assigns their pairs."""
+
+    def read(words: list[str]) -> Shift:
+        return shift(shift_atom(words)[1][0], words[1], words[2], assigned=False)
+
+    return shift_list(Source(file), fields.stem(file), "cyana", rows, read)
 
 
 def resolve(spectrum: Spectrum, atoms: dict[str, Selection] | None) -> Records:

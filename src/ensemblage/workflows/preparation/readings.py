@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -126,8 +126,11 @@ def _used(
         )
 
 
-def _convention(found: RestraintList, patterns: Counter[AtomPattern], ledger: Ledger) -> Convention:
-    """Judge by β methylenes: XPLOR has HB1 and HB2, where the others have HB2 and HB3."""
+def judge_names(convention: Convention, patterns: Iterable[AtomPattern]) -> tuple[Convention, str]:
+    """Return the names' convention, and the sign of it if it is not the format's own.
+
+    XPLOR's β methylenes have HB1 and HB2, where the others have HB2 and HB3.
+    """
     names: dict[tuple[str | None, int | None], set[str | None]] = {}
     for pattern in patterns:
         names.setdefault(pattern[:2], set()).add(pattern.name)
@@ -135,16 +138,21 @@ def _convention(found: RestraintList, patterns: Counter[AtomPattern], ledger: Le
     ones = sum("HB1" in each and "HB3" not in each for each in names.values())
     threes = sum("HB3" in each and "HB1" not in each for each in names.values())
     glycine_one = any("HA1" in each for each in names.values())
-    convention: Convention = found.convention
     if ones > max(2 * threes, 1) and convention != "xplor":
-        convention, sign = "xplor", "HB1 and HB2 for methylene protons"
-    elif glycine_one and convention != "xplor" and (threes > ones or convention == "cyana"):
-        convention, sign = "dyana", "HA1 and HA2 in glycine"
-    elif threes > max(2 * ones, 1) and convention == "xplor":
-        convention, sign = "dyana" if glycine_one else "cyana", "HB2 and HB3 for methylene protons"
-    else:
-        return convention
-    ledger.notes.append(f"{found.name}: read with {convention.upper()} names, as it has {sign}.")
+        return "xplor", "HB1 and HB2 for methylene protons"
+    if glycine_one and convention != "xplor" and (threes > ones or convention == "cyana"):
+        return "dyana", "HA1 and HA2 in glycine"
+    if threes > max(2 * ones, 1) and convention == "xplor":
+        return "dyana" if glycine_one else "cyana", "HB2 and HB3 for methylene protons"
+    return convention, ""
+
+
+def _convention(found: RestraintList, patterns: Counter[AtomPattern], ledger: Ledger) -> Convention:
+    convention, sign = judge_names(found.convention, patterns)
+    if sign:
+        ledger.notes.append(
+            f"{found.name}: read with {convention.upper()} names, as it has {sign}."
+        )
     return convention
 
 

@@ -1,0 +1,201 @@
+"""`export`: a finished result as files for deposition, viewers and other programs."""
+
+import warnings
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, get_args
+
+from ensemblage.errors import InputError
+from ensemblage.formats import result_file
+from ensemblage.workflows import output
+from ensemblage.workflows.exporting.options import Format
+from ensemblage.workflows.preparation.options import Files, as_paths
+from ensemblage.workflows.stored import COMMANDS, open_run, read_summary
+
+DEFAULT_FOLDER = "export"
+"""Within the result's own."""
+_INTEGRATIVE = ("assess", "dock")
+
+
+@dataclass(frozen=True)
+class Exported:
+    """The result of `export`."""
+
+    folder: Path
+    files: list[Path]
+    """Those that this call wrote."""
+    notes: list[str]
+    """What was left out or changed, and what a deposition still needs."""
+    summary: dict[str, Any]
+    """What summary.json holds."""
+
+    @property
+    def converged(self) -> bool:
+        return bool(self.summary["converged"])
+
+    def __repr__(self) -> str:
+        return f"<Exported to {self.folder}: {', '.join(path.name for path in self.files)}>"
+
+
+def export(
+    result: Path | str,
+    out: Path | str | None = None,
+    *,
+    formats: Sequence[Format] | Format = (),
+    shifts: Files = (),
+    draws: int | None = None,
+    sequence: Files = (),
+    title: str | None = None,
+    unconverged: bool = False,
+    overwrite: bool = False,
+) -> Exported:
+    """Export the result folder of `infer`, `anneal`, `assess` or `dock`.
+
+    The arguments are those of the command. Without `formats`, it writes the deposition set.
+    """
+    stopwatch, result = output.Stopwatch(), Path(result)
+    folder = result / DEFAULT_FOLDER if out is None else Path(out)
+    source, shifts, sequence = read_summary(result), as_paths(shifts), as_paths(sequence)
+    asked = [formats] if isinstance(formats, str) else list(formats)
+    chosen = _chosen_formats(result, source["command"], asked, shifts, draws, sequence, title)
+    converged = bool(source.get("converged", source.get("exhaustive")))
+    if "deposition" in chosen and not (converged or unconverged):
+        advice = "--unconverged writes the deposition files all the same, marked as such."
+        lines = [f"{result} did not converge, so it is not fit to deposit.", *source["reasons"]]
+        raise InputError("\n  ".join([*lines, advice]))
+    run = open_run(result) if source["command"] in COMMANDS else None
+    origin = output.checksums([result / (result_file.NAME if run else "summary.json")])
+    given = output.checksums([*shifts, *sequence])
+    earlier = _claim(folder, result, origin, overwrite)
+
+    # Nothing replaces an earlier file until everything has been written.
+    with TemporaryDirectory(prefix=".partial.", dir=folder) as name:
+        scratch = Path(name)
+        if run:
+            from ensemblage.workflows.exporting.nmr import WRITERS, Request
+
+            request = Request(run, scratch, shifts, title, draws)
+            for each in chosen:
+                WRITERS[each](request)
+            notes = list(dict.fromkeys(request.notes))
+        else:
+            notes = _integrative(result, scratch, source, sequence, title)
+        names = sorted(p.relative_to(scratch) for p in scratch.rglob("*") if p.is_file())
+        kept = _make_way(folder, names, earlier, origin, [*shifts, *sequence], overwrite)
+        for each_name in names:
+            (folder / each_name).parent.mkdir(parents=True, exist_ok=True)
+            (scratch / each_name).replace(folder / each_name)
+
+    written = {n.as_posix(): output.checksums([folder / n])[0]["sha256"] for n in names}
+    settings = {"formats": chosen, "draws": draws, "title": title, "unconverged": unconverged}
+    summary = {"converged": converged, "verdict": source["verdict"], "notes": notes}
+    summary |= {"exported": source["command"], "files": kept | written, "further_inputs": given}
+    summary |= output.provenance("export", origin, settings, source["seed"], stopwatch)
+    output.write_summary(folder, summary)
+    return Exported(folder, [folder / each for each in names], notes, output.plain(summary))
+
+
+def _chosen_formats(
+    result: Path,
+    command: str,
+    asked: list[Format],
+    shifts: list[Path],
+    draws: int | None,
+    sequence: list[Path],
+    title: str | None,
+) -> list[Format]:
+    """An option that would have no effect is refused, since its user expects one."""
+    if command not in (*COMMANDS, *_INTEGRATIVE):
+        raise InputError(
+            f"{result} holds results of `{command}`; those of infer, anneal, assess and dock can "
+            "be exported"
+        )
+    every: list[Format] = [each for each in get_args(Format) if each != "all"]
+    if unknown := [each for each in asked if each not in get_args(Format)]:
+        raise InputError(f"the format {unknown[0]!r} is none of {', '.join(get_args(Format))}")
+    if command in _INTEGRATIVE:
+        if shifts or draws is not None or set(asked) - {"deposition", "all"}:
+            raise InputError(
+                f"a result of `{command}` is exported whole; --format, --draws and --shifts are "
+                "for those of infer and anneal"
+            )
+        return ["deposition"]
+    if sequence:
+        raise InputError(f"a result of `{command}` holds its sequence, so takes no --sequence")
+    if command == "anneal":
+        if "arviz" in asked:
+            raise InputError("annealed models are not posterior draws, which is what ArviZ takes")
+        every.remove("arviz")
+    implied: list[Format] = ["dcd"] if draws is not None else []
+    if shifts or title is not None or not (asked or implied):
+        implied.append("deposition")
+    return [each for each in every if each in (*asked, *implied) or "all" in asked]
+
+
+def _claim(
+    folder: Path, result: Path, origin: list[dict[str, str]], overwrite: bool
+) -> dict[str, Any]:
+    """Return the summary of an earlier export into the folder, if there was one."""
+    if folder.is_file():
+        raise InputError(f"{folder} is a file; --out names a folder")
+    earlier: dict[str, Any] = {}
+    with suppress(InputError):
+        earlier = read_summary(folder)
+    if earlier.get("command", "export") != "export":
+        raise InputError(
+            f"{folder} holds results of `{earlier['command']}`, which an export would spoil; "
+            f"choose another --out, such as {result / DEFAULT_FOLDER}"
+        )
+    output.claim_folder(folder, "export", origin, overwrite=overwrite)
+    return earlier
+
+
+def _make_way(
+    folder: Path,
+    names: list[Path],
+    earlier: dict[str, Any],
+    origin: list[dict[str, str]],
+    inputs: list[Path],
+    overwrite: bool,
+) -> dict[str, str]:
+    """Refuse to replace what the user made or edited, and return the earlier files that stay."""
+    paths = {
+        name: folder / name for name in (*earlier.get("files", ()), *map(Path.as_posix, names))
+    }
+    present = {
+        name: path
+        for name, path in paths.items()
+        if path.is_file() and path.resolve().is_relative_to(folder.resolve())
+    }
+    untouched = {
+        name: digest
+        for name, digest in earlier.get("files", {}).items()
+        if name in present and output.checksums([present[name]])[0]["sha256"] == digest
+    }
+    for name in sorted(present.keys() & {each.as_posix() for each in names}):
+        if not overwrite and name not in untouched:
+            raise InputError(
+                f"{present[name]} is not as `export` left it; choose another --out, or pass "
+                "--overwrite"
+            )
+    if earlier.get("inputs") == origin:
+        return {name: digest for name, digest in earlier["files"].items() if name in present}
+    # The files of another calculation would pass for this one's.
+    for name in untouched:
+        if not any(map(present[name].samefile, inputs)):
+            present[name].unlink()
+    return {}
+
+
+def _integrative(
+    result: Path, out: Path, summary: dict[str, Any], sequences: list[Path], title: str | None
+) -> list[str]:
+    from ensemblage.workflows.exporting.integrative import export_integrative
+
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        export_integrative(result, out, summary, sequences=sequences, title=title)
+    return [str(each.message) for each in caught if each.category is UserWarning]

@@ -1,0 +1,63 @@
+"""Models as PDB, and draws as DCD with a topology."""
+
+import re
+from pathlib import Path
+from string import ascii_letters, digits
+
+import numpy as np
+from biotite.structure import AtomArrayStack
+from biotite.structure.io.pdb import PDBFile
+from biotraj import DCDTrajectoryFile
+
+from ensemblage.errors import InputError
+from ensemblage.molecule.molecule import Molecule
+from ensemblage.workflows.exporting.chains import further_bonds
+from ensemblage.workflows.output import write_text
+from ensemblage.workflows.stored import Run
+from ensemblage.workflows.structures import as_atoms
+
+UNCONVERGED = "NOT CONVERGED: do not rely on these models or their spread."
+
+_LARGEST_B = 999.99  # Å², which fills its columns: a spread of 6.2 Å.
+_CHAIN_LETTERS = ascii_letters[26:] + ascii_letters[:26] + digits
+
+
+def pdb_chains(molecule: Molecule) -> dict[str, str]:
+    """Keep each chain's name if it is one letter or digit, and otherwise choose a free one."""
+    names = list(dict.fromkeys(residue.chain for residue in molecule.residues))
+    if len(names) > len(_CHAIN_LETTERS):
+        raise InputError(f"a PDB file cannot hold {len(names)} chains; use ensemble.cif")
+    free = (letter for letter in _CHAIN_LETTERS if letter not in names)
+    return {name: name if re.fullmatch("[A-Za-z0-9]", name) else next(free) for name in names}
+
+
+def _pdb_atoms(run: Run, models: int | None) -> AtomArrayStack:
+    molecule, letters = run.molecule, pdb_chains(run.molecule)
+    for residue in molecule.residues:
+        if len(residue.name) > 3 or not -999 <= residue.number <= 9999:
+            raise InputError(f"a PDB file has no room for {residue.label}; use ensemble.cif")
+    atoms = as_atoms(molecule, run.models[:models], run.spread)
+    atoms.chain_id = np.array([letters[molecule.residues[i].chain] for i in molecule.residue_of])
+    atoms.b_factor = np.minimum(atoms.b_factor, _LARGEST_B)
+    return atoms
+
+
+def write_pdb(path: Path, run: Run, notes: list[str], models: int | None = None) -> None:
+    """Write the models of ensemble.cif, or the first so many. Atoms count from 1 in each."""
+    file = PDBFile()
+    file.set_structure(_pdb_atoms(run, models))
+    head = ["EXPDTA    SOLUTION NMR", *[f"REMARK   3 {UNCONVERGED}"] * (not run.converged)]
+    links = [f"CONECT{a + 1:5}{b + 1:5}" for a, b in further_bonds(run.molecule)]
+    write_text(path, "\n".join([*head, *file.lines, *links, "END"]) + "\n")
+    notes += [
+        f"In PDB files and viewer scripts, chain {name} is called {letter}."
+        for name, letter in pdb_chains(run.molecule).items()
+        if name != letter
+    ]
+
+
+def write_draws(path: Path, run: Run, count: int | None) -> None:
+    blocks = run.blocks(count)
+    with DCDTrajectoryFile(str(path), "w") as file:
+        for block in blocks:
+            file.write(block)

@@ -1,0 +1,77 @@
+"""The formats in which a result of `infer` or `anneal` can be exported."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from ensemblage.formats.nmr.nef_writer import write_nef
+from ensemblage.formats.result_file import stored_shifts
+from ensemblage.workflows.exporting import coordinates, viewers
+from ensemblage.workflows.exporting.entry import write_entry
+from ensemblage.workflows.exporting.options import Format
+from ensemblage.workflows.exporting.restraints import restraint_records
+from ensemblage.workflows.exporting.shifts import shift_lists
+from ensemblage.workflows.output import write_text
+from ensemblage.workflows.stored import Run
+
+
+@dataclass(frozen=True)
+class Request:
+    run: Run
+    folder: Path
+    shifts: Sequence[Path]
+    title: str | None
+    draws: int | None
+    notes: list[str] = field(default_factory=list)
+
+
+def _deposition(request: Request) -> None:
+    run, notes = request.run, request.notes
+    shifts = shift_lists(run.molecule, stored_shifts(run.contents), request.shifts, notes)
+    records = replace(restraint_records(run, notes), shifts=shifts)
+    comment = "" if run.converged else coordinates.UNCONVERGED
+    write_nef(request.folder / "nmr_data.nef", records, comment=comment)
+    write_entry(request.folder / "coordinates.cif", run, request.title)
+    residues = run.molecule.residues
+    if any(residue.gap for residue in residues):
+        notes.append("A chain has a gap, whose residues the sequence lacks; give the wwPDB all.")
+    for chain in dict.fromkeys(residue.chain for residue in residues):
+        if not re.fullmatch("[A-Za-z0-9]{1,4}", chain):
+            notes.append(f"The wwPDB will want another name for chain {chain}.")
+
+
+def _pdb(request: Request) -> None:
+    coordinates.write_pdb(request.folder / viewers.MODELS, request.run, request.notes)
+
+
+def _dcd(request: Request) -> None:
+    coordinates.write_pdb(request.folder / "topology.pdb", request.run, request.notes, models=1)
+    coordinates.write_draws(request.folder / "draws.dcd", request.run, request.draws)
+
+
+def _arviz(request: Request) -> None:
+    # HDF5 takes longer to import than the other formats take to write.
+    from ensemblage.workflows.exporting.traces import write_traces
+
+    write_traces(request.folder / "draws.nc", request.run)
+
+
+def _pymol(request: Request) -> None:
+    _pdb(request)
+    write_text(request.folder / "view.pml", viewers.pymol_script(request.run))
+
+
+def _chimerax(request: Request) -> None:
+    _pdb(request)
+    write_text(request.folder / "view.cxc", viewers.chimerax_script(request.run))
+
+
+WRITERS: dict[Format, Callable[[Request], None]] = {
+    "deposition": _deposition,
+    "pdb": _pdb,
+    "dcd": _dcd,
+    "arviz": _arviz,
+    "pymol": _pymol,
+    "chimerax": _chimerax,
+}

@@ -1,0 +1,190 @@
+"""A stored problem as the records that the NEF writer takes: the restraints as they were used."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from ensemblage.formats.ihmcif.spelling import word
+from ensemblage.formats.nmr.records import (
+    AtomPattern,
+    CouplingRestraint,
+    DihedralRestraint,
+    DipolarRestraint,
+    DistanceRestraint,
+    Link,
+    Linking,
+    Records,
+    Restraint,
+    RestraintList,
+    Selection,
+    SequenceResidue,
+    Source,
+)
+from ensemblage.model.observations import (
+    Couplings,
+    Dihedrals,
+    DipolarCouplings,
+    Distances,
+    Measurements,
+    Problem,
+)
+from ensemblage.molecule.molecule import Molecule
+from ensemblage.workflows.exporting.chains import further_bonds, polymers
+from ensemblage.workflows.exporting.naming import Names, atom_pattern
+from ensemblage.workflows.stored import Run
+
+_SOURCE = Source("result")
+_DECIMALS = 4
+_ORIGINS = {
+    "hydrogen bonds": "hbond",
+    "disulfides": "disulfide_bond",
+    "metal sites": "metal_coordination",
+}
+
+
+def restraint_records(run: Run, notes: list[str]) -> Records:
+    """Return the sequence, links and restraints. What NEF cannot hold as it was goes in `notes`."""
+    molecule, problem = run.molecule, run.problem
+    ends, rows = _Ends(problem), {row["name"]: row for row in run.summary["datasets"]}
+    lists = []
+    for data, name in zip(
+        problem.datasets, distinct_words(d.name for d in problem.datasets), strict=True
+    ):
+        if isinstance(data, Distances) and data.model == "intensity":
+            lengths = (data.target / rows[data.name]["gamma"]["mean"]) ** (-1 / 6)
+            data = replace(data, model="target", target=lengths)
+            notes.append(f"{data.name}: its intensities are written as calibrated distances.")
+        lists.append(_restraint_list(data, name, ends))
+    notes += [
+        f"{name} is not in the NEF file, which has no place for a likelihood of your own."
+        for name, row in rows.items()
+        if row["kind"] == "custom"
+    ]
+    if any(each.kind == "j_coupling" for each in lists):
+        notes.append(
+            "NEF 1.1 has no list for scalar couplings, so they are in frames that only ensemblage "
+            "reads; upload their original file as well."
+        )
+    if ends.unnamed:
+        notes.append(
+            f"NEF has no name for {len(ends.unnamed)} of the pseudoatoms, such as the centre of an "
+            "unassigned methyl group; their protons are written instead, which loosens the limits."
+        )
+    if unused := sum(each["skipped"] + each["unmatched"] for each in run.summary["lists"]):
+        notes.append(f"{unused:,} restraints that the calculation did not use are left out.")
+    links = [
+        Link(_SOURCE, *(atom_pattern(molecule, atom) for atom in bond))
+        for bond in further_bonds(molecule)
+    ]
+    return Records(tuple(_sequence(molecule)), tuple(links), tuple(lists))
+
+
+def distinct_words(names: Iterable[str]) -> list[str]:
+    """Spell names so that they can name saveframes, whose case does not count."""
+    found: dict[str, str] = {}
+    for name in names:
+        spelled, count = word(name), 1
+        while spelled.lower() in found:
+            count += 1
+            spelled = f"{word(name)}_{count}"
+        found[spelled.lower()] = spelled
+    return list(found.values())
+
+
+def _sequence(molecule: Molecule) -> Iterator[SequenceResidue]:
+    residue_of, names = molecule.residue_of, molecule.atom_names
+    closing = {
+        frozenset((residue_of[atom], names[atom]) for atom in bond)
+        for bond in further_bonds(molecule)
+    }
+    linkings: dict[int, Linking] = {}
+    for chain in polymers(molecule).values():
+        linkings |= dict.fromkeys(chain, "middle") | {chain[0]: "start", chain[-1]: "end"}
+        linkings |= {i: "break" for i, j in pairwise(chain) if molecule.residues[j].gap}
+        if {(chain[0], "N"), (chain[-1], "C")} in closing:
+            linkings[chain[0]] = linkings[chain[-1]] = "cyclic"
+        if len(chain) == 1:
+            linkings[chain[0]] = "single"
+    for index, each in enumerate(molecule.residues):
+        bonded = each.name == "CYS" and "HG" not in molecule.residue_atoms[index]
+        removed = sorted({*each.removed, *["HG"] * bonded})
+        variant = (*(f"-{name}" for name in removed), *(f"+{name}" for name in each.added))
+        identity = each.chain, each.number, each.name, each.insertion
+        yield SequenceResidue(_SOURCE, *identity, variant, linkings.get(index, "single"), each.cis)
+
+
+class _Ends:
+    """Names the points of distances."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.molecule, self.names = problem.molecule, Names(problem.molecule)
+        self.sites = dict(enumerate(problem.sites, len(self.molecule.atom_names)))
+        self.unnamed: set[int] = set()
+
+    def selection(self, points: Iterable[int]) -> Selection:
+        fixed, floating, centres = set[int](), set[int](), list[AtomPattern]()
+        for point in points:
+            if not (site := self.sites.get(point)):
+                fixed.add(point)
+            elif len(site.atoms) > 1 and (centre := self.names.pseudoatom(site)):
+                centres.append(centre)
+            else:
+                (floating if site.pairing >= 0 else fixed).update(site.atoms)
+                self.unnamed.update([point] * (len(site.atoms) > 1))
+        return (*self.names.cover(fixed), *self.names.cover(floating, True), *centres)
+
+    def alternatives(self, pairs: list[list[int]]) -> tuple[tuple[Selection, Selection], ...]:
+        """Factor pairs into products of two groups, which hold each pair once."""
+        partners: dict[int, set[int]] = defaultdict(set)
+        for first, second in pairs:
+            partners[first].add(second)
+        products: dict[frozenset[int], list[int]] = defaultdict(list)
+        for first, seconds in partners.items():
+            products[frozenset(seconds)].append(first)
+        return tuple((self.selection(a), self.selection(sorted(b))) for b, a in products.items())
+
+
+def _numbers(*columns: np.ndarray) -> list[list[float | None]]:
+    rows = np.column_stack(columns).round(_DECIMALS)
+    return [[None if np.isnan(value) else value for value in row] for row in rows.tolist()]
+
+
+def _distances(data: Distances, name: str, ends: _Ends) -> RestraintList:
+    target, upper, potential = data.target, data.upper, "log-harmonic"
+    if data.model != "target":
+        # Such a target played no part, except to stand in for a missing upper limit.
+        target, upper = np.full(len(data), np.nan), np.where(np.isnan(upper), target, upper)
+        potential = "undefined"
+    groups = np.split(data.pairs, data.starts[1:-1])
+    restraints = tuple(
+        DistanceRestraint(_SOURCE, ends.alternatives(pairs.tolist()), *numbers)  # type: ignore[arg-type]
+        for pairs, numbers in zip(groups, _numbers(target, data.lower, upper), strict=True)
+    )
+    origin = _ORIGINS.get(data.name, "unknown") if data.model == "link" else "noe"
+    return RestraintList(_SOURCE, name, "distance", "nef", restraints, origin, potential)
+
+
+def _restraint_list(data: Measurements, name: str, ends: _Ends) -> RestraintList:
+    if isinstance(data, Distances):
+        return _distances(data, name, ends)
+    assert isinstance(data, Dihedrals | Couplings | DipolarCouplings)
+    named = [tuple((atom_pattern(ends.molecule, a),) for a in row) for row in data.atoms.tolist()]
+    restraints: tuple[Restraint, ...]
+    if isinstance(data, Dihedrals):
+        limits = _numbers(*np.degrees(data.centre + np.outer([0, -1, 1], data.half_width)))
+        restraints = tuple(
+            DihedralRestraint(_SOURCE, atoms, None, None, target, lower, upper)
+            for atoms, (target, lower, upper) in zip(named, limits, strict=True)
+        )
+        return RestraintList(_SOURCE, name, "dihedral", "nef", restraints)
+    values = zip(named, data.value.round(_DECIMALS).tolist(), strict=True)
+    if isinstance(data, Couplings):
+        restraints = tuple(CouplingRestraint(_SOURCE, *each) for each in values)
+        return RestraintList(_SOURCE, name, "j_coupling", "nef", restraints, None, "parabolic")
+    restraints = tuple(DipolarRestraint(_SOURCE, *each) for each in values)
+    return RestraintList(
+        _SOURCE, name, "rdc", "nef", restraints, "measured", "parabolic", data.medium
+    )

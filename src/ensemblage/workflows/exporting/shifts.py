@@ -1,0 +1,169 @@
+"""Put the user's chemical shifts on the molecule's atoms, under NEF's names."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from ensemblage.errors import InputError
+from ensemblage.formats.nmr import fields
+from ensemblage.formats.nmr.recognise import read_file
+from ensemblage.formats.nmr.records import AtomPattern, Records, Shift, ShiftList
+from ensemblage.molecule.molecule import Molecule
+from ensemblage.molecule.names import AtomSelection, exchanged, select_atoms, with_equivalents
+from ensemblage.workflows.exporting.naming import Names, pattern
+from ensemblage.workflows.exporting.restraints import distinct_words
+from ensemblage.workflows.preparation.layout import same_residue
+from ensemblage.workflows.preparation.ledger import counted, listed
+from ensemblage.workflows.preparation.readings import judge_names
+
+_MOST_FOREIGN, _MOST_FOREIGN_SHARE = 3, 0.02
+"""Of shifts whose residue has no such atom. Other numbering gives more, even of backbone shifts."""
+
+
+class _MisfitError(InputError):
+    """A list is of another molecule, or is numbered differently."""
+
+
+def shift_lists(
+    molecule: Molecule, stored: Records, files: Sequence[Path], notes: list[str]
+) -> tuple[ShiftList, ...]:
+    """Match the shifts of these files, or else the `stored` ones of the calculation's inputs."""
+    given = fields.joined(read_file(path).records for path in files)
+    if files and not any(each.shifts for each in given.shifts):
+        raise InputError(
+            f"{listed(map(str, files))}: there are no chemical shifts in NEF, NMR-STAR 3, XEASY "
+            "(.prot) or TALOS form"
+        )
+    matcher = _Matcher(molecule)
+    declared = {
+        selection.pairing
+        for _, patterns in (*stored.stereo, *given.stereo)
+        for atom in patterns
+        for residue in matcher.residues(atom)
+        if (selection := select_atoms(molecule, residue, atom.name or "", "cyana"))
+    }
+    lists = []
+    for found in given.shifts or stored.shifts:
+        try:
+            lists.append(matcher.match(found, declared, notes))
+        except _MisfitError as error:
+            if files:
+                raise
+            notes.append(f"{error} The list is left out; --shifts can give another.")
+    lists = [each for each in lists if each.shifts]
+    if not lists:
+        notes.append("There are no chemical shifts, which the wwPDB requires; add --shifts FILE.")
+    names = distinct_words(each.name for each in lists)
+    return tuple(each._replace(name=name) for each, name in zip(lists, names, strict=True))
+
+
+class _Matcher:
+    def __init__(self, molecule: Molecule) -> None:
+        self.molecule, self.names = molecule, Names(molecule)
+        self.chains = {residue.chain for residue in molecule.residues}
+        self.order: dict[object, int] = {
+            (each.chain, each.number, each.insertion): index
+            for index, each in enumerate(molecule.residues)
+        }
+        self.numbered: dict[tuple[int | None, str], list[int]] = {}
+        for index, residue in enumerate(molecule.residues):
+            self.numbered.setdefault((residue.number, residue.insertion), []).append(index)
+
+    def residues(self, atom: AtomPattern) -> list[int]:
+        """Without a chain code, a number means its residue in every chain."""
+        found = self.numbered.get((atom.number, atom.insertion), [])
+        return [i for i in found if atom.chain in (None, self.molecule.residues[i].chain)]
+
+    def match(self, found: ShiftList, declared: set[int], notes: list[str]) -> ShiftList:
+        molecule, shifts = self.molecule, found.shifts
+        where = found.source._replace(file=Path(found.source.file).name)
+        codes = {each.atom.chain for each in shifts}
+        if len(codes) == len(self.chains) == 1:
+            shifts = tuple(each._replace(atom=each.atom._replace(chain=None)) for each in shifts)
+        convention, _ = judge_names(found.convention, (each.atom for each in shifts))
+        placed: list[tuple[AtomSelection, Shift]] = []
+        verbatim, outside, foreign = [], [], []
+        for shift in shifts:
+            atom, residues = shift.atom, self.residues(shift.atom)
+            named = [
+                index
+                for index in residues
+                if not atom.residue_name
+                or same_residue(atom.residue_name, molecule.residues[index].name)
+            ]
+            if len({molecule.residues[index].name for index in named}) > 1:
+                raise _MisfitError(f"{where}: without a chain code, {atom} fits several residues.")
+            selections = (select_atoms(molecule, i, atom.name or "", convention) for i in named)
+            chosen = [with_equivalents(molecule, each) for each in selections if each]
+            if convention == "nef" and self._is_nef(atom, chosen):
+                verbatim += [
+                    shift._replace(atom=pattern(molecule, i, atom.name or "")) for i in named
+                ]
+            else:
+                placed += [(each, shift) for each in chosen]
+            if not chosen:
+                (foreign if residues else outside).append(str(atom))
+        inside = len(shifts) - len(outside)
+        if shifts and (
+            inside == len(foreign)
+            or len(foreign) > max(_MOST_FOREIGN, _MOST_FOREIGN_SHARE * inside)
+        ):
+            raise _MisfitError(
+                f"{where}: {len(foreign) + len(outside):,} of {len(shifts):,} shifts name atoms "
+                f"that the molecule lacks ({listed(foreign + outside)}); is it numbered otherwise?"
+            )
+        kept, clashing = self._once_each(placed)
+        for what, lost in (
+            ("on residues that the models lack", outside),
+            ("on atoms that their residues lack", foreign),
+            ("that give an atom a second, different value", clashing),
+        ):
+            if lost:
+                notes.append(
+                    f"{where}: left out {counted(len(lost), 'shift')} {what} ({listed(lost)})."
+                )
+        if found.unread:
+            rows = counted(found.unread, "row")
+            notes.append(f"{where}: left out {rows} without a value or a single assignment.")
+        named_anew = self._named(kept, declared)
+        ordered = sorted([*verbatim, *named_anew], key=lambda each: self.order[each.atom[:3]])
+        return ShiftList(found.source, found.name, "nef", tuple(ordered))
+
+    def _is_nef(self, atom: AtomPattern, chosen: list[AtomSelection]) -> bool:
+        """Whether a name is a wildcard or an x or y of NEF's, or else the atom's own."""
+        if not chosen:
+            return False
+        own = [self.molecule.atom_names[each] for each in chosen[0].atoms]
+        return atom.name in own or not set("%xy").isdisjoint(atom.name or "")
+
+    def _once_each(
+        self, placed: list[tuple[AtomSelection, Shift]]
+    ) -> tuple[dict[int, tuple[bool, Shift]], list[str]]:
+        """Give each atom its shift. That of a group yields to those of its members."""
+        kept: dict[int, tuple[bool, Shift]] = {}
+        sizes: dict[int, int] = {}
+        clashing = []
+        for selection, shift in sorted(placed, key=lambda each: len(each[0].atoms)):
+            atoms, size = selection.atoms, len(selection.atoms)
+            if taken := [atom for atom in atoms if atom in kept]:
+                if sizes[taken[0]] == size and kept[taken[0]][1].value != shift.value:
+                    clashing.append(str(shift.atom))
+                continue
+            kept |= dict.fromkeys(atoms, (selection.assigned and shift.assigned, shift))
+            sizes |= dict.fromkeys(atoms, size)
+        return kept, clashing
+
+    def _named(self, kept: dict[int, tuple[bool, Shift]], declared: set[int]) -> Iterator[Shift]:
+        molecule = self.molecule
+        groups: dict[tuple[object, ...], list[int]] = {}
+        for atom, (assigned, shift) in sorted(kept.items()):
+            pairing = molecule.pairing_halves.get(atom, (-1, 0))[0]
+            (twin,) = exchanged(molecule, AtomSelection((atom,), pairing=pairing))
+            degenerate = twin in kept and kept[twin][1][1:3] == shift[1:3]
+            # NEF's x and y are unassigned whatever is declared.
+            known = assigned or (pairing in declared and not shift.assigned)
+            key = molecule.residue_of[atom], shift.value, shift.error, not (known or degenerate)
+            groups.setdefault(key, []).append(atom)
+        for (*_, floating), atoms in groups.items():
+            shift = kept[atoms[0]][1]
+            for atom in self.names.cover(atoms, bool(floating)):
+                yield shift._replace(atom=atom, assigned=True)
