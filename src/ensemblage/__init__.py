@@ -1,18 +1,36 @@
 """Macromolecular structures from experimental data, with honest uncertainty.
 
 Each command is a function of the same name. They load on first use, so importing is instant.
+Given a folder as `out`, those that analyse something also write report.html there.
 """
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ensemblage.errors import InputError
 from ensemblage.version import __version__
 
-_HOMES = {
+if TYPE_CHECKING:
+    from ensemblage.assessment.stopping import check_exhaustive
+    from ensemblage.report.figures import plot
+    from ensemblage.workflows.anneal import anneal
+    from ensemblage.workflows.assess import assess
+    from ensemblage.workflows.check import check
+    from ensemblage.workflows.cross_validate import cross_validate
+    from ensemblage.workflows.dock import dock
+    from ensemblage.workflows.errors import error_distribution, pool_errors
+    from ensemblage.workflows.export import export
+    from ensemblage.workflows.fetch import fetch
+    from ensemblage.workflows.infer import infer
+    from ensemblage.workflows.kalman import kalman
+    from ensemblage.workflows.preparation.options import InputOptions
+    from ensemblage.workflows.select import select
+    from ensemblage.workflows.simulate import simulate
+    from ensemblage.workflows.stored import Run, open_run
+
+_COMMANDS = {
     "anneal": "workflows.anneal",
     "assess": "workflows.assess",
-    "check_exhaustive": "assessment.stopping",
     "check": "workflows.check",
     "cross_validate": "workflows.cross_validate",
     "dock": "workflows.dock",
@@ -22,18 +40,56 @@ _HOMES = {
     "infer": "workflows.infer",
     "kalman": "workflows.kalman",
     "pool_errors": "workflows.errors",
-    "open_run": "workflows.stored",
     "select": "workflows.select",
     "simulate": "workflows.simulate",
 }
+_HOMES = _COMMANDS | {
+    "InputOptions": "workflows.preparation.options",
+    "Run": "workflows.stored",
+    "check_exhaustive": "assessment.stopping",
+    "open_run": "workflows.stored",
+    "plot": "report.figures",
+}
 
-__all__ = ["InputError", "__version__", *_HOMES]
+__all__ = [
+    "InputError",
+    "InputOptions",
+    "Run",
+    "__version__",
+    "anneal",
+    "assess",
+    "check",
+    "check_exhaustive",
+    "cross_validate",
+    "dock",
+    "error_distribution",
+    "export",
+    "fetch",
+    "infer",
+    "kalman",
+    "open_run",
+    "plot",
+    "pool_errors",
+    "select",
+    "simulate",
+]
 
 
-def __getattr__(name: str) -> Any:
+def _load(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'ensemblage' has no attribute {name!r}")
-    return getattr(import_module(f"ensemblage.{_HOMES[name]}"), name)
+    found = getattr(import_module(f"ensemblage.{_HOMES[name]}"), name)
+    if name in _COMMANDS:
+        from ensemblage.report.folder import with_report
+
+        found = with_report(found)
+        found.__module__ = __name__  # Where a pool of processes will look for it.
+    globals()[name] = found
+    return found
+
+
+if not TYPE_CHECKING:  # A type checker would take it as leave for any name at all.
+    __getattr__ = _load
 
 
 def __dir__() -> list[str]:

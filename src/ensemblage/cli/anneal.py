@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
 
+import ensemblage
 from ensemblage.cli.inputs import DEFAULT_OPTIONS, Inputs
 from ensemblage.cli.main import NOT_CONVERGED
 
@@ -62,11 +63,10 @@ def anneal(
     from ensemblage.cli.progress import live_status
 
     with live_status() as progress:
-        from ensemblage.workflows import anneal as workflow
-
-        result = workflow.anneal(**arguments, progress=progress)
+        result = ensemblage.anneal(**arguments, progress=progress)
     _show(result.summary)
-    print(f"\nWrote {out}: ensemble.cif, mean.cif, energy_rmsd.svg, summary.json")
+    print(f"\nWrote {out}: ensemble.cif, mean.cif, statistics.txt, summary.json")
+    print(f"Start with {out / 'report.html'}")
     return 0 if result.converged else NOT_CONVERGED
 
 

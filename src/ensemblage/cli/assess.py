@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
+import ensemblage
 from ensemblage.cli.main import NOT_CONVERGED
 from ensemblage.workflows.assessing.options import ModelOptions
 
@@ -78,8 +79,8 @@ def assess(
     b
         Sample B, from independent runs. Without it, a folder of infer is split by its runs.
     out
-        The folder for summary.json, cluster members, centres and maps. Without it, the result is
-        only printed.
+        The folder for report.html, summary.json, cluster members, centres and maps. Without it,
+        the result is only printed.
     scores
         A score file for each sample, in the order of its models. Lower is better.
     columns
@@ -113,9 +114,11 @@ def assess(
     """
     arguments = dict(locals())
     arguments |= asdict(arguments.pop("options"))
-    from ensemblage.workflows import assess as workflow
-
-    result = workflow.assess(**arguments)
+    result = ensemblage.assess(**arguments)
     _print(result)
-    print(f"Wrote {out}" if out else "No files were written; name a folder with --out.")
+    print(
+        f"Wrote {out}; start with {out / 'report.html'}"
+        if out
+        else "No files were written; name a folder with --out."
+    )
     return 0 if result.exhaustive else NOT_CONVERGED

@@ -3,6 +3,7 @@
 import sys
 from pathlib import Path
 
+import ensemblage
 from ensemblage.cli.inputs import DEFAULT_OPTIONS, Inputs
 from ensemblage.cli.main import BAD_INPUT
 
@@ -27,7 +28,7 @@ def check(
     models
         A PDB or mmCIF file with one model or many.
     out
-        A folder for summary.json.
+        A folder for report.html and summary.json.
     seed
         For the draws of the nuisance parameters.
     threads
@@ -37,18 +38,19 @@ def check(
     """
     from ensemblage.cli.tables import show_fit, show_reading
     from ensemblage.lanes.jit import on_compiling
-    from ensemblage.workflows import check as workflow
     from ensemblage.workflows.output import choose_threads
     from ensemblage.workflows.preparation.ledger import by_reason
 
     choose_threads(threads)
     with on_compiling(lambda: print("Compiling, on this first run only…", file=sys.stderr)):
-        checked = workflow.check(
+        checked = ensemblage.check(
             files, models=models, out=out, inputs=inputs, seed=seed, overwrite=overwrite
         )
     show_reading(checked.summary)
     if models is not None:
         show_fit(checked.summary)
+    if out is not None:
+        print(f"Wrote {out / 'report.html'}")
     for line in (*by_reason(checked.prepared.faults), *checked.prepared.hints):
         print(f"ensemblage: {line}", file=sys.stderr)
     return BAD_INPUT if checked.prepared.faults else 0

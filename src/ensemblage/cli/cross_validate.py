@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
+import ensemblage
 from ensemblage.cli.inputs import DEFAULT_OPTIONS, Inputs
 
 
@@ -56,11 +57,9 @@ def cross_validate(
     from ensemblage.cli.progress import live_status
 
     with live_status() as progress:
-        from ensemblage.workflows import cross_validate as workflow
-
-        result = workflow.cross_validate(**arguments, progress=progress)
+        result = ensemblage.cross_validate(**arguments, progress=progress)
     _show(result.summary)
-    print(f"\nWrote {out}: cross_validation.svg, summary.json")
+    print(f"\nWrote {out / 'report.html'} and summary.json")
     return 0
 
 

@@ -2,13 +2,8 @@
 
 from pathlib import Path
 
+import ensemblage
 from ensemblage.cli.inputs import DEFAULT_OPTIONS, Inputs
-
-_VERDICTS = {
-    "lognormal": "The lognormal fits better",
-    "gaussian": "The Gaussian fits better",
-    "neither": "Neither fits clearly better",
-}
 
 
 def errors(
@@ -34,7 +29,7 @@ def errors(
     topology
         For DCD and XTC, a PDB or mmCIF file of the same atoms.
     out
-        A folder for potential.json, errors.svg and summary.json.
+        A folder for potential.json, report.html and summary.json.
     seed
         Accepted as by every command; nothing here is random.
     threads
@@ -44,12 +39,11 @@ def errors(
     """
     from ensemblage.cli.progress import live_status
     from ensemblage.cli.tables import show_reading
-    from ensemblage.workflows.errors import error_distribution
     from ensemblage.workflows.output import choose_threads
 
     choose_threads(threads)
     with live_status():
-        summary = error_distribution(
+        summary = ensemblage.error_distribution(
             files, models=models, topology=topology, out=out, inputs=inputs, overwrite=overwrite
         ).summary
     show_reading(summary)
@@ -65,8 +59,9 @@ def errors(
     ):
         fit = summary[key]
         print(f"  {name:12}{fit['log_likelihood']:7.3f}  {constants.format(**fit)}")
-    gain = "{mean:+.3f} ± {standard_error:.3f}".format(**summary["lognormal_gain"])
-    print(f"{_VERDICTS[summary['better']]}: lognormal − Gaussian = {gain}.")
+    print(summary["verdict"])
     if out is not None:
-        print(f"Wrote {out / 'errors.svg'}, and {out / 'potential.json'} for `anneal --potential`.")
+        print(
+            f"Wrote {out / 'report.html'}, and {out / 'potential.json'} for `anneal --potential`."
+        )
     return 0

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
 
+import ensemblage
 from ensemblage.cli.inputs import DEFAULT_OPTIONS, Inputs
 from ensemblage.cli.main import NOT_CONVERGED
 
@@ -65,12 +66,11 @@ def infer(
     from ensemblage.cli.progress import live_status
 
     with live_status() as progress:
-        from ensemblage.workflows import infer as workflow
-
-        result = workflow.infer(**arguments, progress=progress)
+        result = ensemblage.infer(**arguments, progress=progress)
     _show(result.summary)
     written = "ensemble.cif, mean.cif, " + "covariance.npy, " * covariance
-    print(f"\nWrote {out}: {written}restraints.csv, summary.json, run.db")
+    print(f"\nWrote {out}: {written}restraints.csv, statistics.txt, summary.json, run.db")
+    print(f"Start with {out / 'report.html'}")
     if result.converged:
         return 0
     print(f"Run the same command again{', but without --overwrite,' * overwrite} to carry on.")

@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 from typing import Literal
 
+import ensemblage
 from ensemblage.cli.inputs import DEFAULT_OPTIONS, Inputs
 from ensemblage.cli.main import NOT_CONVERGED
 
@@ -28,7 +29,7 @@ def kalman(
     files
         Restraint and sequence files, or a folder of them, in any known format.
     out
-        The folder for mean.cif and summary.json.
+        The folder for report.html, mean.cif and summary.json.
     prior
         "statistical" adds torsion densities, hydrogen bonds and packing to the repulsion.
     starts
@@ -45,10 +46,9 @@ def kalman(
     arguments = dict(locals())
     from ensemblage.cli.progress import live_status
     from ensemblage.cli.tables import show_reading
-    from ensemblage.workflows import kalman as workflow
 
     with live_status() as progress:
-        estimate = workflow.kalman(**arguments, progress=progress)
+        estimate = ensemblage.kalman(**arguments, progress=progress)
     summary = estimate.summary
     show_reading(summary)
     print()
@@ -60,7 +60,7 @@ def kalman(
         f"atoms {summary['heavy_atom_rmsd_to_mean']:.2f} Å.\nThe backbones from independent starts "
         f"lie {summary['backbone_rmsd_between_starts']:.2f} Å apart.\n{summary['assumptions']}"
     )
-    print(f"Wrote {out / 'mean.cif'} (seed {summary['seed']})")
+    print(f"Wrote {out / 'report.html'} and mean.cif (seed {summary['seed']})")
     for problem in summary["problems"]:
         print(f"ensemblage: {problem} Do not rely on this result.", file=sys.stderr)
     return 0 if estimate.converged else NOT_CONVERGED

@@ -97,7 +97,8 @@ def anneal(
         progress=progress,
     )
     if folder:
-        _write(folder, result, covariance)
+        (folder / "summary.json").unlink(missing_ok=True)
+        result.ensemble.write(folder, np.arange(keep), covariance=covariance)
     job.close(result.summary, folder, seed, threads)
     return result
 
@@ -171,11 +172,3 @@ def _summarise(
     summary |= {"cis_peptides": findings.cis_peptides(weighted, chains.take(kept))}
     summary |= {"energy_ordered": findings.energy_ordered(chains, order, rmsds, beyond)}
     return Annealed(output.plain(summary), ensemble, points[order])
-
-
-def _write(out: Path, result: Annealed, covariance: bool) -> None:
-    # Matplotlib takes as long to import as several models take to anneal.
-    from ensemblage.workflows.annealing.plots import energy_ordered_figure, save_svg
-
-    result.ensemble.write(out, np.arange(len(result.ensemble.models)), covariance=covariance)
-    save_svg(energy_ordered_figure(result.summary), out / "energy_rmsd.svg")

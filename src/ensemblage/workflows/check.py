@@ -1,8 +1,11 @@
 """`check`: what a set of NMR files holds, and how given models fit it."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from ensemblage.workflows.output import (
     Stopwatch,
@@ -23,6 +26,10 @@ class Checked:
     prepared: Prepared
     summary: dict[str, Any]
     """What summary.json holds."""
+    models: NDArray[np.float64] | None = None
+    """(models, the molecule's atoms, 3) as they were given, with NaN for atoms that they lack."""
+    restraints: dict[str, NDArray[Any]] | None = None
+    """A row for each restraint that the models allow to evaluate, as in `Run.restraints`."""
 
     @property
     def usable(self) -> bool:
@@ -52,24 +59,45 @@ def check(
         "unmatched": [str(fault) for fault in prepared.faults],
         "hints": list(prepared.hints),
     }
-    if models is not None:
-        _add_fit(summary, prepared, Path(models), seed)
+    fitted = (None, None) if models is None else _add_fit(summary, prepared, Path(models), seed)
+    summary = {"verdict": _verdict(summary)} | summary
     read = checksums([*prepared.paths, *([] if models is None else [Path(models)])])
     settings = asdict(inputs) | {"models": models}
     summary = plain(summary | provenance("check", read, settings, seed, stopwatch))
     if out is not None:
         claim_folder(Path(out), "check", read, overwrite=overwrite)
         write_summary(Path(out), summary)
-    return Checked(prepared, summary)
+    return Checked(prepared, summary, *fitted)
 
 
-def _add_fit(summary: dict[str, Any], prepared: Prepared, models: Path, seed: int) -> None:
+def _verdict(summary: dict[str, Any]) -> str:
+    if unmatched := summary["unmatched"]:
+        return f"NOT USABLE as they are: these files have {counted(len(unmatched), 'fault')}."
+    if not summary["datasets"]:
+        return "NOT USABLE: these files hold no restraints."
+    count = sum(row["count"] for row in summary["datasets"])
+    words = f"The files are usable, with {counted(count, 'restraint')}."
+    if noes := summary.get("violations", {}).get("noe"):
+        subject = "The models violate" if summary["models"] > 1 else "The model violates"
+        share, limit = noes["fraction_large"], noes["bins"][-1]
+        words = f"{subject} {share:.2%} of the NOEs by over {limit:g} Å. {words}"
+    return words
+
+
+def _add_fit(
+    summary: dict[str, Any], prepared: Prepared, models: Path, seed: int
+) -> tuple[NDArray[np.float64], dict[str, NDArray[Any]] | None]:
+    """Add the models' fit to the summary. Return them, and the table of restraints."""
     # Without models, nothing needs the compiled likelihoods or the time that they take to load.
+    from ensemblage.model.fit import fit_models
+    from ensemblage.workflows import storing
     from ensemblage.workflows.checking.mapping import read_onto
-    from ensemblage.workflows.checking.violations import fit_summary
+    from ensemblage.workflows.checking.violations import summarise_fits
+    from ensemblage.workflows.inference.goodness import fitted_restraints
 
     coordinates, notes = read_onto(prepared.problem.molecule, models)
-    fit = fit_summary(prepared.problem, coordinates, seed)
+    fits = fit_models(prepared.problem, coordinates, seed)
+    fit = summarise_fits(prepared.problem, coordinates, fits)
     summary["notes"] += notes
     for row, figures in zip(summary["datasets"], fit.pop("datasets"), strict=True):
         row |= figures
@@ -79,3 +107,8 @@ def _add_fit(summary: dict[str, Any], prepared: Prepared, models: Path, seed: in
                 "are not evaluated."
             )
     summary |= fit
+    if not (found := [each for each in fits if each]):
+        return coordinates, None
+    evaluated = replace(prepared.problem, datasets=tuple(each.data for each in found))
+    table = fitted_restraints(evaluated, found) | storing._violations(evaluated, found)
+    return coordinates, table | storing._ends(evaluated, coordinates[0])

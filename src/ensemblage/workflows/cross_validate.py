@@ -104,10 +104,6 @@ def cross_validate(
         progress=progress,
         **settings,  # type: ignore[arg-type]
     )
-    if folder:
-        from ensemblage.workflows.annealing.plots import cross_validation_figure, save_svg
-
-        save_svg(cross_validation_figure(result.summary), folder / "cross_validation.svg")
     job.close(result.summary, folder, seed, threads)
     return result
 

@@ -32,6 +32,12 @@ from ensemblage.workflows.preparation.prepare import prepare
 FEWEST_ERRORS = 100
 """The soft-square curve has six constants, four of them in its tails."""
 
+_VERDICTS = {
+    "lognormal": "The lognormal fits better",
+    "gaussian": "The Gaussian fits better",
+    "neither": "Neither fits clearly better",
+}
+
 
 @dataclass(frozen=True, eq=False)
 class ErrorDistribution:
@@ -54,7 +60,7 @@ def error_distribution(
 ) -> ErrorDistribution:
     """Compare measured distances with those in a structure, ensemble or trajectory.
 
-    With `out`, write potential.json, errors.svg and summary.json.
+    With `out`, write potential.json and summary.json.
     """
     stopwatch = output.Stopwatch()
     prepared = prepare(files, inputs)
@@ -117,15 +123,17 @@ def _conclude(
     energy = np.average(negative_log_density(potential, calibrated.errors), weights=sample.weight)
     centres, density = histogram(sample.errors, sample.weight)
     summary = summary | compare(sample)
+    gain = "{mean:+.3f} ± {standard_error:.3f}".format(**summary["lognormal_gain"])
+    summary["verdict"] = (
+        f"{_VERDICTS[summary['better']]}. In ln(likelihood) per distance, lognormal − Gaussian "
+        f"= {gain}."
+    )
     summary["soft_square"] = potential._asdict() | {"log_likelihood": -energy}
     summary["histogram"] = {"width": BIN, "errors": centres.round(6), "density": density}
     summary = output.plain(summary | output.provenance("errors", read, settings, None, stopwatch))
     if out is not None:
-        from ensemblage.workflows.errors_plot import write_plot  # Matplotlib is slow to import.
-
         output.claim_folder(Path(out), "errors", read, overwrite=overwrite)
         with output.whole_file(Path(out) / "potential.json") as scratch:
             write_potential(scratch, potential._asdict())
-        write_plot(Path(out) / "errors.svg", sample, calibrated, potential)
         output.write_summary(Path(out), summary)
     return ErrorDistribution(sample, calibrated, potential, summary)

@@ -15,6 +15,7 @@ from ensemblage.assessment.superpose import rmsd, superpose
 from ensemblage.errors import InputError
 from ensemblage.lanes.types import LANES
 from ensemblage.model.assembly import PriorName, build_posterior
+from ensemblage.model.observations import Problem
 from ensemblage.model.posterior import Batch, Posterior
 from ensemblage.model.term import Values
 from ensemblage.molecule.molecule import Molecule
@@ -74,6 +75,9 @@ class KalmanEstimate:
     """(atoms, 3, joints): mean + factor @ z, with z standard normal, is a draw to first order."""
     summary: dict[str, Any]
     """What summary.json holds."""
+    domains: list[NDArray[np.int32]]
+    """Indices of well-defined residues. The first domain is the one superposed on."""
+    problem: Problem
 
     @property
     def converged(self) -> bool:
@@ -129,9 +133,11 @@ def kalman(
     )
     passes.sort(key=lambda each: (each.filtered.divergence is not None, each.energy))
     with threadpool_limits(1):  # So that rounding does not depend on the number of cores.
-        mean, factor, summary = _in_space(passes, np.random.default_rng(seed))
+        mean, factor, domains, summary = _in_space(passes, np.random.default_rng(seed))
     summary = plain(summary | {"datasets": _parameters(passes[0]), "notes": []})
-    estimate = KalmanEstimate(posterior.problem.molecule, mean, factor, summary)
+    estimate = KalmanEstimate(
+        posterior.problem.molecule, mean, factor, summary, domains, posterior.problem
+    )
     if folder:
         _write(estimate, folder, covariance)
     job.close(summary, folder, seed, threads)
@@ -180,7 +186,7 @@ def without_rigid_motion(
 
 def _in_space(
     passes: Sequence[_Pass], rng: np.random.Generator
-) -> tuple[Values, NDArray[np.float32], dict[str, Any]]:
+) -> tuple[Values, NDArray[np.float32], list[NDArray[np.int32]], dict[str, Any]]:
     """Carry the first pass to Cartesian coordinates, and hold the others against it."""
     view, filtered, _ = passes[0]
     molecule, joints = view.posterior.problem.molecule, view.posterior.tree.size
@@ -206,7 +212,9 @@ def _in_space(
         )
     heavy = np.isin(molecule.residue_of, molecule.residue_of[fitted])
     heavy &= np.array(molecule.elements) != "H"
+    settled = f"The filter settled, on much the same mean from {len(passes)} independent starts."
     figures = {
+        "verdict": "NOT CONVERGED: do not rely on this result." if problems else settled,
         "converged": not problems,
         "diverged": filtered.divergence is not None,
         "problems": problems,
@@ -230,7 +238,7 @@ def _in_space(
             for each, distance in zip(passes, distances, strict=True)
         ],
     }
-    return mean, factor, figures
+    return mean, factor, draws.domains, figures
 
 
 def _write(estimate: KalmanEstimate, folder: Path, covariance: bool) -> None:

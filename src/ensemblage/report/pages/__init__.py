@@ -1,0 +1,1 @@
+"""What the report of each command says, as blocks that the template lays out."""

@@ -1,0 +1,187 @@
+"""What the reports on NMR data share: what was read, and how the models fit it."""
+
+import math
+from typing import Any
+
+from ensemblage.report.blocks import (
+    Block,
+    Cell,
+    Figures,
+    Items,
+    Prose,
+    Table,
+    fixed,
+    outcome,
+    table,
+)
+from ensemblage.report.scenes import structure_viewer
+from ensemblage.report.source import Source, Summary
+from ensemblage.report.suspects import find_suspects, suspects_table
+from ensemblage.report.words import KINDS, number, parameter_name, with_space
+from ensemblage.workflows.preparation.ledger import counted, listed, short_paths
+
+_COUNTS = ("read", "used", "merged", "skipped", "unmatched")
+_GROUPS = {"noe": "NOEs", "distance": "All distances", "dihedral": "Dihedrals"}
+
+
+def without_paths(summary: Summary, sentences: list[str]) -> list[str]:
+    return short_paths(sentences, {row["file"] for row in summary.get("lists", ())})
+
+
+def ranges(domains: list[list[str]]) -> str:
+    return "; ".join(map(", ".join, domains)) or "none"
+
+
+def restraint_count(summary: Summary) -> str:
+    return number(sum(row["count"] for row in summary["datasets"]))
+
+
+def precision_facts(structure: Summary) -> dict[str, str]:
+    return {
+        "Backbone RMSD to the mean": f"{structure['backbone_rmsd_to_mean']:.2f} Å",
+        "Heavy-atom RMSD to the mean": f"{structure['heavy_atom_rmsd_to_mean']:.2f} Å",
+        "Well-defined residues": ranges(structure["well_defined"]),
+    }
+
+
+def data_concerns(summary: Summary) -> list[str]:
+    """Say what was left out, and what the models violate."""
+    lines = []
+    for key, how in (("unmatched", "do not match the molecule"), ("skipped", "were skipped")):
+        if count := sum(row[key] for row in summary.get("lists", ())):
+            lines.append(f"Of the restraints, {count:,} {how}; the notes under “Data” say why.")
+    for name, noun, unit in (("noe", "NOEs", " Å"), ("dihedral", "dihedrals", "°")):
+        found = summary.get("violations", {}).get(name)
+        if found and found["per_model"][-1]:
+            lines.append(
+                f"A model violates on average {number(found['per_model'][-1], 2)} of the "
+                f"{found['restraints']:,} {noun} by over {found['bins'][-1]:g}{unit}. The largest "
+                f"violation is {number(found['largest'])}{unit}."
+            )
+    return lines
+
+
+def cis_concerns(summary: Summary, key: str) -> list[str]:
+    found = [each for each in summary["cis_peptides"] if each[key] > 0.5]
+    named = listed(f"{each['residue']} ({each[key]:.0%})" for each in found)
+    return [f"The peptide bond is mostly cis before {named}; check the ¹³C shifts."] * bool(found)
+
+
+def model_sections(source: Source) -> dict[str, list[Block]]:
+    """Return the sections on the structure and on its fit."""
+    suspects, summary = find_suspects(source), source.summary
+    listing: Block = suspects_table(source, suspects) if suspects else None
+    if source.restraints and not suspects:
+        listing = Prose("No restraint stands out from the rest.", "Suspect restraints")
+    return {
+        "Structure": [
+            structure_viewer(source, suspects),
+            Figures(["spread", "contacts", "ramachandran"] if source.structure else []),
+        ],
+        "Fit": [
+            _fits(summary),
+            _violations(summary),
+            Figures(["residue_fit", "violations", "agreement"]),
+            listing,
+        ],
+    }
+
+
+def _estimate(found: Summary | None) -> Cell:
+    if not found or found["mean"] is None:
+        return Cell("")
+    if not (sd := found.get("sd")):
+        return Cell(number(found["mean"]), found["mean"])
+    digits = min(max(-math.floor(math.log10(sd / 2)), 0), 5)
+    return Cell(f"{found['mean']:.{digits}f} ± {sd:.{digits}f}", found["mean"])
+
+
+def _fits(summary: Summary) -> Table | None:
+    def row(data: Summary) -> list[Any]:
+        checks, unit = data.get("goodness_of_fit", {}), data.get("unit", "")
+        model = outcome(checks["passed"], ("fits", checks["verdict"])) if checks else None
+        misfit = data.get("rms_misfit")
+        rms = misfit and Cell(number(misfit) + with_space(unit), misfit)
+        figures = (_estimate(data.get(name)) for name in ("sigma", "weight", "q_factor"))
+        return [
+            data["name"],
+            KINDS.get(data["kind"], data["kind"]),
+            data["count"],
+            *figures,
+            rms,
+            model,
+        ]
+
+    head = ("Data set", "Kind", "Count", "σ", "Weight", "Q", "RMS misfit", "Error model")
+    note = "σ is in ln(distance) for distances, in degrees for dihedrals, and in Hz for couplings."
+    rows = [row(data) for data in summary["datasets"] if "sigma" in data]
+    return table("Data sets", head, rows, note)
+
+
+def _violations(summary: Summary) -> Table | None:
+    groups = summary.get("violations", {})
+    rows = [
+        [
+            _GROUPS[name],
+            found["restraints"],
+            *(fixed(count, 1) for count in found["per_model"]),
+            Cell(
+                number(found["largest"]) + ("°" if name == "dihedral" else " Å"), found["largest"]
+            ),
+            found["consistently_violated"],
+        ]
+        for name, found in groups.items()
+        if name != "distance" or found != groups.get("noe")
+    ]
+    head = ("Restraints", "Count", "Small", "Medium", "Large", "Largest", "In every model")
+    note = "The wwPDB's classes: over 0.1, 0.2 and 0.5 Å, or over 1, 10 and 20°."
+    return table("Violations per model", head, rows, note, sortable=False)
+
+
+def parameters_table(summary: Summary) -> Table | None:
+    rows = [
+        [
+            data["name"],
+            parameter_name(name, data["kind"]),
+            found["mean"],
+            *found["interval"],
+            fixed(found["rhat"], 3),
+            found["ess"] and round(found["ess"]),
+        ]
+        for data in summary["datasets"]
+        for name, found in data.items()
+        if isinstance(found, dict) and "interval" in found
+    ]
+    tail = (1 - summary["interval_probability"]) / 2
+    head = ("Data set", "Parameter", "Mean", f"{tail:.0%}", f"{1 - tail:.0%}", "R-hat", "ESS")
+    return table("Posterior means and intervals", head, rows)
+
+
+def paper_section(summary: Summary) -> list[Block]:
+    rows, section = [], None
+    for row in summary.get("statistics", ()):
+        if row["section"] != section:
+            rows.append([Cell(section := row["section"], tone="heading"), ""])
+        rows.append([row["name"], row["value"]])
+    note = "Also in statistics.txt, statistics.csv and statistics.tex."
+    return [
+        table("Structure statistics", ("Statistic", "Value"), rows, note, sortable=False),
+        Prose(summary["methods"], "Methods (also in methods.txt)")
+        if "methods" in summary
+        else None,
+    ]
+
+
+def data_section(summary: Summary, *figures: str) -> list[Block]:
+    chains = summary.get("molecule", {}).get("chains", {})
+    sizes = "; ".join(f"chain {name}, {counted(size, 'residue')}" for name, size in chains.items())
+    lists = (
+        [row["name"], KINDS.get(row["kind"], row["kind"]), *(row[key] for key in _COUNTS)]
+        for row in summary.get("lists", ())
+    )
+    return [
+        Prose(f"The molecule: {sizes}.") if sizes else None,
+        table("Lists in the files", ("List", "Kind", *map(str.capitalize, _COUNTS)), lists),
+        Figures(["restraint_counts", *figures]),
+        Items("Notes on the reading", without_paths(summary, summary.get("notes", []))),
+    ]

@@ -1,0 +1,87 @@
+"""The restraints that deserve a second look, the worst first."""
+
+from typing import Any
+
+import numpy as np
+
+from ensemblage.report.blocks import Cell, Table, fixed, table
+from ensemblage.report.source import Numbers, Source, taken
+from ensemblage.workflows.preparation.ledger import short_paths
+
+OUTLIER_PROBABILITY = 0.1
+TAIL_PROBABILITY = 0.01
+VIOLATIONS = {"distance": (0.1, 0.5), "dihedral": (10.0, 20.0)}
+"""The mean, and the largest in any model, in Å and in degrees."""
+DEVIATIONS = 3.0
+"""Of the data set's RMS misfit, for couplings that have no probabilities."""
+MOST_LINES = 100
+"""Of distances in the 3D view."""
+
+RULE = (
+    f"Listed are distances violated by over {VIOLATIONS['distance'][0]:g} Å on average or "
+    f"{VIOLATIONS['distance'][1]:g} Å in any model, and dihedrals by over "
+    f"{VIOLATIONS['dihedral'][0]:g}° or {VIOLATIONS['dihedral'][1]:g}°"
+)
+
+
+def find_suspects(source: Source) -> Numbers | None:
+    """Return their rows of the table of restraints."""
+    if not (found := source.restraints):
+        return None
+    limits = np.array([VIOLATIONS.get(kind, (np.nan, np.nan)) for kind in found["kind"]])
+    # How many times over each is suspect, by whichever rule says most.
+    severity = np.fmax(found["violation"] / limits[:, 0], found["largest_violation"] / limits[:, 1])
+    tails, outliers = found["tail_probability"], found["outlier_probability"]
+    severity = np.fmax(severity, np.log(np.maximum(tails, 1e-30)) / np.log(TAIL_PROBABILITY))
+    for row in source.summary["datasets"]:
+        own = (found["dataset"] == row["name"]) & np.isnan(tails) & np.isnan(found["violation"])
+        if row.get("rms_misfit"):
+            severity[own] = abs(found["misfit"][own]) / (DEVIATIONS * row["rms_misfit"])
+    doubt = np.where(outliers > OUTLIER_PROBABILITY, outliers.round(2), 0)
+    order = np.lexsort([-np.nan_to_num(severity), -doubt])
+    chosen = taken(found, order[(severity[order] > 1) | (doubt[order] > 0)])
+    files = {row["file"] for row in source.summary["lists"]}
+    chosen["restraint"] = np.array(short_paths(chosen["restraint"], files), object)
+    return chosen if chosen["kind"].size else None
+
+
+def drawn_suspects(suspects: Numbers) -> list[int]:
+    """Return the rows that the 3D view shows as lines."""
+    return np.flatnonzero(suspects["kind"] == "distance")[:MOST_LINES].tolist()
+
+
+def suspects_table(source: Source, suspects: Numbers) -> Table | None:
+    lines = {row: line for line, row in enumerate(drawn_suspects(suspects)) if source.structure}
+    several = len(source.summary["datasets"]) > 1
+
+    def row(index: int) -> list[Any]:
+        found = {name: column[index] for name, column in suspects.items()}
+        place, _, atoms = found["restraint"].rpartition(": ")
+        place, unit = f"{found['dataset']} · " * several + place, found["unit"]
+        lower, upper = (fixed(found[end], 1 if unit == "°" else 2) for end in ("lower", "upper"))
+        limits = f"{lower.text} to {upper.text}" if lower.text and upper.text else ""
+        limits = (
+            limits or "≤ " * bool(upper.text) + upper.text + "≥ " * bool(lower.text) + lower.text
+        )
+        return [
+            Cell(atoms, detail=place, shows=lines.get(index)),
+            fixed(found["outlier_probability"]),
+            fixed(found["tail_probability"], 3),
+            found["observed"],
+            Cell(limits * (lower != upper), upper.value),
+            fixed(found["calculated"], 2, unit),
+            *(fixed(found[name]) for name in ("violation", "largest_violation")),
+            found["violated_models"],
+        ]
+
+    head = ("Restraint", "Outlier prob.", "Tail prob.", "Observed", "Limits", "Calculated")
+    if source.command == "infer":
+        rest = (
+            f"any restraint with an outlier probability over {OUTLIER_PROBABILITY:g} or a tail "
+            f"probability under {TAIL_PROBABILITY:g}"
+        )
+    else:
+        rest = f"values without limits that are off by over {DEVIATIONS:g} times their set's RMS"
+    note = f"{RULE}; and {rest}. All are in figures/suspects.csv."
+    rows = map(row, range(len(suspects["kind"])))
+    return table("Suspect restraints", (*head, "Mean viol.", "Largest", "In models"), rows, note)

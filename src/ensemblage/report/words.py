@@ -1,0 +1,50 @@
+"""Numbers and the names of parameters, as a reader expects to see them."""
+
+import math
+
+_PARAMETERS = {
+    "sigma": "σ",
+    "gamma": "calibration γ",
+    "outlier_share": "share of outliers",
+    "outlier_sigma": "σ of outliers",
+    "abs_Da": "|Da| (Hz)",
+    "q_factor": "Q",
+    **{name: f"Karplus {name} (Hz)" for name in "ABC"},
+}
+_SIGMA_UNITS = {
+    "distance": " (of ln distance)",
+    "dihedral": " (°)",
+    "j_coupling": " (Hz)",
+    "rdc": " (Hz)",
+}
+
+KINDS = {
+    "distance": "distances",
+    "dihedral": "dihedrals",
+    "j_coupling": "J couplings",
+    "rdc": "RDCs",
+}
+
+
+def parameter_name(name: str, kind: str = "") -> str:
+    unit = _SIGMA_UNITS.get(kind, "") if name == "sigma" else ""
+    return _PARAMETERS.get(name, name.replace("_", " ")) + unit
+
+
+def number(value: float | None, digits: int = 3) -> str:
+    """Write a figure to so many significant digits, but a whole number in full."""
+    if value is None or not math.isfinite(value):
+        return ""
+    whole = value == round(value) or abs(value) >= 10**digits - 1
+    text = f"{value:,.0f}" if whole and abs(value) < 1e12 else f"{value:#.{digits}g}".rstrip(".")
+    return "0" if value == 0 else text.replace("-", "−")
+
+
+def with_space(unit: str) -> str:
+    return unit if unit in ("", "°") else f" {unit}"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 120:
+        return f"{seconds:.{int(seconds < 10)}f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
