@@ -6,14 +6,18 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ensemblage.formats.nmr.nef_writer import write_nef
+from ensemblage.formats.nmr.records import Records
 from ensemblage.formats.result_file import stored_shifts
-from ensemblage.workflows.exporting import coordinates, viewers
+from ensemblage.workflows.exporting import coordinates, stereo, viewers
 from ensemblage.workflows.exporting.entry import write_entry
 from ensemblage.workflows.exporting.options import Format
-from ensemblage.workflows.exporting.restraints import restraint_records
+from ensemblage.workflows.exporting.restraints import depositable, restraint_records
 from ensemblage.workflows.exporting.shifts import shift_lists
 from ensemblage.workflows.output import write_text
+from ensemblage.workflows.preparation.ledger import counted
 from ensemblage.workflows.stored import Run
+
+_NOTABLY_MORE = 0.25  # Violations per model. Rounding the coordinates can change fewer.
 
 
 @dataclass(frozen=True)
@@ -26,13 +30,41 @@ class Request:
     notes: list[str] = field(default_factory=list)
 
 
+def _nmr_data(run: Run, shift_files: Sequence[Path], notes: list[str]) -> Records:
+    shifts = shift_lists(run.molecule, stored_shifts(run.contents), shift_files, notes)
+    problem = depositable(run, notes)
+    labels = stereo.Labels(problem, run.models)
+    if exchanged := labels.choose():
+        notes.append(
+            f"For {counted(len(exchanged), 'unassigned prochiral pair')}, x and y change places in "
+            "restraints and shifts alike, since the wwPDB's validation takes x as the first atom."
+        )
+    floats = any(site.pairing >= 0 for site in problem.sites)
+    if floats and (found := run.summary["violations"].get("distance")):
+        limit, tabled = found["bins"][-1], found["per_model"][-1]
+        if (fixed := labels.violated(limit)) > tabled + _NOTABLY_MORE:
+            notes.append(
+                f"The wwPDB labels all models alike, and will find about {fixed:.1f} violations "
+                f"over {limit:g} Å per model, where the statistics table has {tabled:.1f}."
+            )
+    records = restraint_records(stereo.exchange_sites(problem, exchanged), notes)
+    return replace(records, shifts=stereo.exchange_shifts(run.molecule, shifts, exchanged))
+
+
 def _deposition(request: Request) -> None:
     run, notes = request.run, request.notes
-    shifts = shift_lists(run.molecule, stored_shifts(run.contents), request.shifts, notes)
-    records = replace(restraint_records(run, notes), shifts=shifts)
     comment = "" if run.converged else coordinates.UNCONVERGED
-    write_nef(request.folder / "nmr_data.nef", records, comment=comment)
+    write_nef(
+        request.folder / "nmr_data.nef", _nmr_data(run, request.shifts, notes), comment=comment
+    )
     write_entry(request.folder / "coordinates.cif", run, request.title)
+    notes += [
+        f"{row['name']} is not in the NEF file, which has no place for a likelihood of your own."
+        for row in run.summary["datasets"]
+        if row["kind"] == "custom"
+    ]
+    if unused := sum(each["skipped"] + each["unmatched"] for each in run.summary["lists"]):
+        notes.append(f"Left out {counted(unused, 'restraint')} that the calculation did not use.")
     residues = run.molecule.residues
     if any(residue.gap for residue in residues):
         notes.append("A chain has a gap, whose residues the sequence lacks; give the wwPDB all.")

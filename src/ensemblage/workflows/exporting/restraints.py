@@ -34,6 +34,7 @@ from ensemblage.model.observations import (
 from ensemblage.molecule.molecule import Molecule
 from ensemblage.workflows.exporting.chains import further_bonds, polymers
 from ensemblage.workflows.exporting.naming import Names, atom_pattern
+from ensemblage.workflows.preparation.ledger import counted
 from ensemblage.workflows.stored import Run
 
 _SOURCE = Source("result")
@@ -45,24 +46,33 @@ _ORIGINS = {
 }
 
 
-def restraint_records(run: Run, notes: list[str]) -> Records:
-    """Return the sequence, links and restraints. What NEF cannot hold as it was goes in `notes`."""
-    molecule, problem = run.molecule, run.problem
-    ends, rows = _Ends(problem), {row["name"]: row for row in run.summary["datasets"]}
-    lists = []
-    for data, name in zip(
-        problem.datasets, distinct_words(d.name for d in problem.datasets), strict=True
-    ):
+def depositable(run: Run, notes: list[str]) -> Problem:
+    """Turn intensities into distances, and put targets within their limits, as NEF demands."""
+    rows, datasets = {row["name"]: row for row in run.summary["datasets"]}, []
+    for data in run.problem.datasets:
         if isinstance(data, Distances) and data.model == "intensity":
             lengths = (data.target / rows[data.name]["gamma"]["mean"]) ** (-1 / 6)
             data = replace(data, model="target", target=lengths)
             notes.append(f"{data.name}: its intensities are written as calibrated distances.")
-        lists.append(_restraint_list(data, name, ends))
-    notes += [
-        f"{name} is not in the NEF file, which has no place for a likelihood of your own."
-        for name, row in rows.items()
-        if row["kind"] == "custom"
-    ]
+        if isinstance(data, Distances) and data.model == "target":
+            # Merged repeats have their mean target and their tightest limits.
+            above, below = data.target > data.upper, data.target < data.lower
+            upper = np.where(above, data.target, data.upper)
+            data = replace(data, lower=np.where(below, data.target, data.lower), upper=upper)
+            if count := (above | below).sum():
+                notes.append(
+                    f"{data.name}: {counted(count, 'limit')} widened to reach the target, as the "
+                    "wwPDB requires. The calculation used only the targets."
+                )
+        datasets.append(data)
+    return replace(run.problem, datasets=tuple(datasets))
+
+
+def restraint_records(problem: Problem, notes: list[str]) -> Records:
+    """Return the sequence, links and restraints. What NEF cannot hold as it was goes in `notes`."""
+    molecule, ends = problem.molecule, _Ends(problem)
+    names = distinct_words(data.name for data in problem.datasets)
+    lists = [_restraint_list(*each, ends) for each in zip(problem.datasets, names, strict=True)]
     if any(each.kind == "j_coupling" for each in lists):
         notes.append(
             "NEF 1.1 has no list for scalar couplings, so they are in frames that only ensemblage "
@@ -73,8 +83,6 @@ def restraint_records(run: Run, notes: list[str]) -> Records:
             f"NEF has no name for {len(ends.unnamed)} of the pseudoatoms, such as the centre of an "
             "unassigned methyl group; their protons are written instead, which loosens the limits."
         )
-    if unused := sum(each["skipped"] + each["unmatched"] for each in run.summary["lists"]):
-        notes.append(f"{unused:,} restraints that the calculation did not use are left out.")
     links = [
         Link(_SOURCE, *(atom_pattern(molecule, atom) for atom in bond))
         for bond in further_bonds(molecule)
