@@ -199,6 +199,9 @@ def select(
     for option, value in {"--most": most, "--memory": memory}.items():
         if value is not None and not value > 0:
             raise InputError(f"{option} must be more than 0; got {value}")
+    for option, limits in {"--max": maximum, "--min": minimum}.items():
+        for text in (text for name, text in criteria.pairs(limits) if not name):
+            raise InputError(f"{option} takes FIELD=VALUE, such as Total_Score=100; got {text!r}")
     if not 0 <= resolution < np.inf:
         raise InputError(f"--resolution is the residues per bead, or 0 for atoms; got {resolution}")
 
@@ -252,8 +255,8 @@ def select(
 
     a, b = _with_history(samples, record, names)
     record["notes"] = _notes(caught or ()) + account.cautions(rows, record["sizes"], bool(rules))
-    limits = {"max": maximum, "min": minimum, "max_distance": max_distance, "satisfied": satisfied}
-    settings = {name: dict(criteria.pairs(each)) for name, each in limits.items()}
+    asked = {"max": maximum, "min": minimum, "max_distance": max_distance, "satisfied": satisfied}
+    settings = {name: dict(criteria.pairs(each)) for name, each in asked.items()}
     chosen = {"burn_in": burn_in, "most": most, "columns": list(columns), "resolution": resolution}
     if out is not None:
         output.claim_folder(Path(out), "select", inputs, overwrite=overwrite)

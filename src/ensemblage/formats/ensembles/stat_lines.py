@@ -18,6 +18,9 @@ BLANK, WHOLE, DAMAGED = 0, 1, 2  # what a line is
 
 _NEWLINE, _SPACE, _BACKSLASH, _COLON, _COMMA, _SINGLE, _DOUBLE, _QUESTION = b"\n \\:,'\"?"
 _BRACE, _END_BRACE, _ROUND, _END_ROUND, _SQUARE, _END_SQUARE = b"{}()[]"
+_ZERO, _NINE, _POINT, _MINUS = b"09.-"
+_POWERS = np.array([float(10**n) for n in range(23)])  # all that are exact in float64
+_MOST_MANTISSA = 10**17  # before a further digit
 _PRIME = 1099511628211  # of the 64-bit FNV hash
 
 
@@ -116,6 +119,50 @@ def _scan(data: Bytes, hashes: NDArray, columns: NDArray, cells: Bytes, kinds: B
                 kinds[line] = DAMAGED
             at += 1
         at += 1
+
+
+@inline
+def _halves(value: float) -> tuple[float, float]:
+    """Split a float into two of 26 bits, whose products are exact (Dekker 1971)."""
+    scaled = (2.0**27 + 1) * value
+    high = scaled - (scaled - value)
+    return high, value - high
+
+
+@inline
+def _quotient(mantissa: int, power: float) -> float:
+    """Divide as if the mantissa's last bits had not been rounded off first."""
+    rounded = float(mantissa)
+    guess = rounded / power
+    (a, b), (c, d), product = _halves(guess), _halves(power), guess * power
+    lost = ((a * c - product) + a * d + b * c) + b * d
+    return guess + ((rounded - product) - lost + (mantissa - int(rounded))) / power
+
+
+@kernel
+def _decimals(cells: Bytes, powers: NDArray, values: NDArray[np.float64]) -> None:
+    for row in range(len(cells)):
+        negative = cells[row, 0] == _MINUS
+        mantissa, digits, point = 0, 0, -1
+        for at in range(int(negative), WIDTH):
+            byte = cells[row, at]
+            if _ZERO <= byte <= _NINE and mantissa < _MOST_MANTISSA:
+                mantissa, digits = 10 * mantissa + (byte - _ZERO), digits + 1
+            elif byte == _POINT and point < 0:
+                point = digits
+            else:
+                places = 0 if point < 0 else digits - point
+                if byte == 0 and digits and places < len(powers):
+                    values[row] = (-1 if negative else 1) * _quotient(mantissa, powers[places])
+                break
+
+
+def plain_decimals(cells: NDArray[np.bytes_]) -> NDArray[np.float64]:
+    """Convert numbers such as -12.5 as Python would, but free of the GIL. Others become NaN."""
+    values = np.full(cells.size, np.nan)
+    text = np.ascontiguousarray(cells, f"S{WIDTH}").view(np.uint8).reshape(-1, WIDTH)
+    _decimals(text, _POWERS, values)
+    return values.reshape(cells.shape)
 
 
 class LineScanner:

@@ -10,6 +10,7 @@ import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from io import BufferedReader, FileIO
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any
@@ -19,7 +20,14 @@ from numpy.typing import NDArray
 
 from ensemblage.errors import InputError
 from ensemblage.formats.ensembles.rmf_records import each_statistics
-from ensemblage.formats.ensembles.stat_lines import BLANK, DAMAGED, WHOLE, WIDTH, LineScanner
+from ensemblage.formats.ensembles.stat_lines import (
+    BLANK,
+    DAMAGED,
+    WHOLE,
+    WIDTH,
+    LineScanner,
+    plain_decimals,
+)
 from ensemblage.formats.text import MEGABYTE
 
 Table = NDArray[np.float64]  # (frames, fields)
@@ -59,14 +67,15 @@ def _is_number(value: Any) -> bool:
 def _numbers(
     cells: NDArray[np.bytes_], where: Callable[[int], str], fields: Sequence[str]
 ) -> Table:
+    values = plain_decimals(cells)
+    others = np.isnan(values)
+    rest = np.where(np.isin(cells[others], _NO_VALUE), b"nan", cells[others])
     try:
-        return cells.astype(np.float64)
+        values[others] = rest.astype(np.float64)
     except ValueError:
-        cells = np.where(np.isin(cells, _NO_VALUE), b"nan", cells)
-    for (row, column), cell in np.ndenumerate(cells):
-        if not _is_number(cell):
-            raise InputError(f"{where(row)}: the value of {fields[column]} is not a number")
-    return cells.astype(np.float64)
+        row, column = np.argwhere(others)[[_is_number(cell) for cell in rest].index(False)]
+        raise InputError(f"{where(row)}: the value of {fields[column]} is not a number") from None
+    return values
 
 
 @contextmanager
@@ -80,7 +89,7 @@ def _lines(path: Path) -> Iterator[Iterator[bytes]]:
             mark = b""
 
     try:
-        with path.open("rb", buffering=MEGABYTE) as file:
+        with BufferedReader(FileIO(path), MEGABYTE) as file:
             yield each(gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file)
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise InputError(f"{path}: the gzip file is truncated or damaged ({error})") from None

@@ -92,7 +92,7 @@ def _maps(result: AssessResult) -> list[dict[str, Any]]:
 
 def _members(result: AssessResult, cluster: Cluster, beads: Beads) -> Ensemble:
     members = cluster.members
-    columns = {"model": members, "sample": (members >= result.sizes[0]).astype(np.int8)}
+    columns: dict[str, Any] = {"model": members, "sample": (members >= result.sizes[0]) * 1}
     if SCORE in result.quantities:
         columns[SCORE] = np.concatenate(result.quantities[SCORE].values)[members]
     placed = result.placed(cluster).astype(np.float32, copy=False)

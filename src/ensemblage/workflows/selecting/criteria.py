@@ -119,8 +119,6 @@ def field_criteria(limits: Limits, fields: Sequence[str], *, is_upper: bool) -> 
     """Read --max or --min. A limit on a pattern must hold for each field that it matches."""
     option, found = "--max" if is_upper else "--min", []
     for pattern, text in pairs(limits):
-        if not pattern:
-            raise InputError(f"{option} takes FIELD=VALUE, such as Total_Score=100; got {text!r}")
         limit, is_percentile = _number(text.removesuffix("%"), option, "FIELD=VALUE"), "%" in text
         if is_percentile and not 0 <= limit <= 100:
             raise InputError(f"{option}: a percentile is from 0% to 100%; got {text}")
