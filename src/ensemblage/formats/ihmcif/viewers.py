@@ -1,4 +1,4 @@
-"""PyMOL and ChimeraX scripts that open the centres and densities, and show the first cluster.
+"""PyMOL and ChimeraX scripts that open the centres and densities of the largest clusters.
 
 Neither language can quote every name, so users' names enter only as `word` spells them.
 """
@@ -11,6 +11,7 @@ import numpy as np
 from ensemblage.formats.ihmcif.records import Density, Entry, chain_id
 from ensemblage.formats.ihmcif.spelling import word
 
+MOST_OPENED = 10  # clusters; a docking may have a hundred, each with its maps
 _HUE_STEP = 0.618  # the golden ratio keeps any number of hues apart
 
 
@@ -39,7 +40,7 @@ def pymol_script(entry: Entry) -> str:
         'cmd.set("normalize_ccp4_maps", 0)',
         'cmd.set("transparency", 0.5)',
     ]
-    for cluster in entry.clusters:
+    for cluster in entry.clusters[:MOST_OPENED]:
         group = word(cluster.name)
         centre = f"{group}_centre"
         lines += [
@@ -60,7 +61,7 @@ def pymol_script(entry: Entry) -> str:
                 f'cmd.color("0x{colour}", {name!r})',
             ]
         lines.append(f'cmd.group({group!r}, "{group}_* map_{group}_*")')
-    lines += [f"cmd.disable({word(cluster.name)!r})" for cluster in entry.clusters[1:]]
+    lines += [f"cmd.disable({word(cluster.name)!r})" for cluster in entry.clusters[1:MOST_OPENED]]
     lines += [f'cmd.zoom("{word(entry.clusters[0].name)}_centre", 10)', "python end"]
     return "\n".join(lines) + "\n"
 
@@ -68,7 +69,7 @@ def pymol_script(entry: Entry) -> str:
 def chimerax_script(entry: Entry) -> str:
     """Write a .cxc script for a new session. Model #N.1 is a centre, and the rest are its maps."""
     lines = ["# Cluster centres and localisation densities. Run: chimerax view.cxc"]
-    for number, cluster in enumerate(entry.clusters, 1):
+    for number, cluster in enumerate(entry.clusters[:MOST_OPENED], 1):
         centre = f"#{number}.1"
         lines += [
             f"open {cluster.centre_file} id {centre}",
@@ -92,5 +93,7 @@ def chimerax_script(entry: Entry) -> str:
                 f"color #{colour} transparency 0.5",
             ]
         lines.append(f"rename #{number} {word(cluster.name)}")
-    lines += [f"hide #!{number} models" for number in range(2, len(entry.clusters) + 1)]
+    lines += [
+        f"hide #!{number} models" for number in range(2, len(entry.clusters[:MOST_OPENED]) + 1)
+    ]
     return "\n".join([*lines, "view"]) + "\n"

@@ -111,7 +111,8 @@ def _write_all(
     """Write every file, and return what the depositor should know."""
     members = _members(result, 0)
     beads, history = members.beads, members.history
-    chains = build_chains(beads, members.sequences, read_sequences(sequences))
+    records = read_sequences(sequences)
+    chains = build_chains(beads, members.sequences, records, methods.docked_residues(summary))
     clusters, probes, count = [], [], len(summary["clusters"])
     for index in range(count):
         members = _members(result, index) if index else members

@@ -74,6 +74,15 @@ def _modelled(label: str, beads: Beads, members: NDArray, known: Mapping[int, st
     return Chain(str(own.component[0]), label, residues, members, spans)
 
 
+def _listed(label: str, beads: Beads, members: NDArray, residues: Sequence[Residue]) -> Chain:
+    """Share out residues that are known one by one, insertion codes included, among their beads."""
+    ends = np.cumsum(beads.residues_per_bead[members]).round().astype(np.intp)
+    if ends[-1] != len(residues):
+        raise InputError(f"the beads of {label} do not add up to its {len(residues)} residues")
+    spans = np.column_stack([np.append(0, ends[:-1]) + 1, ends])
+    return Chain(str(beads.component[members[0]]), label, residues, members, spans)
+
+
 def _pattern(residues: Sequence[Residue]) -> str:
     return "".join("." if r.name == UNKNOWN else chemical(r.name).code_canonical for r in residues)
 
@@ -88,7 +97,7 @@ def _places(residues: Sequence[Residue], names: Sequence[str]) -> list[int] | No
     """Find each residue in a sequence: by its number if that fits, or else by its name."""
     letters = "".join(chemical(name).code_canonical for name in names)
     runs, numbers = _runs(residues), [residue.number for residue in residues]
-    if len(set(numbers)) == len(numbers) and numbers[-1] - numbers[0] < len(letters):
+    if (np.diff(numbers) > 0).all() and numbers[-1] - numbers[0] < len(letters):
         slots = dict(zip(numbers, _pattern(residues), strict=True))
         whole = re.compile("".join(slots.get(n, ".") for n in range(numbers[0], numbers[-1] + 1)))
         if numbers[0] > 0 and whole.match(letters, numbers[0] - 1):
@@ -181,9 +190,19 @@ def _ligands(label: str, beads: Beads, members: NDArray) -> Iterator[Chain]:
         yield Chain(name, f"{name} {number} of {label}", [residue], own, spans)
 
 
-def build_chains(beads: Beads, sequences: Sequences, records: Sequence[Fasta]) -> list[Chain]:
-    """Make a chain of each molecule, and of each ligand. `records` override `sequences`."""
-    polymers, ligands, used = [], [], []
+def build_chains(
+    beads: Beads,
+    sequences: Sequences,
+    records: Sequence[Fasta],
+    exact: Mapping[tuple[str, int], Sequence[Residue]],
+) -> list[Chain]:
+    """Make a chain of each molecule, and of each ligand.
+
+    `exact` has the residues of some molecules' beads, by component and copy. It overrides
+    `sequences`, and `records` complete either.
+    """
+    polymers, used = [], []
+    ligands: list[Chain] = []
     alone = len(records) == len(set(beads.component)) == 1
     for label, members in molecule_names(beads).items():
         apart = np.array([_is_ligand(name) for name in beads.residue_name[members].tolist()])
@@ -191,8 +210,12 @@ def build_chains(beads: Beads, sequences: Sequences, records: Sequence[Fasta]) -
         ligands += _ligands(label, beads, members[apart])
         if apart.all():
             continue
-        known = sequences.get(str(beads.component[members[0]]), {})
-        chain = _modelled(label, beads, members[~apart], known)
+        key = str(beads.component[members[0]]), int(beads.copy[members[0]])
+        known = {} if key in exact else sequences.get(key[0], {})
+        if key in exact:
+            chain = _listed(label, beads, members, exact[key])
+        else:
+            chain = _modelled(label, beads, members[~apart], known)
         if found := _from_records(chain, records, alone):
             polymers.append(found[0])
             used.append(found[1])

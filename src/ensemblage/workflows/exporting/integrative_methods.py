@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from itertools import product
 from typing import Any
 
-from ensemblage.formats.ihmcif.records import Chain, CrossLinks, Entry, Program, Site, Step
+from ensemblage.formats.ihmcif.records import Chain, CrossLinks, Entry, Program, Residue, Site, Step
 
 Summary = Mapping[str, Any]
 
@@ -13,6 +13,16 @@ TO_ADD = (
     "Add the authors, citations, sequence database references, starting models, and any data "
     "sets and restraints that the entry does not list."
 )
+
+
+def docked_residues(summary: Summary) -> dict[tuple[str, int], list[Residue]]:
+    """Return the residues of a docking's bodies, by component and copy."""
+    columns = ("residue_numbers", "insertion_codes", "residue_names")
+    return {
+        (each["component"], each["copy"]): list(map(Residue, *(each[key] for key in columns)))
+        for body in summary.get("bodies", ())
+        for each in body["molecules"]
+    }
 
 
 def cluster_details(summary: Summary, index: int) -> str:
@@ -26,6 +36,12 @@ def cluster_details(summary: Summary, index: int) -> str:
     )
 
 
+def _docking_filter(summary: Summary) -> str:
+    rule, distance = summary["criterion"], summary["max_distance"]
+    text = f"At least {rule['needed']} of {rule['links']} cross-links within {distance:g} Å"
+    return text + ("." if rule["max_score"] is None else f"; score ≤ {rule['max_score']:g}.")
+
+
 def protocol(
     summary: Summary, history: Summary
 ) -> tuple[str | None, Step | None, Step | None, Step]:
@@ -36,9 +52,7 @@ def protocol(
     if summary["command"] == "dock":
         method = "Replica exchange Monte Carlo"
         sampling = Step(ours, "Rigid-body docking, in independent runs.", 0, None)
-        filtering = Step(
-            ours, "Good-scoring models, thinned by their autocorrelation.", None, assessed
-        )
+        filtering = Step(ours, _docking_filter(summary), None, assessed)
     elif "program" in history:
         details = f"{selection['runs']} independent runs." if selection else None
         sampling = Step(
@@ -64,6 +78,7 @@ class _Sites:
             {(r.number, r.insertion): place for place, r in enumerate(chain.residues, 1)}
             for chain in chains
         ]
+        self._all = chains
         self._chains = defaultdict(list)
         for index, chain in enumerate(chains):
             self._chains[chain.component].append(index)
@@ -72,9 +87,29 @@ class _Sites:
                 label = chains[index].label
                 self._chains.setdefault(f"{name}.{copy}" if label == name else label, [index])
 
+    def if_shared(self, site: Site) -> str:
+        """Name a site whose number, without an insertion code, does not tell its residue."""
+        chain = self._all[site.chain]
+        number = chain.residues[site.place - 1].number
+        near = chain.residues[max(0, site.place - 2) : site.place + 1]
+        return f"{chain.label}:{number}" * (sum(each.number == number for each in near) > 1)
+
     def find(self, protein: str, number: int, copies: slice = slice(None)) -> list[Site]:
         key, chains = (number, ""), self._chains.get(protein, [])[copies]
         return [Site(i, self._places[i][key]) for i in chains if key in self._places[i]]
+
+
+def _likelihood(summary: Summary) -> str:
+    settings = summary["settings"]
+    inferred = [
+        f"{name} was inferred as {each['mean']:.3g} (s.d. {each['sd']:.2g})"
+        for name, each in summary["parameters"].items()
+        if each["inferred"]
+    ]
+    scored = (
+        f"scored with a length of {settings['length']:g} Å and a slope of {settings['slope']:g}"
+    )
+    return ", " + "; ".join([scored, *inferred]) + ". The threshold is that of good models."
 
 
 def crosslinks(
@@ -95,8 +130,15 @@ def crosslinks(
         details = f"Cross-links of {data['file'] or 'the modelling'}"
         if lost := links.count([]):
             notes.append(f"{details}: {lost} join residues that are in no chain, and are left out.")
+        ends = {site for link in links for pair in link for site in pair}
+        if unsure := sorted(filter(None, map(sites.if_shared, ends))):
+            notes.append(
+                f"{details}: check {', '.join(unsure)}, whose number other residues share."
+            )
+        fixed = {key: summary["settings"].get(key) for key in ("sigma", "psi")}
         if links := list(filter(None, links)):
-            sets.append(CrossLinks(links, data["length"], data["linker"], details))
+            details += _likelihood(summary) if "parameters" in summary else ""
+            sets.append(CrossLinks(links, data["length"], data["linker"] or {}, details, **fixed))
     return sets, notes
 
 
@@ -112,7 +154,8 @@ def notes(summary: Summary, entry: Entry) -> list[str]:
         if remark:
             advice = "" if "taken as" in remark else " Give whole sequences with --sequence FASTA."
             found.append(f"{', '.join(dict.fromkeys(components))}: {remark}{advice}")
-    if any(residue.insertion for chain in entry.chains for residue in chain.residues):
+    inserted = any(residue.insertion for chain in entry.chains for residue in chain.residues)
+    if inserted and "bodies" not in summary:
         found.append("Residues that share a number got insertion codes in their order; check them.")
     if any("@" in chain.component for chain in entry.chains):
         found.append("Molecules of several states are written as the chains of one state.")
