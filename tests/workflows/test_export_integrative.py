@@ -15,9 +15,11 @@ from pmi_runs import copy_toy
 from ensemblage import InputError
 from ensemblage.formats.ensembles.ensemble import Beads, Ensemble
 from ensemblage.formats.ensembles.read import Reader
+from ensemblage.formats.ihmcif.records import Chain, Residue, Site
 from ensemblage.workflows.assess import assess
 from ensemblage.workflows.dock import dock
 from ensemblage.workflows.exporting.integrative import export_integrative
+from ensemblage.workflows.exporting.integrative_methods import crosslinks
 from ensemblage.workflows.select import select
 
 COPIES = Beads.of(
@@ -187,6 +189,16 @@ def test_a_docking_has_its_links_and_its_inserted_residues(data, tmp_path):
     ]
     assert ends == [(96, 70), (41, 65), (149, 14), (214, 63)]
     assert restraint.cross_links[0].psi == 0.25 and "the cross-linker" in notes
+
+
+def test_a_link_to_a_shared_number_needs_its_insertion_code():
+    residues = [Residue(184, "A", "GLY"), Residue(184, "", "PHE"), Residue(185, "", "LEU")]
+    chains = [Chain("P", "P", residues, np.arange(3), np.repeat([[1], [2], [3]], 2, axis=1))]
+    for residue, place, doubted in (("184A", 1, False), ("184", 2, False), (184, 2, True)):
+        data = {"file": "", "length": 9, "linker": None, "links": [[["P.0", residue, "P", 185]]]}
+        (found,), notes = crosslinks({"settings": {}}, {"crosslinks": [data]}, chains)
+        assert found.links == [[(Site(0, place), Site(0, 3))]]
+        assert ("check P:184" in "".join(notes)) == doubted
 
 
 def test_results_without_clusters_or_coordinates_are_refused(tmp_path):

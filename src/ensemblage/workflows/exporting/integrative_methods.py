@@ -75,7 +75,7 @@ class _Sites:
 
     def __init__(self, chains: Sequence[Chain]) -> None:
         self._places = [
-            {(r.number, r.insertion): place for place, r in enumerate(chain.residues, 1)}
+            {f"{r.number}{r.insertion}": place for place, r in enumerate(chain.residues, 1)}
             for chain in chains
         ]
         self._all = chains
@@ -94,8 +94,9 @@ class _Sites:
         near = chain.residues[max(0, site.place - 2) : site.place + 1]
         return f"{chain.label}:{number}" * (sum(each.number == number for each in near) > 1)
 
-    def find(self, protein: str, number: int, copies: slice = slice(None)) -> list[Site]:
-        key, chains = (number, ""), self._chains.get(protein, [])[copies]
+    def find(self, protein: str, residue: int | str) -> list[Site]:
+        """Find a residue, such as 184 or "184A". As in PMI, a name alone is the first copy."""
+        key, chains = str(residue), self._chains.get(protein, [])[:1]
         return [Site(i, self._places[i][key]) for i in chains if key in self._places[i]]
 
 
@@ -117,20 +118,21 @@ def crosslinks(
 ) -> tuple[list[CrossLinks], list[str]]:
     """Return the sets of cross-links that the result knows in full, and notes on them."""
     sites, sets, notes = _Sites(chains), [], []
-    first = slice(1)  # in PMI's links, a name alone is the first copy
     for data in history.get("crosslinks", ()):
         links = [
             [
                 pair
                 for one, a, other, b in alternatives
-                for pair in product(sites.find(one, a, first), sites.find(other, b, first))
+                for pair in product(sites.find(one, a), sites.find(other, b))
             ]
             for alternatives in data.get("links", ())
         ]
         details = f"Cross-links of {data['file'] or 'the modelling'}"
         if lost := links.count([]):
             notes.append(f"{details}: {lost} join residues that are in no chain, and are left out.")
-        ends = {site for link in links for pair in link for site in pair}
+        given = (pair for alternatives in data.get("links", ()) for pair in alternatives)
+        bare = (end for pair in given for end in (pair[:2], pair[2:]) if isinstance(end[1], int))
+        ends = {site for end in bare for site in sites.find(*end)}
         if unsure := sorted(filter(None, map(sites.if_shared, ends))):
             notes.append(
                 f"{details}: check {', '.join(unsure)}, whose number other residues share."
