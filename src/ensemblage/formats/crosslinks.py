@@ -63,7 +63,7 @@ class _Columns(NamedTuple):
     decoys: list[int]
     identifier: int | None
     linker: int | None
-    count: int
+    width: int
 
 
 def _cells(line: str, separator: str) -> list[str]:
@@ -127,9 +127,9 @@ def _ends(row: list[str], columns: _Columns, side: int) -> list[End]:
 
 def _pairs(row: list[str], columns: _Columns) -> list[tuple[End, End]]:
     last = max(columns.proteins + columns.residues)
-    if len(row) <= last or any(row[columns.count :]):
-        raise InputError(f"{len(row)} values stand under {columns.count} names")
-    row += [""] * (columns.count - len(row))
+    if len(row) <= last or any(row[columns.width :]):
+        raise InputError(f"{len(row)} values stand under {columns.width} names")
+    row += [""] * (columns.width - len(row))
     if all(row[at[1]].lower() in _NOTHING for at in (columns.proteins, columns.residues)):
         return []
     first, second = _ends(row, columns, 0), _ends(row, columns, 1)

@@ -112,7 +112,7 @@ class Complex(Posterior):
         joints = [tree.joints_of_bodies()[each - 1].ravel() for each in sets]
         points = [np.flatnonzero(np.isin(bodies.body_of, each)) for each in sets]
         points.append(np.flatnonzero(bodies.radii == 0))
-        self.reach = Reach(as_lists(points), as_lists([*joints, []]))
+        self.reach = Reach(as_lists(map(list, points)), as_lists([*map(list, joints), []]))
         spans = [(own.min(), own.max() + 1) for own in joints]
         self.spans = np.vstack([self.spans, spans, (0, 0)]).astype(np.int32)
         self.sites = self.sites._replace(scopes=self.reach.by_points(as_lists([])))

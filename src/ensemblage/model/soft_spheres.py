@@ -38,7 +38,8 @@ from ensemblage.molecule.tree import Tree
 _CELL = 0.8  # Of the largest radius. Finer cells list fewer beads, but overflow the cache.
 _MOST_CELLS = 2**22  # Per body. Float32 must count them exactly.
 _NOWHERE = 1e6  # Å; where the beads lie that fill up a row.
-_AT_ONCE = 64  # Beads that are looked up before their neighbours are visited.
+_SLOTS = 64  # Beads that are looked up before their neighbours are visited.
+_PLACES = _SLOTS * LANES
 
 
 class _Grids(NamedTuple):
@@ -48,10 +49,24 @@ class _Grids(NamedTuple):
     per_length: Rows
     first_cell: Indices
     """A body's first cell is empty, and stands for all that lies outside its grid."""
-    starts: Indices
-    """Cell c has the rows starts[c] to starts[c + 1] − 1 of the next two."""
-    centres: Rows
+    first_rows: Indices
+    """Per cell, where its neighbours begin among the spheres; 0 if it has none."""
+    spheres: Rows
+    """(rows, 4): centres and radii."""
+    continues: NDArray[np.uint8]
+    """Per row, whether the next belongs to the same cell."""
+
+
+class _Work(NamedTuple):
+    """A slot holds one bead, in all lanes."""
+
+    local: Rows
     radii: Rows
+    cells: Rows
+    whole_cells: Indices
+    listed: NDArray[np.int64]
+    """Each is row × _PLACES + slot × LANES + lane."""
+    sums: Rows
 
 
 class _Table(NamedTuple):
@@ -63,66 +78,83 @@ class _Table(NamedTuple):
     radii: Rows
     grids: _Grids
     stiffness: float
-    local: Rows
-    cells: Rows
-    found: Indices
-    sums: Rows
+    work: _Work
 
 
 @inline
-def _look_up(table: _Table, scene: Scene, body: int, beads: Indices) -> int:
-    """List, as slot × LANES + lane, the beads that lie in a cell with neighbours."""
-    grids, frames, frame = table.grids, scene.pose.frames, 4 * table.frames[body]
+def _locate(table: _Table, scene: Scene, body: int, beads: Indices) -> int:
+    """Put in the slots those beads that any replica has within a body's grid, and count them."""
+    grids, work, frames, frame = table.grids, table.work, scene.pose.frames, 4 * table.frames[body]
     x, y = load_triple(frames, frame), load_triple(frames, frame + 1)
     z, origin = load_triple(frames, frame + 2), load_triple(frames, frame + 3)
     corner = vector(grids.corner[body, 0], grids.corner[body, 1], grids.corner[body, 2])
     size = vector(grids.shape[body, 0], grids.shape[body, 1], grids.shape[body, 2])
-    starts, count = grids.starts[grids.first_cell[body] :], 0
-    for slot in range(len(beads)):
-        offset = load_triple(scene.pose.positions, beads[slot]) - origin
+    slot = 0
+    for bead in beads:
+        offset = load_triple(scene.pose.positions, bead) - origin
         local = vector(dot(offset, x), dot(offset, y), dot(offset, z))
         at = (local - corner) * grids.per_length[body]
         inside = (at.x > 0.0) & (at.y > 0.0) & (at.z > 0.0)
         inside = inside & (at.x < size.x) & (at.y < size.y) & (at.z < size.z)
-        if any_lane(inside):
-            cell = (floor(at.x) * size.y + floor(at.y)) * size.z + floor(at.z)
-            store(table.cells, slot, select(inside, cell + 1.0, 0.0))
-            store(table.local, slot, local)
-            for lane in range(LANES):  # Without a branch, which could not be predicted.
-                index = np.uint32(table.cells[np.uint32(slot), lane])
-                table.found[np.uint32(count)] = slot * LANES + lane
-                count += starts[index] != starts[np.uint32(index + 1)]
+        cell = (floor(at.x) * size.y + floor(at.y)) * size.z + floor(at.z)
+        store(work.cells, slot, select(inside, cell + 1.0, 0.0))
+        store(work.local, slot, local)
+        work.radii[np.uint64(slot)] = table.radii[np.uint64(bead)]
+        slot += any_lane(inside)
+    return slot
+
+
+# These two have no branch that depends on a pose, since none could be predicted. Unsigned indices
+# spare the test for negative ones.
+@inline
+def _list_rows(first_rows: Indices, work: _Work, slots: int) -> int:
+    """List the first row of neighbours for each slot and lane that has any, and count them."""
+    for place in range(slots * LANES):  # On its own, this loop is vectorised.
+        work.whole_cells[np.uint64(place)] = np.int32(work.cells[np.uint64(place)])
+    count = 0
+    for place in range(slots * LANES):
+        first = first_rows[np.uint32(work.whole_cells[np.uint64(place)])]
+        work.listed[np.uint64(count)] = first * _PLACES + place
+        count += first != 0
     return count
 
 
 @inline
-def _add_overlaps(table: _Table, body: int, beads: Indices, count: int) -> None:
-    grids, local = table.grids, table.local
-    for entry in table.found[:count]:
-        slot, lane = np.uint32(entry // LANES), np.uint32(entry % LANES)
-        cell = np.uint32(grids.first_cell[body] + np.uint32(table.cells[slot, lane]))
-        centre = vector(local[slot, 0, lane], local[slot, 1, lane], local[slot, 2, lane])
-        total, radius = load(table.sums, lane), table.radii[np.uint32(beads[slot])]
-        for row in range(grids.starts[cell], grids.starts[np.uint32(cell + 1)]):
-            distance = length(load_triple(grids.centres, row) - centre)
-            overlap = maximum(load(grids.radii, row) + radius - distance, 0.0)
-            total += overlap * overlap
-        store(table.sums, lane, total)
+def _add_overlaps(grids: _Grids, work: _Work, count: int) -> None:
+    """Visit the listed rows. One that has a sequel lists it in turn."""
+    spheres, local, done = grids.spheres, work.local, 0
+    while done < count:
+        listed, done = work.listed[done:count], count
+        for entry in listed:
+            row = entry // _PLACES
+            slot, lane = np.uint32(entry // LANES % _SLOTS), np.uint32(entry % LANES)
+            x = load(spheres, 4 * row) - local[slot, 0, lane]
+            y = load(spheres, 4 * row + 1) - local[slot, 1, lane]
+            z = load(spheres, 4 * row + 2) - local[slot, 2, lane]
+            touching = load(spheres, 4 * row + 3) + work.radii[slot]
+            overlap = maximum(touching - length(vector(x, y, z)), 0.0)
+            store(work.sums, lane, load(work.sums, lane) + overlap * overlap)
+            work.listed[np.uint64(count)] = entry + _PLACES
+            count += grids.continues[np.uint64(row)]
 
 
 @kernel
 def _evaluate(table: _Table, scene: Scene, scope: int) -> None:
     table = opened(table)
+    grids, work = table.grids, table.work
     for lane in range(LANES):
-        store(table.sums, lane, 0.0)
+        store(work.sums, lane, 0.0)
     for pair in members(table.scopes, scope):
         body, others = table.pairs[pair, 0], members(table.beads, table.pairs[pair, 1])
-        for first in range(0, len(others), _AT_ONCE):
-            beads = others[first : first + _AT_ONCE]
-            _add_overlaps(table, body, beads, _look_up(table, scene, body, beads))
-    for neighbour in range(LANES):
-        for lane in range(LANES):
-            scene.energy[CONTACTS, lane] += 0.5 * table.stiffness * table.sums[lane, neighbour]
+        first_rows = grids.first_rows[grids.first_cell[body] :]
+        for first in range(0, len(others), _SLOTS):
+            slots = _locate(table, scene, body, others[first : first + _SLOTS])
+            _add_overlaps(grids, work, _list_rows(first_rows, work, slots))
+    for lane in range(LANES):
+        total = np.float32(0)
+        for neighbour in range(LANES):
+            total += work.sums[lane, neighbour]
+        scene.energy[CONTACTS, lane] += 0.5 * table.stiffness * total
 
 
 class _Grid(NamedTuple):
@@ -164,23 +196,25 @@ class SoftSpheres(Prior):
     def __init__(self, tree: Tree, radii: Values, stiffness: float) -> None:
         self.stiffness, self.radii = float(stiffness), radii.astype(np.float32)
         self.frames = np.flatnonzero(np.diff(tree.starts)).astype(np.int32)
-        self.beads = [own[radii[own] > 0] for own in map(tree.carried_by, self.frames)]
+        self.beads = [own[radii[own] > 0] for own in map(tree.carried_by, self.frames.tolist())]
         by_size = np.argsort([-len(own) for own in self.beads], kind="stable")
         self.pairs = np.array(list(combinations(by_size, 2)), np.int32)
         local = tree.local[np.argsort(tree.atoms)].astype(float)
         grids = [_grid(local[own], radii[own], radii.max()) for own in self.beads]
-        spheres = np.concatenate([grid.spheres for grid in grids])
-        per_cell = [grid.rows_per_cell for grid in grids]
+        counts = np.concatenate([grid.rows_per_cell for grid in grids])
+        ends, self.most_rows = 1 + np.cumsum(counts), int(counts.max())
+        spheres, continues = rows(ends[-1], 4), np.ones(ends[-1], np.uint8)
+        np.concatenate([grid.spheres for grid in grids], out=spheres[1:])
+        continues[ends - 1] = 0
         self.grids = _Grids(
             np.array([grid.corner for grid in grids], np.float32),
             np.array([grid.shape for grid in grids], np.float32),
             np.array([1 / grid.spacing for grid in grids], np.float32),
-            np.cumsum([0, *map(len, per_cell)], dtype=np.int32),
-            np.cumsum(np.concatenate([[0], *per_cell]), dtype=np.int32),
-            rows(len(spheres), 3),
-            rows(len(spheres)),
+            np.cumsum([0, *(len(grid.rows_per_cell) for grid in grids)], dtype=np.int32),
+            np.where(counts, ends - counts, 0).astype(np.int32),
+            spheres,
+            continues,
         )
-        self.grids.centres[:], self.grids.radii[:] = spheres[:, :3], spheres[:, 3]
 
     def term(self, reach: Reach) -> Term:
         one_bead = np.array([own[0] for own in self.beads])
@@ -192,9 +226,13 @@ class SoftSpheres(Prior):
             self.radii,
             self.grids,
             self.stiffness,
-            local=rows(_AT_ONCE, 3),
-            cells=rows(_AT_ONCE),
-            found=np.zeros(_AT_ONCE * LANES + 1, np.int32),
-            sums=rows(LANES),
+            _Work(
+                local=rows(_SLOTS, 3),
+                radii=np.zeros(_SLOTS, np.float32),
+                cells=rows(_SLOTS).ravel(),
+                whole_cells=np.zeros(_PLACES, np.int32),
+                listed=np.zeros(_PLACES * self.most_rows + 1, np.int64),
+                sums=rows(LANES),
+            ),
         )
         return Term(_evaluate, table)

@@ -16,7 +16,7 @@ from ensemblage.errors import InputError
 from ensemblage.formats.ensembles.ensemble import Ensemble
 from ensemblage.workflows import output
 from ensemblage.workflows.docking import findings
-from ensemblage.workflows.docking.campaign import Outcome, sample
+from ensemblage.workflows.docking.campaign import Outcome, most_models, sample
 from ensemblage.workflows.docking.coverage import Enumeration, enumerate_poses, plan
 from ensemblage.workflows.docking.folder import DockResult, write_folder
 from ensemblage.workflows.docking.job import Job, prepare
@@ -149,7 +149,7 @@ def dock(
     settings = Settings("paper", step, threshold, precision, threads=threads, seed=seed)
     paths = [Path(file) for file in ([files] if isinstance(files, str | os.PathLike) else files)]
     job = prepare(paths, Path(crosslinks), options)
-    count = 2 * options.models
+    count = 2 * most_models(options)
     needed = count * len(job.beads) * _BYTES_PER_BEAD + pair_bytes(count)
     advice = "ask for fewer --models, or a coarser --resolution"
     require_memory(needed, memory_budget(None), f"{count:,} models", advice)

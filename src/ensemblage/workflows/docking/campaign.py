@@ -19,7 +19,7 @@ from ensemblage.assessment.distances import distances_to, evenly_spaced
 from ensemblage.assessment.findings import SCORE
 from ensemblage.assessment.protocol import run_protocol
 from ensemblage.assessment.settings import Settings
-from ensemblage.assessment.stopping import LEAST_INDEPENDENT, Progress, _judge
+from ensemblage.assessment.stopping import LEAST_INDEPENDENT, MOST_MODELS, Progress, _judge
 from ensemblage.assessment.structures import Structures
 from ensemblage.assessment.thinning import (
     LANDMARKS,
@@ -34,6 +34,7 @@ from ensemblage.lanes.vector import Rows, Sums
 from ensemblage.sampling.docking import WARM_UP, DockingRun, Draws
 from ensemblage.workflows.docking.findings import why_none_is_good
 from ensemblage.workflows.docking.job import Job
+from ensemblage.workflows.docking.options import DockOptions
 
 FIRST_LOOK = 3 * WARM_UP
 GROWTH = 1.5  # of the iterations, from one look to the next
@@ -56,6 +57,11 @@ class Outcome:
     draws: list[list[Draws]]
     """Per run and tier."""
     runs: list[DockingRun]
+
+
+def most_models(options: DockOptions) -> int:
+    """Per run. If fewer were asked for and leave doubts, they grow to a number that cannot."""
+    return max(options.models, 2 * MOST_MODELS)
 
 
 def structures(job: Job, samples: list[Sample], chosen: NDArray[np.intp]) -> Structures:
@@ -107,11 +113,11 @@ def _memories(job: Job, samples: list[Sample], draws: list[Draws]) -> tuple[floa
 
 
 def _assess(
-    job: Job, samples: list[Sample], times: tuple[float, float], settings: Settings
+    job: Job, samples: list[Sample], times: tuple[float, float], wanted: int, settings: Settings
 ) -> tuple[Progress, list[Sample]]:
     independent = min(len(each.scores) / t for each, t in zip(samples, times, strict=True))
     # Equal sizes, so that a cluster needs the same share of each run.
-    most = min(job.options.models, independent)
+    most = min(wanted, independent)
     kept = [thinned(len(each.scores), 1, most) for each in samples]
     samples = [Sample(s.states[k], s.scores[k]) for s, k in zip(samples, kept, strict=True)]
     models = structures(job, samples, np.arange(len(job.beads)))
@@ -153,11 +159,11 @@ def sample(job: Job, settings: Settings, tell: Callable[[str], None]) -> Outcome
     """Sample until the tests pass, the target proves out of reach, or a limit is met."""
     options = job.options
     runs = [
-        DockingRun(job.posterior, job.criterion, rng, kept=max(1024, options.models // 4))
+        DockingRun(job.posterior, job.criterion, rng, kept=most_models(options) // 4)
         for rng in np.random.default_rng(settings.seed).spawn(2)
     ]
     deadline, limit = time.monotonic() + options.max_time, options.iterations or math.inf
-    target, status = min(FIRST_LOOK, limit), "warming up"
+    target, wanted, status = min(FIRST_LOOK, limit), options.models, "warming up"
     while True:
         tell(f"Sampling to iteration {target:,}: {status}")
         _advance(runs, target, deadline, settings.threads)
@@ -169,12 +175,13 @@ def sample(job: Job, settings: Settings, tell: Callable[[str], None]) -> Outcome
             times = _memories(job, samples, [tiers[-1] for tiers in draws])
             independent = int(min(size / t for size, t in zip(sizes, times, strict=True)))
             arrivals = int(min(run.arrivals.min() for run in runs))
-            status = f"{independent:,} of {options.models:,} independent good models a run"
-            if last or (independent >= options.models and arrivals >= LEAST_INDEPENDENT):
+            status = f"{independent:,} of {wanted:,} independent good models a run"
+            if last or (independent >= wanted and arrivals >= LEAST_INDEPENDENT):
                 tell(f"Testing the good models of {target:,} iterations")
-                progress, samples = _assess(job, samples, times, settings)
+                progress, samples = _assess(job, samples, times, wanted, settings)
                 if last or progress.stop:
                     return Outcome(_doubting(progress, arrivals), samples, draws, runs)
+                wanted = min(2 * wanted, most_models(options))
                 status = "the runs do not agree yet"
         elif last or (target >= PATIENCE and not max(sizes)):
             raise InputError(why_none_is_good(job, draws, runs[0].iteration, cut_short=last))

@@ -47,7 +47,7 @@ class DockResult(AssessResult):
         return self.enumeration.coverage if self.enumeration else None
 
     def summary(self) -> dict[str, Any]:
-        own = {
+        own: dict[str, Any] = {
             "status": self.progress.status,
             "autocorrelation_times": self.progress.autocorrelation_times,
             "crosslinks": self.crosslinks,
