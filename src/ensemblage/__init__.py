@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from ensemblage.workflows.fetch import fetch
     from ensemblage.workflows.infer import infer
     from ensemblage.workflows.kalman import kalman
+    from ensemblage.workflows.preparation.custom import CustomLikelihood
     from ensemblage.workflows.preparation.options import InputOptions
     from ensemblage.workflows.select import select
     from ensemblage.workflows.simulate import simulate
@@ -44,6 +45,7 @@ _COMMANDS = {
     "simulate": "workflows.simulate",
 }
 _HOMES = _COMMANDS | {
+    "CustomLikelihood": "workflows.preparation.custom",
     "InputOptions": "workflows.preparation.options",
     "Run": "workflows.stored",
     "check_exhaustive": "assessment.stopping",
@@ -52,6 +54,7 @@ _HOMES = _COMMANDS | {
 }
 
 __all__ = [
+    "CustomLikelihood",
     "InputError",
     "InputOptions",
     "Run",

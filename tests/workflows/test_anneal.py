@@ -55,7 +55,7 @@ def test_the_command_with_its_defaults(files, tmp_path, capsys):
     out = tmp_path / "out"
     assert run("anneal", files, out, "--seed", 1, "--covariance") == 0
     assert "not a posterior uncertainty" in capsys.readouterr().out
-    written = {"ensemble.cif", "mean.cif", "covariance.npy", "energy_rmsd.svg", "summary.json"}
+    written = {"ensemble.cif", "mean.cif", "covariance.npy", "report.html", "summary.json"}
     assert written <= {path.name for path in out.iterdir()}
     summary = json.loads((out / "summary.json").read_bytes())
     energies = [chain["energy"] for chain in summary["energy_ordered"]]

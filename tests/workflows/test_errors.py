@@ -100,7 +100,7 @@ def test_the_command_recovers_simulated_noise(ubiquitin, tmp_path):
     assert "left out" in summary["notes"][-1]
     # Targets that are too long are this data set's affair, and must not move the potential.
     assert abs(SoftSquare(**read_potential(out / "potential.json")).centre) < 0.2
-    assert ElementTree.parse(out / "errors.svg").getroot().tag.endswith("svg")
+    assert ElementTree.parse(out / "figures/potential.svg").getroot().tag.endswith("svg")
 
 
 def test_intensities_are_calibrated_to_the_reference():

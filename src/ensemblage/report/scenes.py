@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from ensemblage.assessment.superpose import Floats
 from ensemblage.molecule.measure import lengths
 from ensemblage.report.blocks import Viewer
-from ensemblage.report.source import Numbers, Source, Summary
+from ensemblage.report.source import Numbers, Source, Structure, Summary
 from ensemblage.report.suspects import MOST_LINES, drawn_suspects
 
 if TYPE_CHECKING:
@@ -21,6 +21,8 @@ MOST_ATOMS = 120_000
 """In all the models shown, which then take 2 MB."""
 WIDEST = 2.0
 """Å of a sausage's radius. A free tail at its full width would hide the rest."""
+
+_BROKEN = 4.5  # Å between successive Cα atoms.
 
 
 def _packed(array: ArrayLike, dtype: str = "<f4") -> str:
@@ -48,6 +50,7 @@ def structure_viewer(source: Source, suspects: Numbers | None) -> Viewer | None:
             [molecule.atom_names[i], molecule.elements[i], int(molecule.residue_of[i])]
             for i in atoms
         ],
+        "secondary": _secondary(structure),
         "models": [_packed(model[atoms]) for model in models],
         "facing": _facing(structure.mean[carbons[defined] if defined.any() else carbons]),
         "lines": _lines(suspects, atoms) if suspects else [],
@@ -78,6 +81,23 @@ def structure_viewer(source: Source, suspects: Numbers | None) -> Viewer | None:
         most = f" (the worst {MOST_LINES})" * (len(scene["lines"]) == MOST_LINES)
         words.append(f"Suspect distances{most} join their closest atoms in the first model.")
     return Viewer(scene, " ".join(words))
+
+
+def _secondary(structure: Structure) -> str:
+    """Return h, e or l for each residue of the first model. NGL's own guess is a poor one."""
+    from biotite.structure import AtomArray, annotate_sse
+
+    molecule, carbons = structure.molecule, structure.carbons
+    trace, residues = AtomArray(len(carbons)), molecule.residue_of[carbons]
+    trace.coord = structure.models[0, carbons]
+    trace.atom_name[:], trace.res_name[:] = "CA", "ALA"
+    # A jump in the numbers marks a break, which a change of chain must be too.
+    trace.res_id = residues + np.cumsum(
+        np.r_[0, np.linalg.norm(np.diff(trace.coord, axis=0), axis=1) > _BROKEN]
+    )
+    letters = np.full(len(molecule.residues), "l")
+    letters[residues] = [{"a": "h", "b": "e"}.get(each, "l") for each in annotate_sse(trace)]
+    return "".join(letters)
 
 
 def _lines(suspects: Numbers, atoms: np.ndarray) -> list[dict[str, Any]]:

@@ -58,6 +58,7 @@ def suspects_table(source: Source, suspects: Numbers) -> Table | None:
         found = {name: column[index] for name, column in suspects.items()}
         place, _, atoms = found["restraint"].rpartition(": ")
         place, unit = f"{found['dataset']} · " * several + place, found["unit"]
+        found["lower"] = np.nan if unit == "Å" and found["lower"] <= 0 else found["lower"]
         lower, upper = (fixed(found[end], 1 if unit == "°" else 2) for end in ("lower", "upper"))
         limits = f"{lower.text} to {upper.text}" if lower.text and upper.text else ""
         limits = (
@@ -78,7 +79,7 @@ def suspects_table(source: Source, suspects: Numbers) -> Table | None:
     if source.command == "infer":
         rest = (
             f"any restraint with an outlier probability over {OUTLIER_PROBABILITY:g} or a tail "
-            f"probability under {TAIL_PROBABILITY:g}"
+            f"probability under {TAIL_PROBABILITY:g}, as a few sound ones will have by chance"
         )
     else:
         rest = f"values without limits that are off by over {DEVIATIONS:g} times their set's RMS"

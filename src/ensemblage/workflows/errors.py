@@ -33,9 +33,9 @@ FEWEST_ERRORS = 100
 """The soft-square curve has six constants, four of them in its tails."""
 
 _VERDICTS = {
-    "lognormal": "The lognormal fits better",
-    "gaussian": "The Gaussian fits better",
-    "neither": "Neither fits clearly better",
+    "lognormal": "The lognormal fits better than the Gaussian",
+    "gaussian": "The Gaussian fits better than the lognormal",
+    "neither": "Neither the lognormal nor the Gaussian fits clearly better",
 }
 
 
@@ -125,8 +125,8 @@ def _conclude(
     summary = summary | compare(sample)
     gain = "{mean:+.3f} ± {standard_error:.3f}".format(**summary["lognormal_gain"])
     summary["verdict"] = (
-        f"{_VERDICTS[summary['better']]}. In ln(likelihood) per distance, lognormal − Gaussian "
-        f"= {gain}."
+        f"{_VERDICTS[summary['better']]}. The lognormal gains {gain} in ln(likelihood) per "
+        "distance."
     )
     summary["soft_square"] = potential._asdict() | {"log_likelihood": -energy}
     summary["histogram"] = {"width": BIN, "errors": centres.round(6), "density": density}

@@ -118,9 +118,8 @@ async function showClusters(stage, scene) {
 
   return {
     reset() {
-      // Wide enough for every cluster, so that changing between them shows what moves.
-      const points = scene.clusters.flatMap((cluster) => Array.from(floats(cluster.centre)));
-      frame(stage, scene.facing, points, 2 + 2 * scene.clusters[0].maps[0].voxel);
+      const cluster = scene.clusters[which.selectedIndex];
+      frame(stage, scene.facing, floats(cluster.centre), 2 + cluster.maps[0].voxel);
     },
     nameOf(picked) {
       if (picked.component?.links) return picked.component.links[picked.cylinder.name].label;

@@ -59,7 +59,10 @@ async function showStructure(stage, scene) {
   const spread = scene.sausage && floats(scene.sausage.spread);
   const scale = spread && spreadScale(spread);
   const once = (make) => { let made; return () => (made ??= make()); };
-  const first = once(() => loadAtoms(stage, scene, all, [placed(models[0])]));
+  const first = once(() => loadAtoms(stage, scene, all, [placed(models[0])]).then((model) => {
+    model.structure.eachResidue((residue) => (residue.sstruc = scene.secondary[scene.atoms[residue.atomOffset][2]]));
+    return model;
+  }));
   const ensemble = once(() => loadAtoms(stage, scene, heavy, models.map(placed)));
   const shown = (component, type, look) => layer(async () => (await component()).addRepresentation(type, look));
   const mean = once(() => {
@@ -72,8 +75,8 @@ async function showStructure(stage, scene) {
   const boxes = {};
   const on = (name) => Boolean(boxes[name]?.checked);
   const layers = [
-    [() => on("Sausage"), shown(mean, "tube", { radiusType: "data", radiusData: { ...spread?.map((value) => Math.min(value, scene.sausage.widest)) }, radiusScale: 1, color: scale?.scheme, subdiv: 10, radialSegments: 20, quality: null })],
-    [() => on("Ensemble"), shown(ensemble, "tube", { radiusType: "size", radiusSize: 0.07, radiusScale: 1, color: chains, subdiv: 5, radialSegments: 5, quality: null })],
+    [() => on("Sausage"), shown(mean, "tube", { radiusType: "data", radiusData: { ...spread?.map((value) => Math.min(value, scene.sausage.widest)) }, radiusScale: 1, color: scale?.scheme, quality: "high" })],
+    [() => on("Ensemble"), shown(ensemble, "tube", { radiusType: "size", radiusSize: 0.07, radiusScale: 1, color: chains, quality: "medium" })],
     [() => on("Ensemble") && on("Side chains"), shown(ensemble, "line", { sele: sideChains, color: "element", colorValue: "#7b8794", linewidth: 1 })],
     [() => on("Cartoon"), shown(first, "cartoon", { color: chains, quality: "high" })],
     [() => on("Cartoon") || on("Sausage"), shown(first, "spacefill", { sele: "ion", radiusScale: 0.6 })],

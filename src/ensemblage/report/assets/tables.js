@@ -1,7 +1,7 @@
 "use strict";
 // Sorting by any column, and a filter for long tables.
 
-const FILTER_FROM = 16; // Rows.
+const FILTER_FROM = 11; // Rows.
 
 function sortBy(table, heading) {
   const numeric = heading.classList.contains("number");
@@ -40,3 +40,11 @@ for (const table of document.querySelectorAll("table.sortable")) {
     table.parentNode.before(filter);
   }
 }
+
+// Phones show no scroll bars, so nothing else would tell of the columns out of sight.
+const overflow = new ResizeObserver((changes) => {
+  for (const { target } of changes) {
+    target.parentNode.classList.toggle("overflowing", target.scrollWidth > target.clientWidth + 1);
+  }
+});
+for (const pane of document.querySelectorAll(".pane")) overflow.observe(pane);

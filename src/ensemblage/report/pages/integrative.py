@@ -1,7 +1,7 @@
 """The reports of `dock` and `select`."""
 
 from ensemblage.report.blocks import Block, Figures, Page, Prose, outcome, share, table
-from ensemblage.report.pages.samples import assess
+from ensemblage.report.pages.samples import assess, length
 from ensemblage.report.source import Source, Summary
 from ensemblage.report.words import number
 
@@ -14,7 +14,8 @@ _PARAMETERS = {
 def dock(source: Source) -> Page:
     summary, page = source.summary, assess(source)
     if summary.get("coverage") is not None:
-        page.facts["Enumerated poses covered"] = f"{summary['coverage']:.1%}"
+        name = f"Enumerated poses covered at {length(summary, summary['cluster_threshold'])}"
+        page.facts[name] = f"{summary['coverage']:.1%}"
     if not summary["exhaustive"]:
         page.advice[0] = "Dock again with more `--models`, or a larger `--max-time`."
     bodies = (
@@ -54,7 +55,7 @@ def _links(summary: Summary) -> list[Block]:
         for name, row in summary["parameters"].items()
     )
     head = ("No.", "Link", "Line", "Satisfied", "In cluster 0", "Mean (Å)", "2.5%", "97.5%", "Note")
-    criterion = "A good model satisfies at least {needed} of {links} links".format(
+    criterion = "A good model satisfies at least {needed} of the {links} links".format(
         **summary["criterion"]
     )
     return [
@@ -73,13 +74,11 @@ def _enumeration(summary: Summary) -> list[Block]:
     found = summary["enumeration"]
     words = "Of {poses:,} poses on the grid, {good:,} are good.".format(**found)
     for covered, limit, name in (
-        (summary["coverage"], summary["cluster_threshold"], "clustering threshold"),
+        (summary["coverage"], summary["cluster_threshold"], "threshold asked for"),
         (found["coverage_at_precision"], summary["sampling_precision"], "sampling precision"),
     )[summary["cluster_threshold"] == summary["sampling_precision"] :]:
         if covered is not None:
-            words += (
-                f" At the {name}, {limit:.3g} Å, the sampled clusters cover {covered:.1%} of them."
-            )
+            words += f" The clusters at the {name}, {limit:.3g} Å, cover {covered:.1%} of them."
     return [Prose(words), Figures(["enumeration"])]
 
 
@@ -110,7 +109,11 @@ def select(source: Source) -> Page:
     page.sections = {
         "Runs": [
             Figures(["frames"]),
-            table("", ("No.", "Run", *map(str.capitalize, keys), "Score"), rows),
+            table(
+                "What became of the frames",
+                ("No.", "Run", *map(str.capitalize, keys), "Score"),
+                rows,
+            ),
         ],
         "Criteria": [
             table("", ("Criterion", "Usable frames that meet it", "Best value"), criteria)

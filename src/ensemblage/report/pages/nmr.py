@@ -10,6 +10,7 @@ from ensemblage.workflows.preparation.ledger import counted, listed
 _MOST_NAMED = 4  # Data sets that fail their checks.
 _MOST_UNMATCHED = 5
 _LOOK = "Check the suspect restraints under “Fit” against the spectra, the first ones most of all."
+_INFER = "For an uncertainty that you will publish, use `infer`."
 _EXPORT = "To deposit the ensemble or open it elsewhere, run `ensemblage export` on this folder."
 
 
@@ -121,7 +122,8 @@ def anneal(source: Source) -> Page:
     }
     page.concerns = [*summary["reasons"], *(tests["reasons"] if tests else ())]
     page.concerns += shared.cis_concerns(summary, "share") + shared.data_concerns(summary)
-    page.advice = [summary["caveat"], *[_LOOK] * bool(shared.data_concerns(summary))]
+    page.concerns.append(summary["caveat"].replace("`", ""))
+    page.advice = [_LOOK] * bool(shared.data_concerns(summary)) + [_INFER]
     page.advice += [_EXPORT if converged else "Anneal again with more `--effort` or `--models`."]
     page.sections = shared.model_sections(source) | {
         "Annealing": [Figures(["energy_rmsd"])],
@@ -153,14 +155,18 @@ def cross_validate(source: Source) -> Page:
     low, high = elbow["region"]
     rows = (
         [
-            *(row[key] for key in ("weight", "rms_work", "rms_cv", "rms_cv_error")),
+            row["weight"],
+            *(fixed(row[key], 4) for key in ("rms_work", "rms_cv", "rms_cv_error")),
             "Bayesian" if row is bayesian else "elbow region" * (low <= row["weight"] <= high),
         ]
         for row in sorted([*summary["scan"], bayesian], key=lambda row: row["weight"])
     )
     head = ("Weight", "Working set", "Test set", "Its standard error", "Note")
     page.sections = {
-        "Scan": [Figures(["cross_validation"]), table(f"RMS, in {summary['unit']}", head, rows)],
+        "Scan": [
+            Figures(["cross_validation"]),
+            table(f"RMS misfit ({summary['unit']})", head, rows),
+        ],
         "Data": shared.data_section(summary),
     }
     return page
@@ -173,12 +179,13 @@ def kalman(source: Source) -> Page:
         "Backbone RMSD between starts": f"{summary['backbone_rmsd_between_starts']:.2f} Å"
     }
     page.concerns = summary["problems"] + shared.data_concerns(summary)
-    page.advice = [summary["assumptions"], "Use `infer` for an uncertainty that you will publish."]
+    page.concerns.append(summary["assumptions"].replace("`", ""))
+    page.advice = [_INFER]
     keys = ("energy", "backbone_rmsd_to_first", "chi_squared_per_measurement")
     starts = (
         [
             index,
-            *(start[key] for key in keys),
+            *(fixed(start[key]) for key in keys),
             outcome(not start["divergence"], ("settled", start["divergence"])),
         ]
         for index, start in enumerate(summary["starts"], 1)

@@ -50,11 +50,12 @@ def data_concerns(summary: Summary) -> list[str]:
     for key, how in (("unmatched", "do not match the molecule"), ("skipped", "were skipped")):
         if count := sum(row[key] for row in summary.get("lists", ())):
             lines.append(f"Of the restraints, {count:,} {how}; the notes under “Data” say why.")
+    subject = "The model violates" if summary.get("models") == 1 else "A model violates on average"
     for name, noun, unit in (("noe", "NOEs", " Å"), ("dihedral", "dihedrals", "°")):
         found = summary.get("violations", {}).get(name)
         if found and found["per_model"][-1]:
             lines.append(
-                f"A model violates on average {number(found['per_model'][-1], 2)} of the "
+                f"{subject} {number(found['per_model'][-1], 2)} of the "
                 f"{found['restraints']:,} {noun} by over {found['bins'][-1]:g}{unit}. The largest "
                 f"violation is {number(found['largest'])}{unit}."
             )

@@ -75,10 +75,11 @@ def tests_section(tests: Summary | None, samples: str = "") -> list[Block]:
 def assess(source: Source) -> Page:
     tests = source.summary
     page = Page("good" if tests["exhaustive"] else "bad", tests["verdict"])
+    at = tests["cluster_threshold"]
     page.facts = {
         "Sampling precision": length(tests, tests["sampling_precision"]),
         "Model precision": length(tests, tests["model_precision"]),
-        "Clusters": number(len(tests["clusters"])),
+        "Clusters" + (f" at {length(tests, at)}" if at else ""): number(len(tests["clusters"])),
         "Models in A + B": "{:,} + {:,}".format(*tests["sizes"]),
     }
     page.concerns = tests["reasons"] + tests["notes"]

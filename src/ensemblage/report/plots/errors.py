@@ -7,13 +7,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ensemblage.assessment.superpose import Floats
 from ensemblage.report.plots import style
 from ensemblage.report.plots.style import Plot
 from ensemblage.report.source import Numbers, Source, Summary
 
 if TYPE_CHECKING:
     from ensemblage.model.potentials import SoftSquare
+    from ensemblage.model.term import Values
     from ensemblage.workflows.errors import ErrorDistribution
     from ensemblage.workflows.errors_fits import Sample
 
@@ -22,7 +22,7 @@ ERROR_LABEL = "Reference − measured distance (Å)"
 _BINS_PER_DEVIATION = 4
 
 
-def _normal_fit(values: Floats, weight: Floats) -> Numbers:
+def _normal_fit(values: "Values", weight: "Values") -> Numbers:
     # The fits bring SciPy's optimisers with them, which no other report should wait for.
     from ensemblage.workflows.errors_fits import fit_normal, histogram
 
@@ -62,7 +62,7 @@ def _show_potential(axes: Axes, numbers: Numbers) -> None:
     axes.legend(frameon=False, ncols=2, loc="upper center")
 
 
-def draw_normal_fit(axes: Axes, values: Floats, weight: Floats, name: str) -> None:
+def draw_normal_fit(axes: Axes, values: "Values", weight: "Values", name: str) -> None:
     """Draw a histogram and its normal curve. The axis is logarithmic, to show the tails."""
     _show_normal(axes, _normal_fit(values, weight), name)
 

@@ -20,6 +20,7 @@ CONTOUR = 1 / 3
 
 _MOST_QUANTITIES = 16
 _MOST_DOTS = 500
+_FEW_MODELS = 300  # Too few to fill all the bins of a summary's histogram.
 
 
 def _tests(summary: Summary) -> Summary:
@@ -53,7 +54,10 @@ def _histograms(tests: Summary, *, score: bool) -> Numbers | None:
     parts = []
     for name, found in tests["quantities"].items():
         if (name == "score") == score:
-            edges, (a, b) = found["histogram"]["edges"], found["histogram"]["counts"]
+            edges, counts = (np.array(found["histogram"][key]) for key in ("edges", "counts"))
+            merged = 1 if counts.sum() > _FEW_MODELS else 4
+            a, b = np.add.reduceat(counts, np.arange(0, counts.shape[1], merged), axis=1)
+            edges = np.append(edges[:-1:merged], edges[-1])
             parts.append({"quantity": name, "from": edges[:-1], "to": edges[1:], "A": a, "B": b})
     return joined(parts[:_MOST_QUANTITIES])
 
@@ -127,7 +131,12 @@ def _draw_populations(numbers: Numbers, summary: Summary) -> Figure:
     crowded = len(places) > MOST_BARS // 2
     for place, height, precision in zip(places, tallest, shown["precision"], strict=True):
         words = f"{precision:.3g}{_unit(summary)}"
-        look = {"ha": "center", "va": "bottom", "color": GREY, "rotation": 90 * crowded}
+        look: dict[str, Any] = {
+            "ha": "center",
+            "va": "bottom",
+            "color": GREY,
+            "rotation": 90 * crowded,
+        }
         axes.annotate(words, (place, height), (0, 2), textcoords="offset points", **look)
     axes.set(xlabel="Cluster", ylabel="Share of the sample (%)", xticks=places)
     axes.set(
@@ -142,7 +151,8 @@ def _outlines(source: Source) -> Numbers | None:
         return None
     # Look along the axis in which the largest cluster is thinnest.
     depth = int(np.ptp(clusters[0].positions, axis=0).argmin())
-    plane, parts = np.delete(np.arange(3), depth), []
+    plane = np.delete(np.arange(3), depth)
+    parts: list[dict[str, Any]] = []
     for index, cluster in enumerate(clusters):
         if (bare := cluster.positions[cluster.map_of < 0][:, plane].round(2)).size:
             x, y = bare[:: -(-len(bare) // _MOST_DOTS)].T

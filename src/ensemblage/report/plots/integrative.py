@@ -56,11 +56,9 @@ def _draw_enumeration(numbers: Numbers, summary: Summary) -> Figure:
     figure, axes = style.panel()
     edges, shares = np.append(numbers["from"], numbers["to"][-1]), numbers["poses"]
     axes.stairs(100 * shares / shares.sum(), edges, fill=True, color=SKY)
-    precision, threshold = summary["sampling_precision"], summary["cluster_threshold"]
-    if precision is not None:
-        axes.axvline(precision, color=BLACK, ls="--", lw=1, label="Sampling precision")
-    if threshold != precision:
-        axes.axvline(threshold, color=RED, ls=":", label="Clustering threshold")
+    threshold = summary["cluster_threshold"]
+    label = "Sampling precision" if threshold == summary["sampling_precision"] else "Threshold"
+    axes.axvline(threshold, color=BLACK, ls="--", lw=1, label=f"{label}, {threshold:.3g} Å")
     axes.set(xlabel="RMSD to the nearest cluster centre (Å)", ylabel="Share of good poses (%)")
     style.legend_above(axes)
     return figure

@@ -1,5 +1,7 @@
 """Figures of the models themselves: their backbone angles, and what they predict."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.figure import Figure
 
@@ -53,7 +55,7 @@ def _draw_angles(numbers: Numbers, _: Summary) -> Figure:
         (~loose & outlier, "X", 6, BLACK, "Outlier"),
     ):
         if chosen.any():
-            look = {"ms": size, "mew": 0, "color": colour, "rasterized": dense}
+            look: dict[str, Any] = {"ms": size, "mew": 0, "color": colour, "rasterized": dense}
             axes.plot(numbers["phi"][chosen], numbers["psi"][chosen], marker, label=label, **look)
     ticks = range(-180, 181, 90)
     axes.set(xlim=(-180, 180), ylim=(-180, 180), xticks=ticks, yticks=ticks, aspect=1)
@@ -82,7 +84,7 @@ def _draw_agreement(numbers: Numbers, _: Summary) -> Figure:
     figure, panels = style.panels(1, len(found), size)
     for axes, ((kind, unit), table) in zip(panels, found.items(), strict=True):
         table = taken(table, np.isfinite(table["observed"]))
-        look = {"ms": 2.5, "mew": 0, "alpha": 0.6, "color": BLUE}
+        look: dict[str, Any] = {"ms": 2.5, "mew": 0, "alpha": 0.6, "color": BLUE}
         dense = len(table["observed"]) > _MOST_VECTOR_POINTS
         axes.plot(table["observed"], table["calculated"], "o", rasterized=dense, **look)
         ends = [table["observed"].min(), table["observed"].max()]

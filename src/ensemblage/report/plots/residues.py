@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
+from ensemblage.assessment.superpose import Floats
 from ensemblage.model.observations import Distances, Problem
 from ensemblage.model.ranges import RANGES, point_residues, range_classes
 from ensemblage.report.plots import style
@@ -60,7 +61,7 @@ def _name_chains(axes: Axes, chains: list[Any], height: float, anchor: str) -> N
             axes.text(*place, style.literal(chain, 10), transform=frame, ha="center", va=anchor)
 
 
-def _along(numbers: Numbers, label: str) -> tuple[Figure, Axes, NDArray[np.float64]]:
+def _along(numbers: Numbers, label: str) -> tuple[Figure, Axes, Floats]:
     """Return axes along the sequence, and the edges of the residues' bars."""
     figure, axes = style.panel(FULL, _HEIGHT)
     edges = np.arange(len(numbers["chain"]) + 1) - 0.5
@@ -175,7 +176,7 @@ def _draw_counts(numbers: Numbers, _: Summary) -> Figure:
     return figure
 
 
-def _in_contact(structure: Structure) -> NDArray[np.float32]:
+def _in_contact(structure: Structure) -> Floats:
     """Return the share of the models in which each pair of residues touches."""
     named = structure.molecule.residue_atoms
     atoms = [each.get("CB", each.get("CA", min(each.values()))) for each in named]

@@ -1,5 +1,7 @@
 """Figures of a calculation's course: posteriors, traces, replicas, energies and weights."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
@@ -80,7 +82,7 @@ def _draw_traces(numbers: Numbers, summary: Summary) -> Figure:
     figure, panels = style.panels(len(labels), 1, (style.FULL, 3.8), (0.85, 0.15, 0.32, 0.5))
     for axes, (name, label) in zip(panels, labels.items(), strict=True):
         for index, run in enumerate(grouped(numbers, "run").values()):
-            look = {"color": style.colour(index), "lw": 0.6, "alpha": 0.85}
+            look: dict[str, Any] = {"color": style.colour(index), "lw": 0.6, "alpha": 0.85}
             axes.plot(run["iteration"], run[name], label=f"Run {index + 1}", **look)
         axes.set(xlabel="Iteration", ylabel=label, xmargin=0)
         axes.yaxis.set_major_locator(MaxNLocator(4))
