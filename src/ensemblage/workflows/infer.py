@@ -111,7 +111,7 @@ def infer(
         "errors": errors,
         "tempering": tempering,
     }
-    asked = {name: value for name, value in chosen.items() if value is not None}
+    asked: dict[str, Any] = {name: value for name, value in chosen.items() if value is not None}
     asked |= {name: value for name, value in asdict(inputs).items() if isinstance(value, bool)}
     default_runs = min(max(threads, LEAST_RUNS), MOST_DEFAULT_RUNS)
     sampling = Sampling.among({"seed": output.choose_seed(seed), "runs": default_runs} | asked)

@@ -110,8 +110,10 @@ def _sequence(molecule: Molecule) -> Iterator[SequenceResidue]:
     }
     linkings: dict[int, Linking] = {}
     for chain in polymers(molecule).values():
-        linkings |= dict.fromkeys(chain, "middle") | {chain[0]: "start", chain[-1]: "end"}
-        linkings |= {i: "break" for i, j in pairwise(chain) if molecule.residues[j].gap}
+        for index, following in pairwise(chain):
+            inner: Linking = "start" if index == chain[0] else "middle"
+            linkings[index] = "break" if molecule.residues[following].gap else inner
+        linkings[chain[-1]] = "end"
         if {(chain[0], "N"), (chain[-1], "C")} in closing:
             linkings[chain[0]] = linkings[chain[-1]] = "cyclic"
         if len(chain) == 1:

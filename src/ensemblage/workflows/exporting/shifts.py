@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+import numpy as np
+
 from ensemblage.errors import InputError
 from ensemblage.formats.nmr import fields
 from ensemblage.formats.nmr.recognise import read_file
@@ -15,8 +17,9 @@ from ensemblage.workflows.preparation.layout import same_residue
 from ensemblage.workflows.preparation.ledger import counted, listed
 from ensemblage.workflows.preparation.readings import judge_names
 
-_MOST_FOREIGN, _MOST_FOREIGN_SHARE = 3, 0.02
-"""Of shifts whose residue has no such atom. Other numbering gives more, even of backbone shifts."""
+_FEW_FOREIGN, _FOREIGN_SHARES = 3, (0.02, 0.1)
+"""Shifts whose residue has no such atom are slips if they are so few, held within these shares of
+the list. Another numbering gives more, even among backbone shifts."""
 
 
 class _MisfitError(InputError):
@@ -81,7 +84,7 @@ class _Matcher:
             shifts = tuple(each._replace(atom=each.atom._replace(chain=None)) for each in shifts)
         convention, _ = judge_names(found.convention, (each.atom for each in shifts))
         placed: list[tuple[AtomSelection, Shift]] = []
-        verbatim, outside, foreign = [], [], []
+        verbatim, outside, foreign = list[Shift](), list[str](), list[str]()
         for shift in shifts:
             atom, residues = shift.atom, self.residues(shift.atom)
             named = [
@@ -103,10 +106,8 @@ class _Matcher:
             if not chosen:
                 (foreign if residues else outside).append(str(atom))
         inside = len(shifts) - len(outside)
-        if shifts and (
-            inside == len(foreign)
-            or len(foreign) > max(_MOST_FOREIGN, _MOST_FOREIGN_SHARE * inside)
-        ):
+        tolerated = np.clip(_FEW_FOREIGN, *np.multiply(_FOREIGN_SHARES, inside))
+        if shifts and (not inside or len(foreign) > tolerated):
             raise _MisfitError(
                 f"{where}: {len(foreign) + len(outside):,} of {len(shifts):,} shifts name atoms "
                 f"that the molecule lacks ({listed(foreign + outside)}); is it numbered otherwise?"
@@ -165,5 +166,5 @@ class _Matcher:
             groups.setdefault(key, []).append(atom)
         for (*_, floating), atoms in groups.items():
             shift = kept[atoms[0]][1]
-            for atom in self.names.cover(atoms, bool(floating)):
-                yield shift._replace(atom=atom, assigned=True)
+            for named in self.names.cover(atoms, bool(floating)):
+                yield shift._replace(atom=named, assigned=True)
