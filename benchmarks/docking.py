@@ -1,6 +1,6 @@
 """Dock the five complexes of Viswanath 2017, and set the results beside the published ones.
 
-    python benchmarks/docking.py [--data FOLDER] [--seed N] [--cases 1AVX 7CEI]
+    python benchmarks/docking.py [--data FOLDER] [--seed N] [--models N] [--cases 1AVX 7CEI]
 
 The model is the paper's: Cα beads, σ = 2 Å, ψ = 0.25, 0.03 of the soft-sphere overlap, all links
 under 12 Å, and the RMSD of the ligand alone. Coverage is that of an enumeration at 6° and 1.2 Å.
@@ -21,6 +21,8 @@ from ensemblage.workflows.dock import dock
 CASES = ("1AVX", "1I2M", "1SYX", "2IDO", "7CEI")
 PAPER = {"max_distance": 12, "length": 8, "slope": 0.05, "sigma": 2, "psi": 0.25, "stiffness": 0.03}
 PAPER_COVERAGE = {"1AVX": 0.992}  # The text gives 100% for the others.
+# Per run. A cluster needs ten from each, so this sets how thin a fringe can still be covered.
+MODELS = 25_000
 SHORT = 30  # iterations
 TARGETS = {"coverage": 0.99, "correlation": 0.97, "sampling": 30, "enumeration": 300}
 
@@ -71,9 +73,9 @@ def main():
     parser.add_argument("--data", type=Path, default=Path(__file__).parents[2] / "shared/data")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--cases", nargs="+", default=CASES)
-    parser.add_argument("--models", type=int)
+    parser.add_argument("--models", type=int, default=MODELS)
     arguments = parser.parse_args()
-    chosen = {"seed": arguments.seed} | ({"models": arguments.models} if arguments.models else {})
+    chosen = {"seed": arguments.seed, "models": arguments.models}
     folders = [arguments.data / "docking" / case for case in arguments.cases]
     run(folders[0], models=100, angle_step=30)  # Compilation is not timed.
 

@@ -36,7 +36,9 @@ def test_ambiguity_by_id_and_by_semicolon(tmp_path):
     text = (
         "id,protein1,pos1,protein2,pos2\n7,A,1,B,2\n8,A;C,3;4,B,5;6\n7,A,1,D,2\n,A,9,B,9\n,A,8,B,8"
     )
-    assert [str(link) for link in read(tmp_path, text).links] == [
+    table = read(tmp_path, text)
+    assert table.notes == ["links.csv: rows that repeat an id are alternatives, line 4."]
+    assert [str(link) for link in table.links] == [
         "A:1–B:2 or A:1–D:2",
         "A:3–B:5 or A:3–B:6 or C:4–B:5 or C:4–B:6",
         "A:9–B:9",

@@ -35,7 +35,7 @@ def test_energies_equal_the_plain_sums(seed, radii):
     assert overlap.max() > 0
     assert batch.scene.energy[CONTACTS] == pytest.approx(overlap, rel=1e-4, abs=1e-4)
     assert batch.scene.energy[DISTANCES] == pytest.approx(misfit, abs=1e-3)
-    assert batch.nuisance[0][2].T == pytest.approx(distances, abs=1e-3)
+    assert pytest.approx(distances, abs=1e-3) == batch.nuisance[0][2].T
     assert posterior.distances(states) == pytest.approx(distances, abs=1e-3)
     every = np.arange(len(posterior.bodies.points))
     assert posterior.place(states, every) == pytest.approx(placed(posterior, states), abs=1e-3)

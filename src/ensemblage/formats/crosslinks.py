@@ -2,7 +2,6 @@
 
 import csv
 import re
-from collections import Counter
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -155,7 +154,8 @@ def read_crosslinks(path: Path) -> CrosslinkTable:
     header, total = None, 0
     groups: dict[str | int, tuple[int, list[tuple[End, End]]]] = {}
     skipped: dict[str, list[int]] = {"decoys": [], "mono-links": [], "repeats of earlier links": []}
-    linkers = Counter[str]()
+    linkers: set[str] = set()
+    merged: list[int] = []
     for number, line in enumerate(read_text(path, MAX_BYTES).split("\n"), start=1):
         line = line.replace("\xa0", " ")
         try:
@@ -175,6 +175,7 @@ def read_crosslinks(path: Path) -> CrosslinkTable:
             skipped["decoys" if pairs else "mono-links"].append(number)
             continue
         key = "" if columns.identifier is None else row[columns.identifier]
+        merged += [number] * (key in groups)
         groups.setdefault(number if key.lower() in _NOTHING else key, (number, []))[1].extend(pairs)
         linkers.update([] if columns.linker is None else [row[columns.linker].upper()])
     if header is None:
@@ -191,6 +192,8 @@ def read_crosslinks(path: Path) -> CrosslinkTable:
     if not links:
         raise InputError(f"{path}: there are no cross-links under the line of names")
     notes = [f"{path.name}: left out {what}, {_lines(at)}." for what, at in skipped.items() if at]
+    if merged:
+        notes.append(f"{path.name}: rows that repeat an id are alternatives, {_lines(merged)}.")
     if len(named := sorted(filter(None, linkers))) > 1:
         notes.append(f"{path.name} names the linkers {', '.join(named)}; all get the same length.")
     return CrosslinkTable(path, list(links.values()), notes)

@@ -34,11 +34,12 @@ from ensemblage.model.term import Likelihood, Term, Values
 
 SIGMA_RANGE = (1.0, 30.0)
 """Å. No Cα of a rigid model is surer than the first; no linker is longer than the second."""
-PSI_RANGE = (0.01, 0.49)
-"""As in IMP. At one half, a link would say nothing."""
+PSI_RANGE = (0.01, 0.25)
+"""IMP allows 0.49, where links say nothing. Unseen links do not count against a high rate, so a
+well-mixed sampler then calls even ten true links false, and lets the bodies drift apart."""
 FAR = 1e9  # Å
 
-_FIRST_GUESS = (2.0, 0.25)
+_FIRST_GUESS = (2.0, 0.1)
 _LEAST_SEPARATION = 1e-3  # Å; equal balls on one centre would otherwise give 0/0.
 
 
