@@ -6,6 +6,7 @@ import re
 import shutil
 from collections import Counter
 from dataclasses import replace
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 
@@ -26,6 +27,7 @@ from ensemblage.formats.nmr.nef_writer import write_nef
 from ensemblage.formats.nmr.records import Records
 from ensemblage.molecule.measure import dihedrals
 from ensemblage.workflows.anneal import anneal
+from ensemblage.workflows.assess import assess
 from ensemblage.workflows.exporting.restraints import restraint_records
 from ensemblage.workflows.exporting.shifts import shift_lists
 from ensemblage.workflows.infer import infer
@@ -374,3 +376,36 @@ def test_shifts_from_nmr_star_and_talos(data):
     path = data / "formats/talos/shifts_input_gmr137.tab"
     (found,) = shift_lists(molecule, Records(), [path], [])
     assert {f"{each.atom}": each.value for each in found.shifts}["A 2 ASN H"] == 9.645
+
+
+def test_an_assessment_is_exported_only_if_it_passed_or_when_asked(tmp_path, capsys):
+    rng = np.random.default_rng(0)
+    shape = rng.normal(0, 10, (12, 3))
+    for name in "AB":
+        np.savez(tmp_path / f"{name}.npz", coordinates=shape + rng.normal(0, 1, (150, 12, 3)))
+    assess(tmp_path / "A.npz", tmp_path / "B.npz", out=tmp_path / "found", seed=1)
+    passed = edited(tmp_path / "found", tmp_path / "passed", exhaustive=True)
+    assert main(["export", str(passed), "--title", "Twelve beads"]) == 0
+    assert "Twelve beads" in (passed / "export" / "ensemble.cif").read_text()
+    assert "Not known" in capsys.readouterr().out
+    assert main(["export", str(passed), "--format", "pdb"]) == 2
+    failed = edited(tmp_path / "found", tmp_path / "failed", exhaustive=False)
+    assert main(["export", str(failed)]) == 2 and not (failed / "export").exists()
+    assert main(["export", str(failed), "--unconverged"]) == 3
+
+
+def test_the_examples_of_the_api_page_run(tmp_path, monkeypatch):
+    """They get too little time to converge, which changes none of the calls."""
+    root = Path(__file__).parents[2]
+    monkeypatch.chdir(tmp_path)
+    Path("examples").symlink_to(root / "examples")
+    monkeypatch.setattr(ensemblage, "infer", partial(ensemblage.infer, max_time=1, threads=1))
+    export = partial(ensemblage.export, unconverged=True)
+    monkeypatch.setattr(ensemblage, "export", export)
+    code = "".join(
+        re.findall(r"```python\n(.*?)```", (root / "docs/api.md").read_text("utf-8"), re.S)
+    )
+    # So short a run holds only a few draws.
+    exec(code.replace("structures(200)", "structures(2)").replace("draws=100", "draws=2"), {})
+    assert Path("spread.png").exists() and Path("demo/export/draws.dcd").exists()
+    assert "σ of fret" in Path("with_fret/statistics.txt").read_text("utf-8")

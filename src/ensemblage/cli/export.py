@@ -50,7 +50,10 @@ def export(
         Replace files that you have edited, or that came from another calculation.
     """
     exported = ensemblage.export(**locals())
-    names = ", ".join(str(path.relative_to(exported.folder)) for path in exported.files)
+    paths = [path.relative_to(exported.folder) for path in exported.files]
+    names = ", ".join(path.name for path in paths if not path.parent.name)
+    if folders := {path.parent for path in paths if path.parent.name}:
+        names += f", and a folder for each cluster ({len(folders)})"
     print(*(f"- {note}" for note in exported.notes), f"Wrote {exported.folder}: {names}", sep="\n")
     if not exported.converged:
         print(f"ensemblage: {exported.summary['verdict']}", file=sys.stderr)

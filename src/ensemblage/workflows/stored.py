@@ -1,7 +1,4 @@
-"""`open_run`: the result of `infer` or `anneal` as arrays and biotite structures.
-
-Further names for the top level: `Run`, and `CustomLikelihood` of `workflows.preparation.custom`.
-"""
+"""`open_run`: the result of `infer` or `anneal` as arrays and biotite structures."""
 
 import json
 from collections.abc import Iterator

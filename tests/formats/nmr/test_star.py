@@ -86,8 +86,9 @@ def test_written_nef_round_trips(data, tmp_path, content, name):
     assert frames[:3] == [
         "nef_nmr_meta_data",
         "nef_molecular_system",
-        "nef_chemical_shift_list_none",
+        f"nef_chemical_shift_list_{records.shifts[0].name}",
     ]
+    assert [each.shifts for each in again.shifts] == [each.shifts for each in records.shifts]
 
 
 def test_a_fixed_date_fixes_the_file(read, samples, tmp_path):
@@ -102,5 +103,5 @@ def test_the_writer_refuses_what_nef_would_misstate(read, samples, tmp_path):
     with pytest.raises(InputError, match="xplor atom names"):
         write_nef(tmp_path / "out", records)
     angles = read({"pred.tab": samples["pred.tab"]}).lists
-    with pytest.raises(InputError, match="by name alone"):
+    with pytest.raises(InputError, match="not given by four atoms"):
         write_nef(tmp_path / "out", replace(records, lists=angles))

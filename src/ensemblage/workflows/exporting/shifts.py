@@ -30,12 +30,15 @@ def shift_lists(
     molecule: Molecule, stored: Records, files: Sequence[Path], notes: list[str]
 ) -> tuple[ShiftList, ...]:
     """Match the shifts of these files, or else the `stored` ones of the calculation's inputs."""
-    given = fields.joined(read_file(path).records for path in files)
-    if files and not any(each.shifts for each in given.shifts):
-        raise InputError(
-            f"{listed(map(str, files))}: there are no chemical shifts in NEF, NMR-STAR 3, XEASY "
-            "(.prot) or TALOS form"
-        )
+    parts = [read_file(path).records for path in files]
+    given = fields.joined(parts)
+    for path, part in zip(files, parts, strict=True):
+        # CYANA declares the stereo-assignments of a .prot table in a file of their own.
+        if not (any(each.shifts for each in part.shifts) or part.stereo):
+            raise InputError(
+                f"{path}: there are no chemical shifts in NEF, NMR-STAR 3, XEASY (.prot) or TALOS "
+                "form"
+            )
     matcher = _Matcher(molecule)
     declared = {
         selection.pairing
@@ -49,7 +52,7 @@ def shift_lists(
         try:
             lists.append(matcher.match(found, declared, notes))
         except _MisfitError as error:
-            if files:
+            if given.shifts:
                 raise
             notes.append(f"{error} The list is left out; --shifts can give another.")
     lists = [each for each in lists if each.shifts]
