@@ -19,7 +19,7 @@ from ensemblage.formats.ensembles.coordinates import (
 from ensemblage.workflows.assessing.files import MAPS, MODELS
 
 MOST_CLUSTERS = 6
-MOST_BEADS = 100_000
+MOST_BEADS = 60_000
 """In all the models that are shown. The first centre is thinned if it alone has more."""
 MOST_MEMBERS = 10
 MOST_MAPS = 120

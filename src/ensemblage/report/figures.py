@@ -29,6 +29,7 @@ PLOTS |= integrative.PLOTS
 SUSPECTS = "suspects"
 """The one table that has a CSV file and no figure."""
 
+_MAY_BE_BLANK = ("chain", "first_chain", "unit")  # Texts, though they could pass for no numbers.
 _FORMULA_STARTS = ("=", "+", "-", "@", "'")
 
 
@@ -98,7 +99,7 @@ def read_csv(path: Path) -> Numbers:
         names, *rows = csv.reader(file, quoting=csv.QUOTE_NONNUMERIC)
     numbers = {}
     for name, cells in zip(names, zip(*rows, strict=True), strict=True):
-        if any(cell and isinstance(cell, str) for cell in cells):
+        if name in _MAY_BE_BLANK or any(cell and isinstance(cell, str) for cell in cells):
             numbers[name] = np.array([cell.removeprefix("'") for cell in cells], object)
         else:
             numbers[name] = np.array([np.nan if cell == "" else cell for cell in cells], float)

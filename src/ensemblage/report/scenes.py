@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 MOST_MODELS = 20
 MOST_ATOMS = 120_000
 """In all the models shown, which then take 2 MB."""
+MOST_LINKS = 500
 WIDEST = 2.0
 """Å of a sausage's radius. A free tail at its full width would hide the rest."""
 
@@ -50,6 +51,7 @@ def structure_viewer(source: Source, suspects: Numbers | None) -> Viewer | None:
             [molecule.atom_names[i], molecule.elements[i], int(molecule.residue_of[i])]
             for i in atoms
         ],
+        "chains": chains,
         "secondary": _secondary(structure),
         "models": [_packed(model[atoms]) for model in models],
         "facing": _facing(structure.mean[carbons[defined] if defined.any() else carbons]),
@@ -125,7 +127,8 @@ def _links(summary: Summary, view: "ClusterView", cluster: int) -> list[dict[str
         return int(before[view.residues[before].argmax()]) if before.size else -1
 
     lines = []
-    for row in summary["crosslinks"] if summary["command"] == "dock" else ():
+    rows = summary["crosslinks"] if summary["command"] == "dock" else []
+    for row in sorted(rows, key=lambda row: row["satisfied_by_cluster"][cluster])[:MOST_LINKS]:
         pairs = np.array([[bead(*pair[:2]), bead(*pair[2:])] for pair in row["pairs"]])
         if (pairs := pairs[(pairs >= 0).all(axis=1)]).size:
             satisfied = row["satisfied_by_cluster"][cluster]
@@ -173,6 +176,8 @@ def cluster_viewer(source: Source) -> Viewer | None:
         words.append(f"Of the {len(found)} clusters, the largest {len(views)} can be shown.")
     if len(first.maps) < len(found[0]["map_correlations"]):
         words.append(f"Only the first {len(first.maps)} maps are shown.")
+    if len(scene["clusters"][0]["links"]) == MOST_LINKS:
+        words.append(f"The {MOST_LINKS} least satisfied cross-links are drawn.")
     if len(first.members):
         words.append(f"Members are thinned to at most {len(first.members)}, evenly spaced.")
     if any(each.coarsened for view in views for each in view.maps):

@@ -52,6 +52,7 @@ def drawn_suspects(suspects: Numbers) -> list[int]:
 
 def suspects_table(source: Source, suspects: Numbers) -> Table | None:
     lines = {row: line for line, row in enumerate(drawn_suspects(suspects)) if source.structure}
+    bounds = {r["name"] for r in source.summary["datasets"] if r["model"] in ("bounds", "link")}
     several = len(source.summary["datasets"]) > 1
 
     def row(index: int) -> list[Any]:
@@ -68,7 +69,7 @@ def suspects_table(source: Source, suspects: Numbers) -> Table | None:
             Cell(atoms, detail=place, shows=lines.get(index)),
             fixed(found["outlier_probability"]),
             fixed(found["tail_probability"], 3),
-            found["observed"],
+            None if found["dataset"] in bounds else found["observed"],
             Cell(limits * (lower != upper), upper.value),
             fixed(found["calculated"], 2, unit),
             *(fixed(found[name]) for name in ("violation", "largest_violation")),

@@ -75,8 +75,8 @@ async function showClusters(stage, scene) {
     links: layer(() => links(cluster)),
     maps: cluster.maps.map((map, at) => ({
       pooled: surface(map, cluster.sizes, { color: paletteColour(at), opacity: 0.45, opaqueBack: false, depthWrite: false }),
-      a: surface(map, [1, 0], { color: PALETTE[1], opacity: 0.55, opaqueBack: false, depthWrite: false }),
-      b: surface(map, [0, 1], { color: PALETTE[0], contour: true }),
+      a: surface(map, [1, 0], { color: PALETTE[1] }),
+      b: surface(map, [0, 1], { color: PALETTE[0] }),
     })),
   }));
 
@@ -112,7 +112,7 @@ async function showClusters(stage, scene) {
   const linksKey = element("span", {}, swatch(MET), "Link mostly met ", swatch(BROKEN), "Mostly violated (thick)");
   const mapBoxes = mapNames.map(() => element("input", { type: "checkbox", checked: true, onchange: update }));
   const swatches = mapNames.map((_, at) => element("span", {}, swatch(paletteColour(at))));
-  const samplesKey = element("span", {}, swatch(PALETTE[1]), "Sample A, surface ", swatch(PALETTE[0]), "Sample B, mesh");
+  const samplesKey = element("span", {}, swatch(PALETTE[1]), "Sample A ", swatch(PALETTE[0]), "Sample B; mottled where they agree");
   byId("key").append(...mapNames.map((name, at) => element("label", {}, mapBoxes[at], swatches[at], name)), samplesKey, linksKey);
   await update();
 

@@ -1,7 +1,7 @@
 // Models of a molecule: sausage, ensemble, first model, ellipsoids and suspect distances.
 
 const VIRIDIS = ["#440154", "#3b528b", "#21918c", "#5ec962", "#fde725"];
-const [OUTLIER, VIOLATED] = ["#d55e00", "#e69f00"];
+const [OUTLIER, VIOLATED] = ["#d55e00", "#1c2530"];
 const CHAINS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
 
 // Give NGL some atoms as a PDB file, in which chains and residues are renumbered.
@@ -58,6 +58,10 @@ async function showStructure(stage, scene) {
   const sticks = { color: "element", colorValue: "#9aa5b1", radius: 0.13 };
   const spread = scene.sausage && floats(scene.sausage.spread);
   const scale = spread && spreadScale(spread);
+  const radii = spread?.map((value) => Math.min(value, scene.sausage.widest));
+  const sausage = { radiusType: "data", radiusData: { ...radii }, radiusScale: 1, color: scale?.scheme };
+  const chainOf = (scene.sausage?.atoms ?? []).map((atom) => scene.residues[scene.atoms[atom][2]][2]);
+  const chainEnds = [...chainOf.keys()].filter((at) => chainOf[at - 1] !== chainOf[at + 1]); // To round off.
   const once = (make) => { let made; return () => (made ??= make()); };
   const first = once(() => loadAtoms(stage, scene, all, [placed(models[0])]).then((model) => {
     model.structure.eachResidue((residue) => (residue.sstruc = scene.secondary[scene.atoms[residue.atomOffset][2]]));
@@ -70,17 +74,24 @@ async function showStructure(stage, scene) {
     return loadAtoms(stage, scene, scene.sausage.atoms, [(_, index) => point(places, index)], spread);
   });
   const ends = (line) => line.atoms.map(placed(models[0]));
+  function residuesOf(lines) {
+    const residues = new Set(lines.flatMap((line) => line.atoms.map((atom) => scene.atoms[atom][2])));
+    return `@${all.filter((atom) => residues.has(scene.atoms[atom][2]))}`;
+  }
   const sideChains = "(sidechainAttached or not polymer) and not _H";
 
   const boxes = {};
   const on = (name) => Boolean(boxes[name]?.checked);
   const layers = [
-    [() => on("Sausage"), shown(mean, "tube", { radiusType: "data", radiusData: { ...spread?.map((value) => Math.min(value, scene.sausage.widest)) }, radiusScale: 1, color: scale?.scheme, quality: "high" })],
+    [() => on("Sausage"), shown(mean, "tube", { ...sausage, quality: "high" })],
+    [() => on("Sausage"), shown(mean, "spacefill", { ...sausage, sele: `@${chainEnds}` })],
     [() => on("Ensemble"), shown(ensemble, "tube", { radiusType: "size", radiusSize: 0.07, radiusScale: 1, color: chains, quality: "medium" })],
     [() => on("Ensemble") && on("Side chains"), shown(ensemble, "line", { sele: sideChains, color: "element", colorValue: "#7b8794", linewidth: 1 })],
     [() => on("Cartoon"), shown(first, "cartoon", { color: chains, quality: "high" })],
     [() => on("Cartoon") || on("Sausage"), shown(first, "spacefill", { sele: "ion", radiusScale: 0.6 })],
     [() => !on("Ensemble") && on("Side chains"), shown(first, "licorice", { sele: sideChains, ...sticks })],
+    [() => on("Ellipsoids"), shown(first, "licorice", { sele: "not _H", ...sticks, radius: 0.04 })],
+    [() => on("Suspect distances"), shown(first, "licorice", { sele: residuesOf(scene.lines), ...sticks, radius: 0.07 })],
     [() => on("Ellipsoids"), layer(() => addShape(stage, (shape) => {
       const [centres, axes] = [scene.ellipsoids.centres, scene.ellipsoids.axes].map(floats);
       for (let atom = 0; atom < centres.length / 3; atom++) {
@@ -99,6 +110,9 @@ async function showStructure(stage, scene) {
     const kinds = [[true, OUTLIER, "Probable outlier (thick)"], [false, VIOLATED, "Suspect distance"]];
     const present = kinds.filter(([outlier]) => on("Suspect distances") && scene.lines.some((line) => line.outlier === outlier));
     const keys = present.map(([, colour, name]) => element("span", {}, swatch(colour), name));
+    if (scene.chains.length > 1 && (on("Ensemble") || on("Cartoon"))) {
+      keys.push(...scene.chains.map((name, at) => element("span", {}, swatch(paletteColour(at)), `Chain ${name}`)));
+    }
     byId("key").replaceChildren(...(on("Sausage") ? [scale.key] : []), ...keys);
     return Promise.all(layers.map(([wanted, show]) => show(wanted())));
   }
@@ -120,9 +134,7 @@ async function showStructure(stage, scene) {
     const line = scene.lines[index];
     const model = await first();
     unfocus();
-    const residues = line.atoms.map((atom) => scene.atoms[atom][2]);
-    const sele = `@${all.filter((atom) => residues.includes(scene.atoms[atom][2]))}`;
-    const detail = model.addRepresentation("licorice", { sele, ...sticks });
+    const detail = model.addRepresentation("licorice", { sele: residuesOf([line]), ...sticks });
     const rod = addShape(stage, (shape) => shape.addCylinder(...ends(line), rgb(OUTLIER), 0.21, `${index}`));
     const words = element("span", {}, swatch(OUTLIER), line.label);
     unfocus = () => {
@@ -143,8 +155,9 @@ async function showStructure(stage, scene) {
   return {
     reset() {
       unfocus();
-      const points = spread ? floats(scene.sausage.mean) : carbons.flatMap(placed(models[0]));
-      frame(stage, scene.facing, points, 3);
+      const framed = models.slice(0, on("Ensemble") ? undefined : 1);
+      const points = framed.flatMap((model) => carbons.flatMap(placed(model)));
+      frame(stage, scene.facing, on("Sausage") && !on("Ensemble") ? floats(scene.sausage.mean) : points, 3);
     },
     nameOf(picked) {
       if (picked.cylinder) return scene.lines[picked.cylinder.name].label;

@@ -24,7 +24,7 @@ def infer(source: Source) -> Page:
         "Fewest effective draws": number(round(summary["ess_min"] or 0)),
     }
     page.concerns = [*summary["reasons"], *_posterior_concerns(summary)]
-    page.concerns += shared.cis_concerns(summary, "probability") + shared.data_concerns(summary)
+    page.concerns += shared.data_concerns(summary)
     if converged:
         page.advice = [_LOOK] * bool(summary["outliers"] or shared.data_concerns(summary))
         page.advice += ["Take the statistics and the methods from “For a paper”, below.", _EXPORT]
@@ -46,14 +46,16 @@ def infer(source: Source) -> Page:
 
 def _posterior_concerns(summary: Summary) -> list[str]:
     lines = []
-    if not summary["structure"]["well_defined"]:
-        lines.append("No residues are well defined: the data do not fix a fold.")
     if outliers := summary["outliers"]:
         (worst,) = shared.without_paths(summary, [outliers[0]["restraint"]])
         lines.append(
             f"Probable outliers: {len(outliers):,} of {summary['outlier_candidates']:,} distances. "
             f"The most probable is {worst}."
         )
+    if not summary["converged"]:  # The rest would only describe the sampler.
+        return lines
+    lines += shared.domain_concerns(summary["structure"])
+    lines += shared.cis_concerns(summary, "probability")
     failed = [row for row in summary["datasets"] if row["goodness_of_fit"]["passed"] is False]
     lines += [
         f"In {row['name']}, {row['goodness_of_fit']['verdict']}. Its error model is only "
@@ -121,6 +123,7 @@ def anneal(source: Source) -> Page:
         ),
     }
     page.concerns = [*summary["reasons"], *(tests["reasons"] if tests else ())]
+    page.concerns += shared.domain_concerns(summary["structure"]) * converged
     page.concerns += shared.cis_concerns(summary, "share") + shared.data_concerns(summary)
     page.concerns.append(summary["caveat"].replace("`", ""))
     page.advice = [_LOOK] * bool(shared.data_concerns(summary)) + [_INFER]

@@ -28,20 +28,27 @@ def without_paths(summary: Summary, sentences: list[str]) -> list[str]:
     return short_paths(sentences, {row["file"] for row in summary.get("lists", ())})
 
 
-def ranges(domains: list[list[str]]) -> str:
-    return "; ".join(map(", ".join, domains)) or "none"
-
-
 def restraint_count(summary: Summary) -> str:
     return number(sum(row["count"] for row in summary["datasets"]))
 
 
 def precision_facts(structure: Summary) -> dict[str, str]:
+    first, *_ = structure["well_defined"] or [["all"]]
     return {
         "Backbone RMSD to the mean": f"{structure['backbone_rmsd_to_mean']:.2f} Å",
         "Heavy-atom RMSD to the mean": f"{structure['heavy_atom_rmsd_to_mean']:.2f} Å",
-        "Well-defined residues": ranges(structure["well_defined"]),
+        "Residues that these RMSDs cover": ", ".join(first),
     }
+
+
+def domain_concerns(structure: Summary) -> list[str]:
+    if not (domains := structure["well_defined"]):
+        return ["No residues are well defined: the data do not fix a fold."]
+    further = "; ".join(map(", ".join, domains[1:]))
+    words = (
+        f"Well defined in themselves, but not in their place beside the first domain: {further}."
+    )
+    return [words] * bool(further)
 
 
 def data_concerns(summary: Summary) -> list[str]:
@@ -49,7 +56,7 @@ def data_concerns(summary: Summary) -> list[str]:
     lines = []
     for key, how in (("unmatched", "do not match the molecule"), ("skipped", "were skipped")):
         if count := sum(row[key] for row in summary.get("lists", ())):
-            lines.append(f"Of the restraints, {count:,} {how}; the notes under “Data” say why.")
+            lines.append(f"Restraints that {how}: {count:,}. “Data”, below, says why.")
     subject = "The model violates" if summary.get("models") == 1 else "A model violates on average"
     for name, noun, unit in (("noe", "NOEs", " Å"), ("dihedral", "dihedrals", "°")):
         found = summary.get("violations", {}).get(name)
@@ -102,7 +109,7 @@ def _fits(summary: Summary) -> Table | None:
         checks, unit = data.get("goodness_of_fit", {}), data.get("unit", "")
         model = outcome(checks["passed"], ("fits", checks["verdict"])) if checks else None
         misfit = data.get("rms_misfit")
-        rms = misfit and Cell(number(misfit) + with_space(unit), misfit)
+        rms = None if misfit is None else Cell(number(misfit) + with_space(unit), misfit)
         figures = (_estimate(data.get(name)) for name in ("sigma", "weight", "q_factor"))
         return [
             data["name"],

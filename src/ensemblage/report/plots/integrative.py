@@ -70,15 +70,15 @@ def _frames(source: Source) -> Numbers | None:
 
 
 def _draw_frames(numbers: Numbers, _: Summary) -> Figure:
-    figure, axes = style.panel(style.FULL, 2.8)
+    figure, axes = style.panel(style.FULL if len(numbers["name"]) > 12 else style.HALF)
     edges, first = np.arange(len(numbers["name"]) + 1) + 0.5, numbers["sample"] == "A"
     axes.stairs(numbers["frames"], edges, fill=True, color=style.PALE, label="Frames")
     axes.stairs(numbers["usable"], edges, color=GREY, label="Usable")
     for sample, chosen, colour in (("A", first, ORANGE), ("B", ~first, BLUE)):
         good = numbers["good"] * chosen
-        axes.stairs(good, edges, fill=True, color=colour, label=f"Good, in sample {sample}")
+        axes.stairs(good, edges, fill=True, color=colour, label=f"Good ({sample})")
     axes.set(xlabel="Run, in the order of the table", ylabel="Frames", xlim=edges[[0, -1]])
-    axes.xaxis.set_major_locator(MaxNLocator(20, integer=True))
+    axes.xaxis.set_major_locator(MaxNLocator(12, integer=True))
     style.legend_above(axes)
     return figure
 

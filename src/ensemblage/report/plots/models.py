@@ -1,5 +1,6 @@
 """Figures of the models themselves: their backbone angles, and what they predict."""
 
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from ensemblage.report.words import KINDS
 MOST_RAMACHANDRAN_MODELS = 20
 
 _MOST_VECTOR_POINTS = 2500
+_MOST_KINDS = 6
 
 
 def _angles(source: Source) -> Numbers | None:
@@ -71,7 +73,7 @@ def _agreement(source: Source) -> Numbers | None:
     measured = [
         row["name"]
         for row in source.summary["datasets"]
-        if row.get("model") == "target" or row["kind"] in ("j_coupling", "rdc")
+        if row.get("model") == "target" or row["kind"] not in ("distance", "dihedral")
     ]
     chosen = np.isin(table["dataset"], np.array(measured, object))
     names = ("dataset", "kind", "unit", "observed", "calculated")
@@ -79,7 +81,7 @@ def _agreement(source: Source) -> Numbers | None:
 
 
 def _draw_agreement(numbers: Numbers, _: Summary) -> Figure:
-    found = grouped(numbers, "kind", "unit")
+    found = dict(islice(grouped(numbers, "kind", "unit").items(), _MOST_KINDS))
     size = (style.HALF if len(found) == 1 else style.FULL, 3.2)
     figure, panels = style.panels(1, len(found), size)
     for axes, ((kind, unit), table) in zip(panels, found.items(), strict=True):
@@ -89,8 +91,11 @@ def _draw_agreement(numbers: Numbers, _: Summary) -> Figure:
         axes.plot(table["observed"], table["calculated"], "o", rasterized=dense, **look)
         ends = [table["observed"].min(), table["observed"].max()]
         axes.plot(ends, ends, color=RED, lw=1)
-        title = KINDS[kind][0].upper() + KINDS[kind][1:]
-        axes.set(title=title, xlabel=f"Observed ({unit})", ylabel=f"Calculated ({unit})")
+        name = KINDS.get(kind, "other data")
+        unit = f" ({style.literal(unit, 12)})" if unit else ""
+        axes.set(
+            title=name[0].upper() + name[1:], xlabel=f"Observed{unit}", ylabel=f"Calculated{unit}"
+        )
         axes.locator_params(nbins=5)
     return figure
 

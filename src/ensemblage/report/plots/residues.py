@@ -26,6 +26,7 @@ CONTACT = 8.0
 
 _CONTACT_PAIRS = 10**8  # Distances measured for a contact map, which take about a second.
 _CONTACT_MODELS = 100
+_MOST_PIXELS = 400  # Along a contact map. Beyond, each shows the largest of a block of residues.
 _MOST_NAMED_CHAINS = 12
 _HEIGHT = 2.5  # Inches.
 _RANGE_COLOURS = ("#c3cad2", style.SKY, BLUE, style.BLACK, style.ORANGE)
@@ -47,7 +48,7 @@ def _number_axis(axis: Axis, chains: NDArray[Any], numbers: NDArray[Any], most: 
         if not places or place - places[-1] >= 0.6 * step:
             places.append(place)
     axis.set_ticks(places, [f"{numbers[place]:.0f}" for place in places])
-    sizes = [(chain, len(list(members))) for chain, members in groupby(chains.astype(str))]
+    sizes = [(chain, len(list(members))) for chain, members in groupby(chains)]
     starts = np.cumsum([0] + [size for _, size in sizes])
     return [(chain, start, size) for (chain, size), start in zip(sizes, starts, strict=False)]
 
@@ -214,16 +215,22 @@ def _draw_contacts(numbers: Numbers, _: Summary) -> Figure:
     own = taken(numbers, first == second)
     size, modelled = len(own["restraints"]), np.isfinite(numbers["share_in_contact"]).any()
     figure, (axes,) = style.panels(1, 1, (HALF, 4.6), (0.7, 0.3, 0.7, 0.5))
+    block = -(-size // _MOST_PIXELS)
+    side = -(-size // block) * block - 0.5
+    extent = (-0.5, side, -0.5, side)
     most = max(numbers["restraints"].max(), 2)
     layers: list[tuple[Any, ...]] = [
         ("restraints", (second, first), ("#f0b54d", "#7a2e00"), LogNorm(1, most), [1, most]),
         ("share_in_contact", (first, second), ("#e3f1fa", "#004b76"), None, [0, 1]),
     ]
     for index, (name, cells, ends, norm, ticks) in enumerate(layers[: 1 + modelled]):
-        image = np.full((size, size), np.nan, np.float32)
-        image[cells] = np.where(numbers[name] > 0, numbers[name], np.nan)
+        image = np.full((-(-size // block),) * 2, np.nan, np.float32)
+        values = np.where(numbers[name] > 0, numbers[name], np.nan)
+        np.fmax.at(image, (cells[0] // block, cells[1] // block), values)
         colours = LinearSegmentedColormap.from_list(name, ends, 32)
-        shown = axes.imshow(image, colours, norm, interpolation="none", origin="lower")
+        shown = axes.imshow(
+            image, colours, norm, interpolation="none", origin="lower", extent=extent
+        )
         shown.set_clim(*ticks)
         bar = figure.colorbar(
             shown,
@@ -274,7 +281,8 @@ PLOTS = {
     "contacts": Plot(
         "Contact map",
         "Above the diagonal, the restraints that join just these two residues. Below it, if there "
-        f"are models, the share in which their Cβ atoms lie within {CONTACT:g} Å.",
+        f"are models, the share (of at most {_CONTACT_MODELS}) in which their "
+        f"Cβ atoms lie within {CONTACT:g} Å.",
         _contacts,
         _draw_contacts,
     ),
