@@ -201,3 +201,19 @@ def test_a_published_complex_is_covered(data):
     assert result.exhaustive
     assert 3 < result.sampling_precision < 8
     assert result.coverage > 0.9
+
+
+@pytest.mark.parametrize(
+    ("precision", "status", "size"), [(6, "exhaustive", 500), (0.7, "broader", 1000)]
+)
+def test_a_target_precision_ends_the_sampling(precision, status, size):
+    result = dock(
+        [CORE, PARTNER], crosslinks=LINKS, precision=precision, **QUICK | {"models": 1000}
+    )
+    assert (result.summary()["status"], result.sizes[0]) == (status, size)
+    assert result.exhaustive == (result.sampling_precision <= precision)
+
+
+def test_the_verdict_says_when_good_models_are_not_what_the_posterior_holds():
+    result = dock([CORE, PARTNER], crosslinks=LINKS, psi=0.49, slope=0, iterations=900, **QUICK)
+    assert "stands only if the criterion is right" in result.summary()["verdict"]

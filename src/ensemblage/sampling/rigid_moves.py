@@ -33,7 +33,9 @@ from ensemblage.model.posterior import Batch, Energy
 from ensemblage.model.scene import ENERGY_ONLY, FIRST_LOCAL, Scene, members
 
 TRIES = 40
-"""Proposals each time that a group's turn comes. Two more evaluations are spent on each turn."""
+"""Proposals each time that a body's turn comes. Two more evaluations are spent on each turn."""
+JOINT_TRIES = 12
+"""For a group of several bodies, whose moves cost more and are more numerous."""
 PARAMETER_TRIES = 8
 
 # The rows of random numbers for one try. The first two are triples.
@@ -213,7 +215,8 @@ class RigidMoves:
         self.criterion = criterion
         ranges = posterior.links.ranges
         walks = [PARAMETER_TRIES] * bool(np.ptp(ranges, axis=1).any())
-        self.tries = np.array([TRIES] * len(self.groups.arms) + walks, np.int32)
+        tries = np.where(np.diff(self.groups.bodies.starts) == 1, TRIES, JOINT_TRIES)
+        self.tries = np.append(tries, walks).astype(np.int32)
         """Per turn: each group's, and then that of σ and ψ, unless both are fixed."""
         self.state, self.distances = self.batch.scene.state, self.batch.nuisance[0][2]
         self.scores, self.inside = rows(dtype=np.float64), rows()

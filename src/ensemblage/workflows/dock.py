@@ -59,6 +59,8 @@ def _result(job: Job, outcome: Outcome, enumeration: Enumeration | None) -> Dock
     good = np.vstack([each.states for each in outcome.samples])
     rows = findings.crosslinks(job, good, found.clusters)
     notes = job.notes + findings.notes(job, good, rows)
+    if outcome.cut_short:
+        notes.append(f"A limit ended the sampling at {found.sizes[0]:,} independent models a run.")
     if enumeration and not enumeration.good:
         notes.append("No enumerated pose is good; try a finer grid or a larger --max-overlap.")
     return DockResult(

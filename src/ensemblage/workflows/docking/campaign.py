@@ -37,6 +37,7 @@ from ensemblage.workflows.docking.job import Job
 from ensemblage.workflows.docking.options import DockOptions
 
 FIRST_LOOK = 3 * WARM_UP
+FIRST_MODELS = 500  # per run, that are tested first if a precision was asked for
 GROWTH = 1.5  # of the iterations, from one look to the next
 PATIENCE = 10_000  # iterations without one good model: 20 million moves of each body
 _TRACED_BEADS = 6  # per chain; enough to follow a rigid body
@@ -57,6 +58,7 @@ class Outcome:
     draws: list[list[Draws]]
     """Per run and tier."""
     runs: list[DockingRun]
+    cut_short: bool
 
 
 def most_models(options: DockOptions) -> int:
@@ -163,7 +165,8 @@ def sample(job: Job, settings: Settings, tell: Callable[[str], None]) -> Outcome
         for rng in np.random.default_rng(settings.seed).spawn(2)
     ]
     deadline, limit = time.monotonic() + options.max_time, options.iterations or math.inf
-    target, wanted, status = min(FIRST_LOOK, limit), options.models, "warming up"
+    target, status = min(FIRST_LOOK, limit), "warming up"
+    wanted = min(options.models, FIRST_MODELS) if settings.precision else options.models
     while True:
         tell(f"Sampling to iteration {target:,}: {status}")
         _advance(runs, target, deadline, settings.threads)
@@ -177,12 +180,15 @@ def sample(job: Job, settings: Settings, tell: Callable[[str], None]) -> Outcome
             arrivals = int(min(run.arrivals.min() for run in runs))
             status = f"{independent:,} of {wanted:,} independent good models a run"
             if last or (independent >= wanted and arrivals >= LEAST_INDEPENDENT):
-                tell(f"Testing the good models of {target:,} iterations")
+                tell(f"Testing the good models of {runs[0].iteration:,} iterations")
                 progress, samples = _assess(job, samples, times, wanted, settings)
-                if last or progress.stop:
-                    return Outcome(_doubting(progress, arrivals), samples, draws, runs)
+                # More models make finer clusters count, so only all of them rule a target out.
+                settled = progress.exhaustive or (progress.stop and wanted >= options.models)
+                if last or settled:
+                    short = len(samples[0].scores) < wanted
+                    return Outcome(_doubting(progress, arrivals), samples, draws, runs, short)
                 wanted = min(2 * wanted, most_models(options))
-                status = "the runs do not agree yet"
+                status = "not exhaustive yet"
         elif last or (target >= PATIENCE and not max(sizes)):
             raise InputError(why_none_is_good(job, draws, runs[0].iteration, cut_short=last))
         else:

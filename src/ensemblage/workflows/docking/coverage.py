@@ -36,7 +36,8 @@ class Enumeration:
     """Those that pruning left."""
     good: int
     coverage: float | None
-    """The share of good poses within the clustering threshold of a cluster's centre."""
+    """The share of good poses within the clustering threshold of a cluster's centre; None
+    without good poses or a threshold."""
     coverage_at_precision: float | None
     """The same, unless another threshold than the sampling precision was asked for."""
     counts: NDArray[np.int64]
@@ -168,13 +169,14 @@ def enumerate_poses(
         tallies = for_each(tally, range(0, len(grid.angles), _ROTATIONS_AT_ONCE))
     good, drawn = sum(each.good for each in tallies), np.vstack([each.drawn for each in tallies])
     shares = (np.sum([each.covered for each in tallies], axis=0) / max(good, 1)).tolist()
+    tested = found.sampling_precision is not None
     return Enumeration(
         poses=_grid_points(grid) * len(grid.angles),
         rotations=len(grid.angles),
         candidates=sum(each.candidates for each in tallies),
         good=good,
-        coverage=shares[0] if good else None,
-        coverage_at_precision=shares[-1] if good else None,
+        coverage=shares[0] if good and (settings.threshold or tested) else None,
+        coverage_at_precision=shares[-1] if good and tested else None,
         counts=np.trim_zeros(np.sum([each.counts for each in tallies], axis=0), "b"),
         largest_distance=max(each.largest for each in tallies) or None,
         drawn=_drawn(job, grid, drawn[evenly_spaced(len(drawn), MOST_WRITTEN)]) if good else {},

@@ -125,11 +125,6 @@ def notes(job: Job, good: Rows, rows: Sequence[dict[str, Any]]) -> list[str]:
         if row["counts"] and row["satisfied"] < 0.5
     ]:
         found.append(f"Most good models violate these links; satisfied are {listing(rare)}.")
-    if len(good) < 2 * job.options.models:
-        found.append(
-            f"A limit ended the sampling with {len(good) // 2:,} independent good models a run, "
-            f"of the {job.options.models:,} asked for."
-        )
     return found
 
 
@@ -139,7 +134,8 @@ def why_none_is_good(
     """Say how near the best models came, and what to change."""
     criterion, empty = job.criterion, [not tiers[-1].inside.any() for tiers in draws]
     text = f"no good models {'at all' if all(empty) else 'in one of the two runs'} "
-    text += f"after {iterations:,} iterations."
+    text += f"after {iterations:,} iterations within a radius of {job.posterior.radius:g} Å."
+    text += " A larger --max-time or --iterations may find some." * cut_short
     if all(empty):
         satisfied = np.vstack([_satisfied(job, pooled(draws, tier)) for tier in range(3)])
         counts, total = satisfied.sum(axis=1), len(criterion.links)
@@ -155,4 +151,4 @@ def why_none_is_good(
             )
         if np.isfinite(criterion.max_score):
             text += f" The best score was {best:.2f}; --max-score is {criterion.max_score:g}."
-    return text + (" A larger --max-time or --iterations may find some." if cut_short else "")
+    return text

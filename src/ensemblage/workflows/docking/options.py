@@ -60,7 +60,7 @@ class DockOptions:
     max_score
         A good model scores no more than this, in kT.
     models
-        The independent good models that each run must find.
+        The independent good models that each run must find, unless fewer reach --precision.
     iterations
         Stop after so many iterations at the latest.
     max_time
