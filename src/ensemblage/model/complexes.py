@@ -109,11 +109,11 @@ class Complex(Posterior):
 
         # One scope per group, and a last one for σ and ψ, which reaches only the links.
         sets = np.split(self.groups.bodies.items, self.groups.bodies.starts[1:-1])
-        joints = [tree.joints_of_bodies()[each - 1].ravel() for each in sets]
-        points = [np.flatnonzero(np.isin(bodies.body_of, each)) for each in sets]
-        points.append(np.flatnonzero(bodies.radii == 0))
-        self.reach = Reach(as_lists(map(list, points)), as_lists([*map(list, joints), []]))
-        spans = [(own.min(), own.max() + 1) for own in joints]
+        joints = [tree.joints_of_bodies()[each - 1].ravel().tolist() for each in sets]
+        points = [np.flatnonzero(np.isin(bodies.body_of, each)).tolist() for each in sets]
+        points.append(np.flatnonzero(bodies.radii == 0).tolist())
+        self.reach = Reach(as_lists(points), as_lists([*joints, []]))
+        spans = [(min(own), max(own) + 1) for own in joints]
         self.spans = np.vstack([self.spans, spans, (0, 0)]).astype(np.int32)
         self.sites = self.sites._replace(scopes=self.reach.by_points(as_lists([])))
 

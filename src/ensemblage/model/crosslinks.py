@@ -36,7 +36,7 @@ SIGMA_RANGE = (1.0, 30.0)
 """Å. No Cα of a rigid model is surer than the first; no linker is longer than the second."""
 PSI_RANGE = (0.01, 0.25)
 """IMP allows 0.49, where links say nothing. Unseen links do not count against a high rate, so a
-well-mixed sampler then calls even ten true links false, and lets the bodies drift apart."""
+well-mixed sampler then puts it near that bound even if ten links of eleven are true."""
 FAR = 1e9  # Å
 
 _FIRST_GUESS = (2.0, 0.1)

@@ -176,7 +176,7 @@ def _grid(centres: Values, radii: Values, largest: float) -> _Grid:
     near = KDTree(middles, balanced_tree=False).sparse_distance_matrix(
         KDTree(centres), margin + spacing * np.sqrt(3) / 2, output_type="ndarray"
     )
-    near = np.sort(near, order="i")
+    near = near[np.argsort(near["i"], kind="stable")]
     outside = np.maximum(abs(middles[near["i"]] - centres[near["j"]]) - spacing / 2, 0)
     near = near[np.linalg.norm(outside, axis=1) < radii[near["j"]] + largest]
     cell, bead = near["i"] + 1, near["j"]

@@ -144,7 +144,8 @@ def enumerate_poses(
     clusterings = [found.clusters, found.tested_clusters][: 1 + bool(settings.threshold)]
     centres = [_Centres(job, found, clusters) for clusters in clusterings]
     limits = [clusters[0].threshold if clusters else 0.0 for clusters in clusterings]
-    bins = math.ceil((2 * job.posterior.radius + 4 * grid.reach) / BIN)
+    span = np.linalg.norm(job.posterior.bodies.offsets, axis=1).max()
+    bins = 1 + math.ceil(2 * (job.posterior.radius + span) / BIN)
     stride = max(1, int(projected / (20 * MOST_WRITTEN)))  # Bounds the memory of those drawn.
 
     def tally(first: int) -> _Tally:

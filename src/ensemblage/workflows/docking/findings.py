@@ -55,13 +55,17 @@ def parameters(job: Job, posterior: Rows, good: Rows) -> dict[str, Any]:
     return found
 
 
+def _number(residue: int, insertion: str) -> int | str:
+    return f"{residue}{insertion}" if insertion else int(residue)
+
+
 def _link_row(link: Link) -> dict[str, Any]:
     (first, second), *_ = link.record.pairs
     return {
         "protein1": first.protein,
-        "residue1": first.residue,
+        "residue1": _number(first.residue, first.insertion),
         "protein2": second.protein,
-        "residue2": second.residue,
+        "residue2": _number(second.residue, second.insertion),
         "label": str(link.record),
         "line": link.record.line,
         "pairs": molecule_pairs(link),
@@ -71,7 +75,11 @@ def _link_row(link: Link) -> dict[str, Any]:
 def molecule_pairs(link: Link) -> list[list[str | int]]:
     """List a link's alternatives as component.copy and residue number, twice."""
     return [
-        [x for c, place in pair for x in (f"{c.component}.{c.copy}", int(c.numbers[place]))]
+        [
+            value
+            for c, at in pair
+            for value in (f"{c.component}.{c.copy}", _number(c.numbers[at], c.insertions[at]))
+        ]
         for pair in link.pairs
     ]
 

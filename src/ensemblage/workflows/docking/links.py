@@ -163,7 +163,8 @@ def conflicts(links: Sequence[Link], max_distance: float) -> list[str]:
             by_bodies.setdefault((a.chain.body, b.chain.body), []).append((link, a.point, b.point))
     found = []
     for group in by_bodies.values():
-        own, *ends = zip(*group, strict=True)
+        own, *sides = zip(*group, strict=True)
+        ends = np.array(sides)
         free = np.ones(len(own), bool)
         for first in range(len(own)):
             near, far = np.sort([cdist(side[first][None], side)[0] for side in ends], axis=0)
