@@ -65,7 +65,9 @@ def ink(page):
 
 
 def changes(page, action):
-    before = picture(page)
+    before = None
+    while before != (before := picture(page)):  # The view smooths its edges once it is at rest.
+        page.wait_for_timeout(300)
     action()
     for _ in range(_PATIENCE // 200):
         page.wait_for_timeout(100)
@@ -117,19 +119,19 @@ def test_the_table_of_suspects_sorts_and_filters_even_without_webgl(visit, helix
     page = visit(tmp_path / "out", before="HTMLCanvasElement.prototype.getContext = () => null")
     assert "WebGL" in page.locator("#stage").inner_text()
     suspects = page.locator(".table", has_text="Suspect restraints")
-    place = suspects.locator("th").all_text_contents().index("Observed") + 1
+    place = suspects.locator("th").all_text_contents().index("Calculated") + 1
 
-    def observed():
+    def calculated():
         cells = suspects.locator(f"tr:visible td:nth-child({place})")
-        return [float(text) for text in cells.all_text_contents()]
+        return [float(text.removesuffix(" Å")) for text in cells.all_text_contents()]
 
-    found = observed()
+    found = calculated()
     assert found != sorted(found)
     for descending in (True, False):
-        suspects.get_by_role("button", name="Observed").click()
-        assert observed() == sorted(found, reverse=descending)
+        suspects.get_by_role("button", name="Calculated").click()
+        assert calculated() == sorted(found, reverse=descending)
     suspects.get_by_role("searchbox").fill("41 ha – ")
-    assert 0 < len(observed()) < len(found)
+    assert 0 < len(calculated()) < len(found)
 
 
 def test_clusters_and_their_controls(visit, assessed):

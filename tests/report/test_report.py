@@ -150,6 +150,18 @@ def test_a_wrong_restraint_heads_the_suspects_and_is_drawn_between_its_atoms(hel
     assert found == {(f"{CHAIN}:VAL43", "HA"), (f"{CHAIN}:ALA52", "HA")}
 
 
+def test_a_cross_link_is_drawn_between_the_beads_of_its_residues(docked):
+    out, result = docked
+    scene = scenes.cluster_viewer(Source(result.summary(), out)).scene
+    drawn = {line["label"].split(",")[0]: line["beads"] for line in scene["clusters"][0]["links"]}
+    assert len(drawn) == len(result.crosslinks) > 0
+    for link in result.crosslinks:
+        for bead, end in zip(drawn[link["label"]], "12", strict=True):
+            beads = result.beads[bead]
+            assert beads.component == link[f"protein{end}"]
+            assert beads.first_residue <= link[f"residue{end}"] <= beads.last_residue
+
+
 @given(st.integers(0, 99), st.integers(200, 20_000))
 def test_a_shrunken_map_stays_in_its_place(seed, most):
     rng, origin, voxel = np.random.default_rng(seed), np.array([5.0, -20, 3]), 0.7

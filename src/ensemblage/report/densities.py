@@ -47,6 +47,8 @@ class ClusterView(NamedTuple):
     radii: Floats
     molecules: NDArray[np.str_]
     residues: NDArray[np.int64]
+    stride: int
+    """One bead in so many is kept."""
     map_of: NDArray[np.intp]
     """The first map that covers each bead, or −1."""
     members: Floats
@@ -83,20 +85,22 @@ def _members(path: Path, beads: NDArray[np.intp], most: int) -> Floats:
     return models[:: -(-len(models) // most), beads]
 
 
-def _centre(path: Path) -> tuple[NDArray[Any], ...]:
-    """Return the beads to show, and their positions, radii, molecules and residues."""
+def _centre(path: Path) -> tuple[Any, ...]:
+    """Return the beads to show, and their positions, radii, molecules, residues and stride."""
     block = cif_block(path.read_text(encoding="utf-8", errors="replace"), path)
     assert block is not None
     table = cif_table(block, "atom_site", path)
     kept = np.isin(cif_column(table, "auth_atom_id"), ("CA", "C4'"))
     shown = np.flatnonzero(kept | ~kept.any())
-    shown = shown[:: -(-len(shown) // MOST_BEADS)]
+    stride = -(-len(shown) // MOST_BEADS)
+    shown = shown[::stride]
     return (
         shown,
         cif_positions(table, path)[shown],
         cif_numbers(table, float, path, "B_iso_or_equiv")[shown],
         cif_column(table, "auth_asym_id")[shown],
         cif_numbers(table, np.int64, path, "auth_seq_id")[shown],
+        stride,
     )
 
 

@@ -99,7 +99,7 @@ def read_csv(path: Path) -> Numbers:
         names, *rows = csv.reader(file, quoting=csv.QUOTE_NONNUMERIC)
     numbers = {}
     for name, cells in zip(names, zip(*rows, strict=True), strict=True):
-        if name in _MAY_BE_BLANK or any(cell and isinstance(cell, str) for cell in cells):
+        if any(isinstance(cell, str) and (cell or name in _MAY_BE_BLANK) for cell in cells):
             numbers[name] = np.array([cell.removeprefix("'") for cell in cells], object)
         else:
             numbers[name] = np.array([np.nan if cell == "" else cell for cell in cells], float)

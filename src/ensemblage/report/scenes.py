@@ -178,6 +178,8 @@ def cluster_viewer(source: Source) -> Viewer | None:
         words.append(f"Only the first {len(first.maps)} maps are shown.")
     if len(scene["clusters"][0]["links"]) == MOST_LINKS:
         words.append(f"The {MOST_LINKS} least satisfied cross-links are drawn.")
+    if first.stride > 1:
+        words.append(f"One bead in {first.stride} is drawn.")
     if len(first.members):
         words.append(f"Members are thinned to at most {len(first.members)}, evenly spaced.")
     if any(each.coarsened for view in views for each in view.maps):
