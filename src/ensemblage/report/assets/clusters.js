@@ -83,7 +83,8 @@ async function showClusters(stage, scene) {
   function update() {
     const share = contour.value / 100;
     reading.textContent = `${contour.value}%`;
-    const apart = densities.value === "A against B";
+    const [a, b] = ["Sample A", "Sample B"].map((name) => [name, "A against B"].includes(densities.value));
+    const apart = a || b;
     samplesKey.hidden = !apart;
     linksKey.hidden = !showLinks?.checked;
     for (const each of swatches) each.hidden = apart;
@@ -92,8 +93,8 @@ async function showClusters(stage, scene) {
       view.maps.forEach((map, at) => {
         const wanted = here && mapBoxes[at].checked;
         map.pooled(wanted && densities.value === "Both samples", share);
-        map.a(wanted && apart, share);
-        map.b(wanted && apart, share);
+        map.a(wanted && a, share);
+        map.b(wanted && b, share);
       });
       return [view.trace(here && model.value === "Trace"), view.beads(here && model.value === "Beads"), view.members(here && showMembers?.checked === true), view.links(here && showLinks?.checked === true)];
     });
@@ -102,7 +103,7 @@ async function showClusters(stage, scene) {
 
   const titles = scene.clusters.map(({ sizes }, index) => `${index} (${(sizes[0] + sizes[1]).toLocaleString("en")} models)`);
   const which = addChoice("Cluster", titles, update);
-  const densities = addChoice("Densities", ["Both samples", "A against B", "None"], update);
+  const densities = addChoice("Densities", ["Both samples", "A against B", "Sample A", "Sample B", "None"], update);
   const contour = element("input", { type: "range", min: 5, max: 90, value: 33, oninput: update, ariaLabel: "Contour" });
   const reading = element("span", {});
   byId("controls").append(element("label", {}, "Contour", contour, reading));
@@ -112,7 +113,7 @@ async function showClusters(stage, scene) {
   const linksKey = element("span", {}, swatch(MET), "Link mostly met ", swatch(BROKEN), "Mostly violated (thick)");
   const mapBoxes = mapNames.map(() => element("input", { type: "checkbox", checked: true, onchange: update }));
   const swatches = mapNames.map((_, at) => element("span", {}, swatch(paletteColour(at))));
-  const samplesKey = element("span", {}, swatch(PALETTE[1]), "Sample A ", swatch(PALETTE[0]), "Sample B; mottled where they agree");
+  const samplesKey = element("span", {}, swatch(PALETTE[1]), "Sample A ", swatch(PALETTE[0]), "Sample B");
   byId("key").append(...mapNames.map((name, at) => element("label", {}, mapBoxes[at], swatches[at], name)), samplesKey, linksKey);
   await update();
 
