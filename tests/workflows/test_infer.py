@@ -18,7 +18,7 @@ from ensemblage.assessment.superpose import rmsd, superpose
 from ensemblage.cli.main import main
 from ensemblage.errors import InputError
 from ensemblage.workflows.inference import goodness
-from ensemblage.workflows.inference.folder import locked
+from ensemblage.workflows.locking import locked
 from ensemblage.workflows.structures import alpha_carbons, as_atoms, as_cif
 
 SIGMA, CALIBRATION = 0.15, 1.1

@@ -7,16 +7,27 @@ clustering needs.
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ensemblage.assessment.distances import TILE, ForEach, Indices, Metric, tiles, workers
+from ensemblage.assessment.distances import (
+    TILE,
+    DistanceMatrix,
+    ForEach,
+    Indices,
+    Metric,
+    tiles,
+    workers,
+)
 from ensemblage.assessment.memory import require_memory
 from ensemblage.assessment.superpose import Floats
 from ensemblage.errors import InputError
 from ensemblage.lanes.jit import inline, kernel
+from ensemblage.parallel.team import Team
+from ensemblage.parallel.threads import Stop
 
 Bits = NDArray[np.uint64]
 
@@ -24,6 +35,7 @@ Bits = NDArray[np.uint64]
 # the pairs are computed, so they come from the range among about this many models' worth of tiles.
 MAX_KEPT_MODELS = 20_000
 MAX_LEVELS = 255
+FEWEST_SPREAD = 2048  # models; the pairs of fewer take less time than sending them to other ranks
 _WORDS = TILE // 64  # in a row of a tile of bits
 _CELLS = 4096  # of the look-up table from distance to level
 _PACKED_ROWS = 8  # compared and packed at once, so that the booleans stay in the cache
@@ -49,47 +61,49 @@ def _extremes(block: NDArray[np.float32], rows: Indices, columns: Indices) -> Ex
     return Extremes(float(block[i, j]), (int(rows[i]), int(columns[j])), greatest)
 
 
-def _each_tile(
-    metric: Metric,
-    for_each: ForEach,
-    keep: Callable[[NDArray[np.float32], Indices, Indices], None],
-    stride: int = 1,
-) -> Extremes:
-    """Hand every tile of the upper triangle to `keep`, or every so many tiles."""
-    sides = tiles(np.arange(metric.count))
+class _Pass(NamedTuple):
+    """What is done with the tiles of the upper triangle."""
 
-    def strip(index: int) -> Extremes:
-        found = []
-        for columns in sides[index::stride]:
-            block = metric.block(sides[index], columns)
-            keep(block, sides[index], columns)
-            found.append(_extremes(block, sides[index], columns))
-        return _merge(found)
+    keep: Callable[[NDArray[np.float32]], NDArray] | None = np.asarray
+    """Turns a tile into what is kept of it."""
+    stride: int = 1
+    """Only every so many tiles are computed."""
 
-    found = _merge(for_each(strip, range(len(sides))))
+
+def _strip(metric: Metric, item: tuple[int, _Pass], stop: Stop) -> tuple[NDArray, Extremes]:
+    start, (keep, stride) = item
+    sides, found, kept = tiles(np.arange(start, metric.count)), [], []
+    for columns in sides[::stride]:
+        block = metric.block(sides[0], columns)
+        found.append(_extremes(block, sides[0], columns))
+        if columns[0] == start:  # rounding may differ between (i, j) and (j, i)
+            block = np.triu(block, 1) + np.triu(block, 1).T
+        if keep:
+            kept.append(keep(block))
+        if stop():
+            break
+    return np.hstack(kept or [np.empty(0)]), _merge(found)
+
+
+def _same(metric: Metric) -> Metric:
+    return metric
+
+
+def _each_strip(team: Team[Metric], how: _Pass) -> tuple[tuple[NDArray, ...], Extremes]:
+    metric = team.shared
+    items = [(start, how) for start in range(0, metric.count, TILE)]
+    strips, parts = zip(*team.map(_strip, items), strict=True)
+    found = _merge(list(parts))
     # Thresholds count from the least distance, so its rounding error would shift them all.
-    return found._replace(least=metric.block(*np.array(found.closest)[:, None]).item())
+    return strips, found._replace(least=metric.block(*np.array(found.closest)[:, None]).item())
 
 
 def all_pairs(metric: Metric, threads: int = 1) -> NDArray[np.float32]:
     """Return the condensed distance matrix, in the order of `scipy.spatial.distance.pdist`."""
     with workers(threads) as for_each:
-        strips = _empty_strips(metric.count, np.float32)
-        _each_tile(metric, for_each, lambda *tile: _store(strips, *tile))
+        starts = range(0, metric.count, TILE)
+        strips = for_each(lambda start: _strip(metric, (start, _Pass()), lambda: False)[0], starts)
     return np.concatenate([row[i + 1 :] for strip in strips for i, row in enumerate(strip)])
-
-
-def _empty_strips(count: int, dtype: type) -> list[NDArray]:
-    starts = range(0, count, TILE)
-    return [np.empty((min(TILE, count - start), count - start), dtype) for start in starts]
-
-
-def _store(strips: list[NDArray], block: NDArray, rows: Indices, columns: Indices) -> None:
-    if rows[0] == columns[0]:  # rounding may differ between (i, j) and (j, i)
-        block = np.triu(block, 1)
-        block = block + block.T
-    start = columns[0] - rows[0]
-    strips[rows[0] // TILE][:, start : start + len(columns)] = block
 
 
 @kernel
@@ -106,6 +120,14 @@ def _count_reached(
         while values[i] >= limits[level]:
             level += np.uint64(1)
         out[i] = level
+
+
+def _levels(
+    limits: NDArray[np.float32], table: NDArray[np.uint8], scale: np.float32, block: NDArray
+) -> NDArray[np.uint8]:
+    levels = np.empty(block.shape, np.uint8)
+    _count_reached(block.ravel(), limits, table, scale, levels.ravel())
+    return levels
 
 
 @inline
@@ -163,42 +185,35 @@ class PairTable:
         inclusive: bool,
         budget: int,
         for_each: ForEach,
+        threads: int = 1,
     ) -> None:
         count = metric.count
         require_memory(pair_bytes(count), budget, f"the pairs of {count:,} models")
         keep_distances = count <= MAX_KEPT_MODELS and pair_bytes(count, 4) <= budget
         self._for_each = for_each
-        self._strips = strips = _empty_strips(count, np.float32 if keep_distances else np.uint8)
-        if keep_distances:
-            found = _each_tile(metric, for_each, lambda *tile: _store(strips, *tile))
-        else:
-            stride = math.ceil((count / MAX_KEPT_MODELS) ** 2)
-            found = _each_tile(metric, for_each, lambda *_: None, stride)
-        self.thresholds = choose(found.least, found.greatest)
-        self._limits: NDArray = _exclusive_limits(self.thresholds, inclusive)
-        if not keep_distances:
-            found = self._keep_levels(metric)
-        self.least, self.greatest = found.least, found.greatest
+        stride = math.ceil((count / MAX_KEPT_MODELS) ** 2)
+        spread = count >= FEWEST_SPREAD and not isinstance(metric, DistanceMatrix)
+        with Team(threads, _same, metric, spread=spread) as team:
+            strips, found = _each_strip(team, _Pass() if keep_distances else _Pass(None, stride))
+            self.thresholds = choose(found.least, found.greatest)
+            self._limits: NDArray = _exclusive_limits(self.thresholds, inclusive)
+            if not keep_distances:
+                strips, found = _each_strip(team, self._by_levels(count))
+        self._strips, self.least, self.greatest = strips, found.least, found.greatest
         self._bits = np.zeros((len(strips) * TILE, len(strips) * _WORDS), np.uint64)
 
-    def _keep_levels(self, metric: Metric) -> Extremes:
+    def _by_levels(self, count: int) -> _Pass:
         if len(self.thresholds) > MAX_LEVELS:
             raise InputError(
-                f"{len(self.thresholds)} thresholds are too many for {metric.count:,} models; "
+                f"{len(self.thresholds)} thresholds are too many for {count:,} models; "
                 f"choose a step that gives at most {MAX_LEVELS}"
             )
         limits = np.append(self._limits, np.float32(np.inf))
         scale = np.float32(_CELLS / max(limits[-2], 1e-30))
         # Each cell starts from the level of the cell before it, which is safe against rounding.
         table = np.searchsorted(limits, (np.arange(_CELLS) - 1) / scale).astype(np.uint8)
-
-        def keep(block: NDArray[np.float32], rows: Indices, columns: Indices) -> None:
-            levels = np.empty(block.shape, np.uint8)
-            _count_reached(block.ravel(), limits, table, scale, levels.ravel())
-            _store(self._strips, levels, rows, columns)
-
         self._limits = np.arange(1, len(limits), dtype=np.uint8)
-        return _each_tile(metric, self._for_each, keep)
+        return _Pass(partial(_levels, limits, table, scale))
 
     def neighbours(self, level: int) -> Bits:
         """Return the matrix of bits for `thresholds[level]`. The next call overwrites it."""

@@ -96,7 +96,14 @@ def scan(
             skipped = least + (top - least) * np.geomspace(1 / 20, 3 / 4, _SKIPPED)
         return np.union1d([*grid, *skipped], [settings.threshold] if settings.threshold else [])
 
-    pairs = PairTable(metric, choose, inclusive=rules.inclusive, budget=budget, for_each=for_each)
+    pairs = PairTable(
+        metric,
+        choose,
+        inclusive=rules.inclusive,
+        budget=budget,
+        for_each=for_each,
+        threads=settings.threads,
+    )
     sample = np.repeat([0, 1], sizes)
     levels: dict[float, Level] = {}
     whole = None

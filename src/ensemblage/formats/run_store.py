@@ -1,13 +1,15 @@
 """run.db: one SQLite file with a calculation's inputs, settings, draws and checkpoints.
 
 Arrays are stored in NumPy's .npy form, never pickled. Draws and the checkpoints that follow them
-are committed together, so a killed process loses only what it had not yet stored.
+are committed together, so a killed process loses only what it had not yet stored. SQLite does not
+notice a changed byte inside a value, so each row ends in a checksum.
 """
 
 import io
 import json
 import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
+import zlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -24,14 +26,17 @@ _APPLICATION_ID = int.from_bytes(b"ensm")
 _SCHEMA = f"""
 PRAGMA application_id = {_APPLICATION_ID};
 PRAGMA user_version = {FORMAT_VERSION};
-CREATE TABLE facts (name TEXT PRIMARY KEY, json TEXT NOT NULL);
-CREATE TABLE inputs (name TEXT NOT NULL, content BLOB NOT NULL);
-CREATE TABLE arrays (owner TEXT, name TEXT, npy BLOB NOT NULL, PRIMARY KEY (owner, name));
+CREATE TABLE facts (name TEXT PRIMARY KEY, json TEXT NOT NULL, crc INTEGER NOT NULL);
+CREATE TABLE inputs (name TEXT NOT NULL, content BLOB NOT NULL, crc INTEGER NOT NULL);
+CREATE TABLE arrays (
+    owner TEXT, name TEXT, npy BLOB NOT NULL, crc INTEGER NOT NULL, PRIMARY KEY (owner, name)
+);
 CREATE TABLE draws (
     run INTEGER, iteration INTEGER, log_posterior REAL NOT NULL, state BLOB NOT NULL,
-    PRIMARY KEY (run, iteration)
+    crc INTEGER NOT NULL, PRIMARY KEY (run, iteration)
 );
 """
+_TABLES = ("facts", "inputs", "arrays", "draws")
 
 Arrays = Mapping[str, Any]
 
@@ -85,19 +90,37 @@ class RunStore:
         """Store facts, arrays by owner and each run's new draws: all of them, or none."""
         with self._connection as connection:
             texts = [(name, json.dumps(value)) for name, value in facts.items()]
-            connection.executemany("REPLACE INTO facts VALUES (?, ?)", texts)
+            connection.executemany("REPLACE INTO facts VALUES (?, ?, ?)", _sealed(texts))
             blobs = (
                 (owner, name, _as_npy(array))
                 for owner, owned in arrays.items()
                 for name, array in owned.items()
             )
-            connection.executemany("REPLACE INTO arrays VALUES (?, ?, ?)", blobs)
-            draws = (
-                (run, int(iteration), float(log_posterior), state.astype("<f4").tobytes())
+            connection.executemany("REPLACE INTO arrays VALUES (?, ?, ?, ?)", _sealed(blobs))
+            draws = (  # SQLite would drop the sign of −0, which the sum does first.
+                (run, int(iteration), float(log_posterior) + 0.0, state.astype("<f4").tobytes())
                 for run, trace in traces
                 for iteration, log_posterior, state in zip(*trace, strict=True)
             )
-            connection.executemany("REPLACE INTO draws VALUES (?, ?, ?, ?)", draws)
+            connection.executemany("REPLACE INTO draws VALUES (?, ?, ?, ?, ?)", _sealed(draws))
+
+
+def _crc(values: Iterable[Any]) -> int:
+    crc = 0
+    for value in values:
+        crc = zlib.crc32(value if isinstance(value, bytes) else str(value).encode(), crc)
+    return crc
+
+
+def _sealed(rows: Iterable[tuple[Any, ...]]) -> Iterator[tuple[Any, ...]]:
+    return ((*row, _crc(row)) for row in rows)
+
+
+def _intact(connection: sqlite3.Connection) -> bool:
+    if connection.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",):
+        return False
+    rows = (row for table in _TABLES for row in connection.execute(f"SELECT * FROM {table}"))
+    return all(_crc(row[:-1]) == row[-1] for row in rows)
 
 
 def _as_npy(array: Any) -> bytes:
@@ -111,7 +134,7 @@ def _connected(path: Path) -> Iterator[sqlite3.Connection]:
     try:
         with closing(sqlite3.connect(path)) as connection:
             yield connection
-    except sqlite3.DatabaseError as error:
+    except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
         raise InputError(f"{path}: {error}") from error
 
 
@@ -122,7 +145,7 @@ def created(path: Path, inputs: Sequence[Path]) -> Iterator[RunStore]:
         connection.executescript(_SCHEMA)
         with connection:
             copies = ((each.name, each.read_bytes()) for each in inputs)
-            connection.executemany("INSERT INTO inputs VALUES (?, ?)", copies)
+            connection.executemany("INSERT INTO inputs VALUES (?, ?, ?)", _sealed(copies))
         yield RunStore(connection)
 
 
@@ -140,6 +163,6 @@ def opened(path: Path) -> Iterator[RunStore]:
                 f"{path}: its format is version {version}, and this ensemblage reads up to "
                 f"version {FORMAT_VERSION}; upgrade ensemblage"
             )
-        if connection.execute("PRAGMA quick_check").fetchone() != ("ok",):
+        if not _intact(connection):
             raise InputError(f"{path}: the file is damaged")
         yield RunStore(connection)

@@ -197,7 +197,7 @@ def assess(
         origins=origins,
         model_files=own,
         reading_notes=notes,
-        record={},
+        record={"command": "assess", "inputs": inputs},
         sequences=job.sequences,
         history=job.history,
     )

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,6 +12,7 @@ from ensemblage.errors import InputError
 from ensemblage.formats import result_file
 from ensemblage.workflows import output
 from ensemblage.workflows.exporting.options import Format
+from ensemblage.workflows.locking import SCRATCH, locked
 from ensemblage.workflows.preparation.options import Files, as_paths
 from ensemblage.workflows.stored import COMMANDS, open_run, read_summary
 
@@ -69,11 +70,13 @@ def export(
     run = open_run(result) if source["command"] in COMMANDS else None
     origin = output.checksums([result / (result_file.NAME if run else "summary.json")])
     given = output.checksums([*shifts, *sequence])
-    earlier = _claim(folder, result, origin, overwrite)
 
     # Nothing replaces an earlier file until everything has been written.
-    with TemporaryDirectory(prefix=".partial.", dir=folder) as name:
-        scratch = Path(name)
+    with ExitStack() as stack:
+        if out is None:  # Otherwise the caller holds it.
+            stack.enter_context(locked(folder))
+        earlier = _claim(folder, result, origin, overwrite)
+        scratch = Path(stack.enter_context(TemporaryDirectory(prefix=SCRATCH, dir=folder)))
         if run:
             from ensemblage.workflows.exporting.nmr import WRITERS, Request
 
@@ -84,17 +87,18 @@ def export(
         else:
             notes = _integrative(result, scratch, source, sequence, title)
         names = sorted(p.relative_to(scratch) for p in scratch.rglob("*") if p.is_file())
-        kept = _make_way(folder, names, earlier, origin, [*shifts, *sequence], overwrite)
-        for each_name in names:
-            (folder / each_name).parent.mkdir(parents=True, exist_ok=True)
-            (scratch / each_name).replace(folder / each_name)
+        written = {name.as_posix(): _digest(scratch / name) for name in names}
+        kept = _make_way(folder, written, earlier, origin, [*shifts, *sequence], overwrite)
+        record = {"command": "export", "inputs": origin, "files": kept, "coming": written}
+        output.begin_writing(folder, record)
+        for name in names:
+            output.put_in_place(scratch / name, folder / name)
 
-    written = {n.as_posix(): output.checksums([folder / n])[0]["sha256"] for n in names}
-    settings = {"formats": chosen, "draws": draws, "title": title, "unconverged": unconverged}
-    summary = {"converged": converged, "verdict": source["verdict"], "notes": notes}
-    summary |= {"exported": source["command"], "files": kept | written, "further_inputs": given}
-    summary |= output.provenance("export", origin, settings, source["seed"], stopwatch)
-    output.write_summary(folder, summary)
+        settings = {"formats": chosen, "draws": draws, "title": title, "unconverged": unconverged}
+        summary = {"converged": converged, "verdict": source["verdict"], "notes": notes}
+        summary |= {"exported": source["command"], "files": kept | written, "further_inputs": given}
+        summary |= output.provenance("export", origin, settings, source["seed"], stopwatch)
+        output.write_summary(folder, summary)
     return Exported(folder, [folder / each for each in names], notes, output.plain(summary))
 
 
@@ -141,9 +145,7 @@ def _claim(
     """Return the summary of an earlier export into the folder, if there was one."""
     if folder.is_file():
         raise InputError(f"{folder} is a file; --out names a folder")
-    earlier: dict[str, Any] = {}
-    with suppress(InputError):
-        earlier = read_summary(folder)
+    earlier = output.earlier_record(folder)
     if earlier.get("command", "export") != "export":
         raise InputError(
             f"{folder} holds results of `{earlier['command']}`, which an export would spoil; "
@@ -153,36 +155,43 @@ def _claim(
     return earlier
 
 
+def _digest(path: Path) -> str:
+    return output.checksums([path])[0]["sha256"]
+
+
 def _make_way(
     folder: Path,
-    names: list[Path],
+    written: dict[str, str],
     earlier: dict[str, Any],
     origin: list[dict[str, str]],
     inputs: list[Path],
     overwrite: bool,
 ) -> dict[str, str]:
     """Refuse to replace what the user made or edited, and return the earlier files that stay."""
-    paths = {
-        name: folder / name for name in (*earlier.get("files", ()), *map(Path.as_posix, names))
-    }
+    # An export that was cut short may have left either version of a file.
+    listed, coming = earlier.get("files", {}), earlier.get("coming", {})
+    paths = {name: folder / name for name in (*listed, *coming, *written)}
     present = {
         name: path
         for name, path in paths.items()
         if path.is_file() and path.resolve().is_relative_to(folder.resolve())
     }
+    digests = {name: _digest(path) for name, path in present.items()}
     untouched = {
         name: digest
-        for name, digest in earlier.get("files", {}).items()
-        if name in present and output.checksums([present[name]])[0]["sha256"] == digest
+        for name, digest in digests.items()
+        if digest in (listed.get(name), coming.get(name))
     }
-    for name in sorted(present.keys() & {each.as_posix() for each in names}):
+    for name in sorted(present.keys() & written.keys()):
         if not overwrite and name not in untouched:
             raise InputError(
                 f"{present[name]} is not as `export` left it; choose another --out, or pass "
                 "--overwrite"
             )
     if earlier.get("inputs") == origin:
-        return {name: digest for name, digest in earlier["files"].items() if name in present}
+        return {name: digest for name, digest in listed.items() if name in present} | untouched
+    if untouched:
+        output.begin_writing(folder, earlier)
     # The files of another calculation would pass for this one's.
     for name in untouched:
         if not any(map(present[name].samefile, inputs)):

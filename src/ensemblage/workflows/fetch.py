@@ -14,6 +14,7 @@ from ensemblage.formats.text import MEGABYTE, SIZE_LIMIT, read_bytes
 from ensemblage.version import __version__
 from ensemblage.workflows.output import (
     Stopwatch,
+    begin_writing,
     checksums,
     claim_folder,
     provenance,
@@ -85,6 +86,7 @@ def fetch(
     with whole_file(models) as models_scratch, whole_file(restraints) as restraints_scratch:
         _save(models_content, models_scratch, address(_MODELS))
         _save(content, restraints_scratch, address(place))
+        begin_writing(folder, {"command": "fetch", "inputs": inputs})
     summary = provenance("fetch", inputs, {"archive": archive, "form": form}, None, stopwatch)
     files = [
         record | {"url": address(each)}

@@ -3,30 +3,31 @@
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from ensemblage.errors import InputError
 from ensemblage.formats import run_store
 from ensemblage.formats.run_store import Trace
-from ensemblage.model.assembly import ErrorsName, PriorName, build_posterior
+from ensemblage.model.assembly import ErrorsName, PriorName
 from ensemblage.model.fit import DatasetFit, fit_models
 from ensemblage.model.posterior import Posterior
 from ensemblage.molecule.kinematics import coordinates
+from ensemblage.parallel.team import Team, rank_count
 from ensemblage.sampling.ladder import Scheme
 from ensemblage.sampling.run import WARM_UP
 from ensemblage.workflows import output
 from ensemblage.workflows.checking.violations import summarise_fits
 from ensemblage.workflows.inference import findings, folder, goodness
-from ensemblage.workflows.inference.campaign import Campaign
+from ensemblage.workflows.inference.campaign import Campaign, Runs
 from ensemblage.workflows.inference.settings import LEAST_RUNS, MOST_DEFAULT_RUNS, Sampling
 from ensemblage.workflows.inference.verdict import Verdict, judge
+from ensemblage.workflows.locking import locked
 from ensemblage.workflows.preparation.custom import CustomLikelihood
 from ensemblage.workflows.preparation.options import DEFAULT_OPTIONS, Files, InputOptions, as_paths
 from ensemblage.workflows.preparation.prepare import Prepared, prepare
@@ -113,7 +114,7 @@ def infer(
     }
     asked: dict[str, Any] = {name: value for name, value in chosen.items() if value is not None}
     asked |= {name: value for name, value in asdict(inputs).items() if isinstance(value, bool)}
-    default_runs = min(max(threads, LEAST_RUNS), MOST_DEFAULT_RUNS)
+    default_runs = min(max(threads * rank_count(), LEAST_RUNS), MOST_DEFAULT_RUNS)
     sampling = Sampling.among({"seed": output.choose_seed(seed), "runs": default_runs} | asked)
     prepared = prepare(files, inputs, likelihoods)
     # Also when there are none, so that a run which had some is not continued without them.
@@ -122,25 +123,26 @@ def infer(
     folder.protect_inputs(out, [*as_paths(files), *prepared.paths])
     read = output.checksums(prepared.paths)
 
-    with folder.locked(out), threadpool_limits(1):
+    with locked(out), ExitStack() as stack:
         stored = folder.stored_settings(out, read, asked, overwrite=overwrite)
         sampling = Sampling.among(stored) if stored else sampling
         progress("Building the model")
-        posterior = build_posterior(prepared.problem, sampling.prior, sampling.errors)
+        team = stack.enter_context(Team(threads, Runs, prepared.problem, sampling))
+        posterior = team.shared.posterior
         if not stored:
             folder.create_store(out, prepared.paths, read, asked | asdict(sampling), posterior)
         with run_store.opened(out / run_store.NAME) as store:
             folder.require_same_model(out, store, posterior)
             wall, cpu = store.fact("seconds") or (0, 0)
             stopwatch = output.Stopwatch(wall + sitting.wall, cpu + sitting.cpu)
-            campaign = Campaign(posterior, sampling, store, stopwatch)
+            campaign = Campaign(team, store, stopwatch)
             writing = min(_WRITING_SHARE * max_time, 3 + posterior.atom_count / 150)
             campaign.deadline = began + max_time - writing
-            traces, verdict = _sample(campaign, posterior, precision, threads, progress)
+            traces, verdict = _sample(campaign, posterior, precision, sampling.runs, progress)
         progress("Writing the results")
-        result, fits = _summarise(prepared, posterior, campaign, traces, verdict, sampling.seed)
+        result, fits = _summarise(prepared, posterior, campaign, traces, verdict, sampling)
         ensemble = result.ensemble
-        folder.mark_incomplete(out)
+        output.begin_writing(out, {"command": "infer", "inputs": read})
         written, sampled = _written(ensemble), (posterior.tree, traces, result.parameters)
         ensemble.write(out, written, covariance=covariance)
         store_result(out, prepared, ensemble, written, fits, result.restraints, sampled)
@@ -167,30 +169,28 @@ def _sample(
     campaign: Campaign,
     posterior: Posterior,
     precision: float | None,
-    threads: int,
+    runs: int,
     progress: Callable[[str], None],
 ) -> tuple[list[Trace], Verdict]:
     standing = ""
 
     def tell(iteration: int) -> None:
         if iteration == 0:
-            progress(f"Annealing random chains for {len(campaign.runs)} independent runs")
+            progress(f"Annealing random chains for {runs} independent runs")
         elif iteration < WARM_UP:
             progress(f"Warming up: {iteration} of {WARM_UP} iterations")
         else:
             progress(f"Sampling: {iteration:,} iterations{standing}")
 
+    campaign.begin(tell)
     resumed_at = max(campaign.iterations)
-    with ThreadPoolExecutor(threads) as pool:
-        for look in (look for look in _looks() if look >= resumed_at):
-            campaign.advance_to(look, pool, tell)
-            traces, final = campaign.traces(), campaign.out_of_time()
-            verdict = judge(posterior, traces, precision, final=final)
-            if verdict.converged or final:
-                break
-            standing = (
-                f"; R-hat {verdict.mixing.rhat.max():.3f}, ESS {verdict.mixing.ess.min():.0f}"
-            )
+    for look in (look for look in _looks() if look >= resumed_at):
+        campaign.advance_to(look, tell)
+        traces, final = campaign.traces(), campaign.out_of_time()
+        verdict = judge(posterior, traces, precision, final=final)
+        if verdict.converged or final:
+            break
+        standing = f"; R-hat {verdict.mixing.rhat.max():.3f}, ESS {verdict.mixing.ess.min():.0f}"
     return traces, verdict
 
 
@@ -205,7 +205,7 @@ def _summarise(
     campaign: Campaign,
     traces: list[Trace],
     verdict: Verdict,
-    seed: int,
+    sampling: Sampling,
 ) -> tuple[Inferred, list[DatasetFit | None]]:
     problem, states = posterior.problem, np.array([trace.states for trace in traces])
     pooled = np.concatenate(states)
@@ -222,7 +222,8 @@ def _summarise(
     )
     for row, (figures, parameters) in zip(reading["datasets"], described, strict=True):
         row |= figures | parameters
-    judged = goodness.goodness_of_fit(posterior, pooled[evenly(len(pooled), goodness.DRAWS)], seed)
+    some = pooled[evenly(len(pooled), goodness.DRAWS)]
+    judged = goodness.goodness_of_fit(posterior, some, sampling.seed)
     for row, checks in zip(reading["datasets"], judged.datasets, strict=True):
         row["goodness_of_fit"] = checks
         if row["kind"] == "custom":
@@ -233,7 +234,8 @@ def _summarise(
     summary |= {"compared_residues": residue_ranges(problem.molecule, verdict.residues)}
     summary |= {"draws": len(pooled), "interval_probability": findings.INTERVAL}
     summary |= {"structure": ensemble.summary()} | reading | fit | judged.summary()
-    summary |= findings.torsions(posterior, states) | findings.replica_exchange(campaign.runs)
+    summary |= findings.torsions(posterior, states)
+    summary |= findings.replica_exchange(campaign.checkpoints, sampling.tempering)
     draws = {
         data.name: {name: values.reshape(len(states), -1) for name, values in report.items()}
         for data, report in zip(problem.datasets, posterior.report(pooled.T), strict=True)

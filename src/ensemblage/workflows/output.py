@@ -4,10 +4,11 @@ import csv
 import hashlib
 import json
 import math
+import os
 import secrets
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +16,13 @@ import numpy as np
 
 from ensemblage.errors import InputError
 from ensemblage.lanes.jit import available_threads
+from ensemblage.parallel.team import cpu_seconds, rank_count
 from ensemblage.version import __version__
+from ensemblage.workflows.locking import SCRATCH
 
+MOST_THREADS = 1024
+SUMMARY = "summary.json"
+_UNFINISHED = ".unfinished.json"  # Stands in for the summary while the other files change.
 # Results that could be given back to the same command as its sequence.
 _REUSABLE = {"anneal": ("ensemble.cif", "mean.cif"), "kalman": ("mean.cif",)}
 _FORMULA_STARTS = ("=", "+", "-", "@")
@@ -27,7 +33,7 @@ class Stopwatch:
 
     def __init__(self, wall: float = 0.0, cpu: float = 0.0) -> None:
         self._wall_origin = time.monotonic() - wall
-        self._cpu_origin = time.process_time() - cpu
+        self._cpu_origin = cpu_seconds() - cpu
 
     @property
     def wall(self) -> float:
@@ -35,7 +41,7 @@ class Stopwatch:
 
     @property
     def cpu(self) -> float:
-        return time.process_time() - self._cpu_origin
+        return cpu_seconds() - self._cpu_origin
 
 
 def choose_seed(seed: int | None) -> int:
@@ -46,10 +52,12 @@ def choose_seed(seed: int | None) -> int:
 
 
 def choose_threads(threads: int | None) -> int:
-    """Return the user's thread count, or the cores that this process may use."""
-    if threads is not None and threads < 1:
-        raise InputError(f"the number of threads must be at least 1, got {threads}")
-    return threads or available_threads()
+    """Return the user's thread count, or the cores that this process may use, or one for a rank."""
+    if threads is not None and not 1 <= threads <= MOST_THREADS:
+        raise InputError(
+            f"the number of threads must be at least 1 and at most {MOST_THREADS:,}, got {threads}"
+        )
+    return threads or (available_threads() if rank_count() == 1 else 1)
 
 
 def checksums(paths: Iterable[Path]) -> list[dict[str, str]]:
@@ -76,9 +84,19 @@ def provenance(
         "seed": seed,
         "settings": dict(settings),
         "inputs": inputs,
+        "ranks": rank_count(),
         "wall_seconds": round(stopwatch.wall, 3),
         "cpu_seconds": round(stopwatch.cpu, 3),
     }
+
+
+def earlier_record(folder: Path) -> dict[str, Any]:
+    """Return the folder's summary, or else what a command that was cut short left in its place."""
+    for name in (SUMMARY, _UNFINISHED):
+        with suppress(OSError, ValueError):
+            if isinstance(record := json.loads((folder / name).read_bytes()), dict):
+                return record
+    return {}
 
 
 def claim_folder(
@@ -91,25 +109,43 @@ def claim_folder(
             raise InputError(f"{path} is an input, and cannot take results; choose another --out")
     if overwrite or all(entry.name.startswith(".") for entry in folder.iterdir()):
         return
-    try:
-        earlier = json.loads((folder / "summary.json").read_bytes())
-        same_job = (earlier["command"], earlier["inputs"]) == (command, inputs)
-    except (OSError, ValueError, KeyError, TypeError):
-        same_job = False
-    if not same_job:
+    earlier = earlier_record(folder)
+    if (earlier.get("command"), earlier.get("inputs")) != (command, inputs):
         raise InputError(
             f"{folder} holds files that `{command}` did not make from these inputs; "
             "choose another --out, or pass --overwrite"
         )
 
 
+def begin_writing(folder: Path, record: Mapping[str, Any]) -> None:
+    """Withdraw summary.json, which would otherwise vouch for files that it never saw.
+
+    `record` has at least the command and its inputs. It stays until `write_summary`, so that the
+    same job may take the folder again if this process is killed.
+    """
+    write_text(folder / _UNFINISHED, json.dumps(plain(record)))
+    (folder / SUMMARY).unlink(missing_ok=True)
+
+
+def put_in_place(scratch: Path, path: Path) -> None:
+    """Rename a file once it is on the disk. A network disk may prove full only then."""
+    with scratch.open("ab") as file:
+        os.fsync(file.fileno())
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch.replace(path)
+
+
 @contextmanager
 def whole_file(path: Path) -> Iterator[Path]:
     """Yield a scratch path that replaces `path` only once it has been written in full."""
-    scratch = path.with_name(f".partial.{path.name}")
+    scratch = path.with_name(SCRATCH + path.name)
     try:
         yield scratch
-        scratch.replace(path)
+        put_in_place(scratch, path)
+    except OSError as error:
+        if error.filename is None and error.errno:
+            error.filename = str(path)
+        raise
     finally:
         scratch.unlink(missing_ok=True)
 
@@ -149,5 +185,5 @@ def plain(value: Any) -> Any:
 
 def write_summary(folder: Path, summary: Mapping[str, Any]) -> None:
     """Write summary.json. Commands do so last, so its presence marks a complete result."""
-    with whole_file(folder / "summary.json") as scratch:
-        scratch.write_text(json.dumps(plain(summary), indent=1, allow_nan=False) + "\n")
+    write_text(folder / SUMMARY, json.dumps(plain(summary), indent=1, allow_nan=False) + "\n")
+    (folder / _UNFINISHED).unlink(missing_ok=True)

@@ -260,6 +260,7 @@ def select(
     chosen = {"burn_in": burn_in, "most": most, "columns": list(columns), "resolution": resolution}
     if out is not None:
         output.claim_folder(Path(out), "select", inputs, overwrite=overwrite)
+        output.begin_writing(Path(out), {"command": "select", "inputs": inputs})
         models.write_samples(Path(out), (a, b))
     record |= output.provenance("select", inputs, settings | chosen, seed, stopwatch)
     record["files"] = [] if out is None else list(models.FILES)

@@ -78,6 +78,9 @@ def simulate(
     `options` are the fields of `Settings`.
     """
     stopwatch, path = output.Stopwatch(), Path(model)
+    earlier = {} if out is None or overwrite else output.earlier_record(Path(out))
+    if seed is None and earlier.get("command") == "simulate":
+        seed = earlier.get("seed")
     settings, seed = Settings(**options), output.choose_seed(seed)
     truth = read_truth(path, settings.model_number)
     # A stream each, so that asking for one type of data leaves the others as they were.
@@ -100,7 +103,8 @@ def simulate(
                 *(f"  {name}: {value}" for name, value in asdict(settings).items()),
             ]
         )
-        _write(Path(out) / "data.nef", truth, problem, comment, overwrite)
+        record = {"command": "simulate", "inputs": inputs, "seed": seed}
+        _write(Path(out) / "data.nef", truth, problem, comment, record, overwrite)
     summary = {
         **output.provenance("simulate", inputs, asdict(settings), seed, stopwatch),
         "simulated": True,
@@ -115,7 +119,14 @@ def simulate(
     return Simulation(problem, truth.points, summary)
 
 
-def _write(path: Path, truth: Truth, problem: Problem, comment: str, overwrite: bool) -> None:
+def _write(
+    path: Path,
+    truth: Truth,
+    problem: Problem,
+    comment: str,
+    record: dict[str, Any],
+    overwrite: bool,
+) -> None:
     with output.whole_file(path) as scratch:
         write_nef(scratch, as_records(truth, problem.datasets), comment=comment, created=_UNDATED)
         if not overwrite and path.exists() and path.read_bytes() != scratch.read_bytes():
@@ -123,6 +134,7 @@ def _write(path: Path, truth: Truth, problem: Problem, comment: str, overwrite: 
                 f"{path} holds data from another seed or other settings; "
                 "choose another --out, or pass --overwrite"
             )
+        output.begin_writing(path.parent, record)
 
 
 def _noes(truth: Truth, settings: Settings, rng: np.random.Generator) -> Made:

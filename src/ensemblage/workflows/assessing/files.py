@@ -20,7 +20,8 @@ from ensemblage.formats.ensembles.atoms import write_model
 from ensemblage.formats.ensembles.ensemble import Beads, Ensemble, Sequences
 from ensemblage.formats.ensembles.maps import write_map
 from ensemblage.formats.ensembles.sampcon import text_files
-from ensemblage.workflows.output import plain
+from ensemblage.workflows.locking import SCRATCH
+from ensemblage.workflows.output import begin_writing, earlier_record, plain, put_in_place
 
 MODELS = "models.npz"  # in each cluster's folder: its members, as they lie in its maps
 MAPS = "maps.json"  # the name, file and beads of each map
@@ -117,22 +118,28 @@ def _write_cluster(result: AssessResult, cluster: Cluster, folder: Path) -> None
             write_map(folder / part / about["file"], values, densities.origin, densities.voxel)
 
 
-def _remove_earlier_results(folder: Path) -> None:
-    """Remove the files that an earlier summary lists, so that none of its clusters lingers."""
-    with suppress(OSError, ValueError, KeyError, TypeError):
-        earlier = json.loads((folder / "summary.json").read_bytes())
-        for name in earlier["files"] if earlier["command"] in ("assess", "dock") else ():
-            path = folder / name
-            if path.resolve().is_relative_to(folder.resolve()) and path.is_file():
+def _make_way(folder: Path, record: Mapping[str, Any], files: list[str]) -> None:
+    """Remove the files of an earlier result, so that none of its clusters lingers."""
+    earlier = earlier_record(folder)
+    listed = earlier.get("files") if earlier.get("command") in ("assess", "dock") else None
+    stale = [str(name) for name in listed] if isinstance(listed, list) else []
+    begin_writing(folder, {**record, "files": sorted({*stale, *files})})
+    for name in stale:
+        path = folder / name
+        if path.resolve().is_relative_to(folder.resolve()):
+            if path.is_file():
                 path.unlink()
-                for parent in Path(name).parents[:-1]:
-                    with suppress(OSError):  # it still has files
-                        (folder / parent).rmdir()
+            for parent in Path(name).parents[:-1]:
+                with suppress(OSError):  # it still has files
+                    (folder / parent).rmdir()
 
 
 def write_results(result: AssessResult, folder: Path, name: str) -> list[str]:
-    """Write all but summary.json, and list the files. They appear only once all are complete."""
-    with tempfile.TemporaryDirectory(prefix=".partial.", dir=folder) as scratch_name:
+    """Write all but summary.json, and list the files. They appear only once all are complete.
+
+    The result's record must already name the command and its inputs.
+    """
+    with tempfile.TemporaryDirectory(prefix=SCRATCH, dir=folder) as scratch_name:
         scratch = Path(scratch_name)
         with workers(result.settings.threads) as for_each:
             for_each(
@@ -145,8 +152,8 @@ def write_results(result: AssessResult, folder: Path, name: str) -> list[str]:
             for file, text in text_files(result, file_label(name), result.model_files).items():
                 (scratch / file).write_text(text, encoding="utf-8")
         files = sorted(path.relative_to(scratch) for path in scratch.rglob("*") if path.is_file())
-        _remove_earlier_results(folder)
+        names = [relative.as_posix() for relative in files]
+        _make_way(folder, result.record, names)
         for relative in files:
-            (folder / relative).parent.mkdir(parents=True, exist_ok=True)
-            (scratch / relative).replace(folder / relative)
-    return [relative.as_posix() for relative in files]
+            put_in_place(scratch / relative, folder / relative)
+    return names

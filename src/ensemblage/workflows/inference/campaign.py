@@ -1,20 +1,23 @@
-"""Independent runs, advanced side by side in threads and stored as they go.
+"""Independent runs, advanced side by side and stored as they go.
 
 Every run has a random stream of its own, and the verdict is sought at fixed iterations. The draws
-therefore depend on neither the number of threads nor any interruption.
+therefore depend on neither the number of threads or ranks nor any interruption.
 """
 
-import threading
+import math
 import time
 from collections.abc import Callable
-from concurrent.futures import Executor, wait
+from copy import deepcopy
 from dataclasses import fields
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ensemblage.formats.run_store import RunStore, Trace
-from ensemblage.model.posterior import Posterior
+from ensemblage.model.assembly import build_posterior
+from ensemblage.model.observations import Problem
+from ensemblage.parallel.team import Team
+from ensemblage.parallel.threads import Stop
 from ensemblage.sampling.run import BLOCK, WARM_UP, Checkpoint, Run
 from ensemblage.workflows.inference.settings import Sampling
 from ensemblage.workflows.output import Stopwatch
@@ -34,87 +37,116 @@ def analysed_span(end: int) -> tuple[int, int, int]:
     return first, end, 1 << ((end - first - 1) // MOST_DRAWS).bit_length()
 
 
+class _Standing(NamedTuple):
+    """Where a run has got to: a copy, which stays whole whatever becomes of the run."""
+
+    checkpoint: Checkpoint
+    stream: Any
+    resumable: bool = True
+    """Annealing that was cut short gives something to show, but nothing to continue from."""
+
+
+class Runs:
+    """The posterior, and those of the runs that fall to this rank."""
+
+    def __init__(self, problem: Problem, sampling: Sampling) -> None:
+        self.posterior = build_posterior(problem, sampling.prior, sampling.errors)
+        self.sampling = sampling
+        self._runs: dict[int, Run] = {}
+
+    def begin(self, item: tuple[int, _Standing | None], stop: Stop) -> _Standing:
+        (index, stored), sampling = item, self.sampling
+        rng = np.random.default_rng(sampling.seed).spawn(sampling.runs)[index]
+        run = self._runs[index] = Run(self.posterior, sampling.replicas, sampling.tempering, rng)
+        if stored:
+            run.resume(deepcopy(stored.checkpoint))
+            rng.bit_generator.state = stored.stream
+            return stored
+        run.start(stop)
+        return _Standing(deepcopy(run.now), rng.bit_generator.state, not stop())
+
+    def advance(self, item: tuple[int, int], stop: Stop) -> tuple[_Standing, list[Trace]]:
+        run, goal, traces = self._runs[item[0]], item[1], []
+        while run.now.iteration < goal and not (run.now.iteration and stop()):
+            iterations = run.now.iteration + np.arange(BLOCK)
+            states, log_posterior = run.advance()
+            kept = iterations % analysed_span(int(iterations[0]) + 1)[2] == 0
+            traces.append(Trace(iterations[kept], log_posterior[kept], states[kept]))
+        return _Standing(deepcopy(run.now), run.rng.bit_generator.state), traces
+
+
 class Campaign:
-    def __init__(
-        self, posterior: Posterior, sampling: Sampling, store: RunStore, stopwatch: Stopwatch
-    ) -> None:
-        self.store, self.stopwatch = store, stopwatch
-        self.runs = [
-            Run(posterior, sampling.replicas, sampling.tempering, np.random.default_rng(stream))
-            for stream in np.random.SeedSequence(sampling.seed).spawn(sampling.runs)
-        ]
-        self.deadline = float("inf")
+    def __init__(self, team: Team[Runs], store: RunStore, stopwatch: Stopwatch) -> None:
+        self.store, self.stopwatch, self._team = store, stopwatch, team
+        self.deadline = math.inf
         """On the clock of `time.monotonic`."""
-        self._interrupted = threading.Event()
-        self._resumable = [self._resume(index) for index in range(sampling.runs)]
-        self._started = list(self._resumable)
+        self._standings: list[_Standing] = []
         self._unstored: list[tuple[int, Trace]] = []
         self._stored_at = time.monotonic()
 
     @property
+    def checkpoints(self) -> list[Checkpoint]:
+        return [each.checkpoint for each in self._standings]
+
+    @property
     def iterations(self) -> list[int]:
-        return [
-            run.now.iteration if ok else 0 for run, ok in zip(self.runs, self._started, strict=True)
-        ]
+        return [each.iteration for each in self.checkpoints]
 
     def out_of_time(self) -> bool:
-        return self._interrupted.is_set() or time.monotonic() > self.deadline
+        return self._seconds_left() < 0
 
-    def advance_to(self, target: int, pool: Executor, tell: Callable[[int], None]) -> None:
+    def begin(self, tell: Callable[[int], None]) -> None:
+        """Take up each run where the store has it, or else anneal its starting chains."""
+        stored = [self._stored(index) for index in range(self._team.shared.sampling.runs)]
+        tell(min(each.checkpoint.iteration if each else 0 for each in stored))
+        seconds = self._seconds_left()
+        self._standings = self._team.map(Runs.begin, enumerate(stored), seconds=seconds)
+        self._save()
+
+    def advance_to(self, target: int, tell: Callable[[int], None]) -> None:
         """Bring every run to an iteration, or as far as time allows, and store the result."""
-        while (reached := min(self.iterations)) < target and not (reached and self.out_of_time()):
-            tell(reached)
-            goal = min(target, reached + _STRETCH)
-            futures = [pool.submit(self._advance, index, goal) for index in range(len(self.runs))]
-            try:
-                for future in futures:
-                    future.result()
-            except BaseException as error:
-                self._interrupted.set()
-                wait(futures)
-                if isinstance(error, KeyboardInterrupt):
-                    self.save()
-                raise
-            if time.monotonic() - self._stored_at > _STORING_INTERVAL:
-                self.save()
-        self.save()
+        try:
+            while (reached := min(self.iterations)) < target:
+                if reached and self.out_of_time():
+                    break
+                tell(max(reached, 1))
+                self._advance(min(target, reached + _STRETCH))
+                if time.monotonic() - self._stored_at > _STORING_INTERVAL:
+                    self._save()
+        finally:
+            self._save()
 
     def traces(self) -> list[Trace]:
         span = analysed_span(min(self.iterations))
-        return [self.store.trace(index, *span) for index in range(len(self.runs))]
+        return [self.store.trace(index, *span) for index in range(len(self._standings))]
 
-    def save(self) -> None:
-        facts = {"seconds": [self.stopwatch.wall, self.stopwatch.cpu]}
+    def _seconds_left(self) -> float:
+        return self.deadline - time.monotonic()
+
+    def _advance(self, goal: int) -> None:
+        items = [(index, goal) for index in range(len(self._standings))]
+        results = self._team.map(Runs.advance, items, seconds=self._seconds_left())
+        # The draws first, so that Ctrl-C cannot leave a checkpoint that is ahead of them.
+        self._unstored += [(run, each) for run, (_, new) in enumerate(results) for each in new]
+        self._standings = [
+            now._replace(resumable=before.resumable)
+            for before, (now, _) in zip(self._standings, results, strict=True)
+        ]
+
+    def _save(self) -> None:
+        facts: dict[str, Any] = {"seconds": [self.stopwatch.wall, self.stopwatch.cpu]}
         facts["analysed"] = list(analysed_span(min(self.iterations)))
         checkpoints = {}
-        for index, run in enumerate(self.runs):
-            if self._resumable[index]:
-                checkpoints[f"run {index + 1}"] = vars(run.now)
-                facts[f"stream {index + 1}"] = run.rng.bit_generator.state  # type: ignore[assignment]
+        for number, standing in enumerate(self._standings, 1):
+            if standing.resumable:
+                checkpoints[f"run {number}"] = vars(standing.checkpoint)
+                facts[f"stream {number}"] = standing.stream
         self.store.commit(facts, checkpoints, self._unstored)
         self._unstored, self._stored_at = [], time.monotonic()
 
-    def _resume(self, index: int) -> bool:
+    def _stored(self, index: int) -> _Standing | None:
         if not (arrays := self.store.arrays(f"run {index + 1}")):
-            return False
+            return None
         stored = (arrays[each.name] for each in fields(Checkpoint))
         values: list[Any] = [each if each.ndim else each.item() for each in stored]
-        self.runs[index].resume(Checkpoint(*values))
-        self.runs[index].rng.bit_generator.state = self.store.fact(f"stream {index + 1}")
-        return True
-
-    def _advance(self, index: int, goal: int) -> None:
-        run = self.runs[index]
-        if not self._started[index]:
-            run.start(self.out_of_time)
-            # Annealing that was cut short gives something to show, but nothing to continue from.
-            self._started[index], self._resumable[index] = True, not self.out_of_time()
-        while run.now.iteration < goal and not self._interrupted.is_set():
-            if run.now.iteration and self.out_of_time():
-                return
-            iterations = run.now.iteration + np.arange(BLOCK)
-            states, log_posterior = run.advance()
-            kept = iterations % analysed_span(int(iterations[0]) + 1)[2] == 0
-            self._unstored.append(
-                (index, Trace(iterations[kept], log_posterior[kept], states[kept]))
-            )
+        return _Standing(Checkpoint(*values), self.store.fact(f"stream {index + 1}"))

@@ -9,7 +9,7 @@ from ensemblage.assessment.superpose import Floats
 from ensemblage.model.dipolar import Alignment
 from ensemblage.model.posterior import Posterior
 from ensemblage.sampling import ladder
-from ensemblage.sampling.run import WINDOWS, Run
+from ensemblage.sampling.run import WINDOWS, Checkpoint
 
 INTERVAL = 0.9
 """The posterior probability within the stated intervals, which have equal tails."""
@@ -74,10 +74,10 @@ def torsions(posterior: Posterior, states: Floats) -> dict[str, Any]:
     }
 
 
-def replica_exchange(runs: list[Run]) -> dict[str, Any]:
+def replica_exchange(runs: list[Checkpoint], scheme: ladder.Scheme) -> dict[str, Any]:
     rows = []
-    for run in runs:
-        now, levels = run.now, ladder.tempering(run.now.heats, run.scheme)
+    for now in runs:
+        levels = ladder.tempering(now.heats, scheme)
         tallied = now.iteration - max(edge for edge in (0, *WINDOWS) if edge <= now.iteration)
         rows.append(
             {
@@ -91,4 +91,4 @@ def replica_exchange(runs: list[Run]) -> dict[str, Any]:
                 "swap_acceptance": now.swaps / tallied if tallied else None,
             }
         )
-    return {"round_trips": sum(run.now.round_trips for run in runs), "runs": rows}
+    return {"round_trips": sum(now.round_trips for now in runs), "runs": rows}

@@ -1,13 +1,10 @@
 """Taking hold of a result folder: starting its run.db, or checking that it can be continued."""
 
-import json
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from filelock import FileLock, Timeout
 
 from ensemblage.errors import InputError
 from ensemblage.formats import run_store
@@ -16,11 +13,10 @@ from ensemblage.lanes.types import LANES
 from ensemblage.lanes.vector import Sums
 from ensemblage.model.posterior import Batch, Posterior
 from ensemblage.version import __version__
-from ensemblage.workflows.output import claim_folder, plain, whole_file
+from ensemblage.workflows.output import SUMMARY, claim_folder, earlier_record, plain, whole_file
 
-_SUMMARY = "summary.json"
 _RESULTS = (
-    _SUMMARY,
+    SUMMARY,
     "ensemble.cif",
     "mean.cif",
     "covariance.npy",
@@ -44,25 +40,6 @@ def protect_inputs(folder: Path, inputs: Iterable[Path]) -> None:
             raise InputError(f"{path} is an input, and cannot take results; choose another --out")
 
 
-@contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """Keep other processes out. The system lets go of the lock if this one is killed."""
-    if folder.is_file():
-        raise InputError(f"{folder} is a file; --out names a folder")
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        with FileLock(folder / ".ensemblage.lock", timeout=0):
-            yield
-    except Timeout:
-        raise InputError(f"{folder} is in use by another ensemblage process") from None
-
-
-def _last_command(folder: Path) -> str | None:
-    with suppress(OSError, ValueError, KeyError, TypeError):
-        return json.loads((folder / _SUMMARY).read_bytes())["command"]
-    return None
-
-
 def stored_settings(
     folder: Path, inputs: list[dict[str, str]], asked: Mapping[str, Any], *, overwrite: bool
 ) -> dict[str, Any] | None:
@@ -70,7 +47,8 @@ def stored_settings(
     if overwrite:
         return None
     path = folder / run_store.NAME
-    if (command := _last_command(folder)) and not (command == "infer" and path.exists()):
+    command = earlier_record(folder).get("command")
+    if command and not (command == "infer" and path.exists()):
         raise InputError(
             f"{folder} holds results of `{command}` that cannot be carried on; {_ADVICE}"
         )
@@ -117,11 +95,6 @@ def create_store(
             store.commit(plain(facts), {"tree": posterior.tree._asdict(), "atoms": atoms})
         for name in (*_RESULTS, path.name, f"{path.name}-journal"):
             (folder / name).unlink(missing_ok=True)
-
-
-def mark_incomplete(folder: Path) -> None:
-    """Withdraw the earlier verdict, which would otherwise vouch for files that it never saw."""
-    (folder / _SUMMARY).unlink(missing_ok=True)
 
 
 def _energies(posterior: Posterior) -> Sums:

@@ -1,0 +1,1 @@
+"""Independent tasks on threads and MPI ranks. It knows nothing of what they compute."""

@@ -1,0 +1,70 @@
+"""One process at a time in a result folder. Importing this is instant."""
+
+import inspect
+import os
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+from ensemblage.errors import InputError
+
+SCRATCH = ".partial."
+"""How the name of a file or folder begins while it is being written."""
+_LOCK = ".ensemblage.lock"
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Keep other processes out. The system lets go of the lock if this one is killed.
+
+    The folder is made if need be, and stays only if something is written into it.
+    """
+    from filelock import FileLock, Timeout
+
+    if folder.is_file():
+        raise InputError(f"{folder} is a file; --out names a folder")
+    made, path = [each for each in (folder, *folder.parents) if not each.exists()], folder / _LOCK
+    folder.mkdir(parents=True, exist_ok=True)
+    with ExitStack() as stack:
+        stack.callback(_remove_if_empty, made)
+        try:
+            abandoned = path.stat() if path.exists() else None
+            stack.enter_context(FileLock(path, timeout=0))
+            # Its last holder may just have removed the file, and a lock on that keeps no one out.
+            held = os.path.samestat(abandoned or path.stat(), path.stat())
+        except (Timeout, FileNotFoundError):
+            held = False
+        if not held:
+            raise InputError(f"{folder} is in use by another ensemblage process")
+        stack.callback(_remove, path)
+        for left in folder.glob(f"{SCRATCH}*") if abandoned else ():
+            _remove(left)
+        yield
+
+
+def _remove(path: Path) -> None:
+    with suppress(OSError):
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
+
+
+def _remove_if_empty(folders: list[Path]) -> None:
+    with suppress(OSError):
+        for folder in folders:
+            folder.rmdir()
+
+
+def exclusive(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Make a function that takes `out` hold that folder from its first step to its last."""
+    signature = inspect.signature(command)
+
+    @wraps(command)
+    def holding(*arguments: Any, **options: Any) -> Any:
+        if (out := signature.bind(*arguments, **options).arguments.get("out")) is None:
+            return command(*arguments, **options)
+        with locked(Path(out)):
+            return command(*arguments, **options)
+
+    return holding
