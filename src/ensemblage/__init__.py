@@ -12,6 +12,7 @@ from ensemblage.version import __version__
 
 if TYPE_CHECKING:
     from ensemblage.assessment.stopping import check_exhaustive
+    from ensemblage.parallel.ranks import on_ranks
     from ensemblage.report.figures import plot
     from ensemblage.workflows.anneal import anneal
     from ensemblage.workflows.assess import assess
@@ -49,6 +50,7 @@ _HOMES = _COMMANDS | {
     "InputOptions": "workflows.preparation.options",
     "Run": "workflows.stored",
     "check_exhaustive": "assessment.stopping",
+    "on_ranks": "parallel.ranks",
     "open_run": "workflows.stored",
     "plot": "report.figures",
 }
@@ -70,6 +72,7 @@ __all__ = [
     "fetch",
     "infer",
     "kalman",
+    "on_ranks",
     "open_run",
     "plot",
     "pool_errors",
@@ -84,8 +87,9 @@ def _load(name: str) -> Any:
     found = getattr(import_module(f"ensemblage.{_HOMES[name]}"), name)
     if name in _COMMANDS:
         from ensemblage.report.folder import with_report
+        from ensemblage.workflows.locking import exclusive
 
-        found = with_report(found)
+        found = exclusive(with_report(found))
         found.__module__ = __name__  # Where a pool of processes will look for it.
     globals()[name] = found
     return found

@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Literal
 
+import ensemblage
+
 
 def fetch(
     pdb_id: str,
@@ -28,10 +30,10 @@ def fetch(
     overwrite
         Write into a folder that holds other files.
     """
-    from ensemblage.workflows import fetch as workflow
+    from ensemblage.workflows.fetch import ARCHIVE
 
-    download = workflow.fetch(
-        pdb_id, out, form=form, archive=archive or workflow.ARCHIVE, overwrite=overwrite
+    download = ensemblage.fetch(
+        pdb_id, out, form=form, archive=archive or ARCHIVE, overwrite=overwrite
     )
     print(f"Restraints: {download.restraints}\nModels:     {download.models}")
     return 0

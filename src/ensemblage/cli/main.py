@@ -6,6 +6,7 @@ import sys
 from cyclopts import App, CycloptsError
 
 from ensemblage.errors import InputError
+from ensemblage.parallel.ranks import on_ranks
 from ensemblage.version import __version__
 
 BAD_INPUT = 2
@@ -40,15 +41,18 @@ for _name, _help in COMMANDS.items():
 
 
 def main(arguments: list[str] | None = None) -> int:
-    """Run one command and return its exit status."""
+    """Run one command and return its exit status. Under MPI, that is the first rank's."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # Not every locale has σ and ≤.
         sys.stdout.reconfigure(errors="replace")
     try:
-        return app(arguments, exit_on_error=False) or 0
+        return on_ranks(lambda: app(arguments, exit_on_error=False)) or 0
     except CycloptsError:
         return BAD_INPUT
     except (InputError, OSError) as error:
         print(f"ensemblage: {error}", file=sys.stderr)
+        return BAD_INPUT
+    except MemoryError as error:
+        print(f"ensemblage: out of memory. {error}".strip(), file=sys.stderr)
         return BAD_INPUT
     except KeyboardInterrupt:
         print("ensemblage: interrupted", file=sys.stderr)

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import ensemblage
+
 
 def simulate(
     model: Path,
@@ -57,10 +59,7 @@ def simulate(
     overwrite
         Replace other results in the folder.
     """
-    arguments = dict(locals())
-    from ensemblage.workflows import simulate as workflow
-
-    summary = workflow.simulate(**arguments).summary
+    summary = ensemblage.simulate(**locals()).summary
     for note in summary["notes"]:
         print(f"Note: {note}")
     for data in summary["datasets"]:

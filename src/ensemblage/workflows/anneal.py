@@ -16,6 +16,8 @@ from ensemblage.model.posterior import Posterior
 from ensemblage.model.potentials import SoftSquare
 from ensemblage.model.weights import Weighting
 from ensemblage.molecule.kinematics import coordinates
+from ensemblage.parallel.team import Team
+from ensemblage.sampling.annealing import Stop
 from ensemblage.workflows import output
 from ensemblage.workflows.annealing import findings
 from ensemblage.workflows.annealing.chains import Chains, anneal_batch, joined, run_jobs
@@ -97,9 +99,9 @@ def anneal(
         progress=progress,
     )
     if folder:
-        (folder / "summary.json").unlink(missing_ok=True)
+        job.begin_writing(folder, seed)
         result.ensemble.write(folder, np.arange(keep), covariance=covariance)
-    job.close(result.summary, folder, seed, threads)
+    job.close(result.summary, folder, seed, threads, result.ensemble)
     return result
 
 
@@ -117,17 +119,27 @@ def anneal_problem(
 ) -> Annealed:
     """Like `anneal`, for restraints that are already in memory. See `choose_energy`."""
     keep = _checked_keep(models, keep, effort)
-    posterior = build_posterior(problem, prior)
-    weighted, notes = (energy or choose_energy("log-harmonic", None, None)).apply(posterior)
-    batches = run_jobs(
-        lambda _, rng, stop: anneal_batch(posterior, weighted, rng, stop, effort),
-        -(-models // LANES),
-        seed,
-        threads,
-        lambda done: progress(f"Annealing: {min(done * LANES, models)} of {models} models"),
-    )
-    progress("Comparing the models")
-    return _summarise(weighted, joined(batches).take(slice(models)), keep, seed, notes)
+    energy = energy or choose_energy("log-harmonic", None, None)
+    with Team(threads, _Annealer, problem, prior, energy, effort) as team:
+        batches = run_jobs(
+            team,
+            _Annealer.anneal,
+            -(-models // LANES),
+            seed,
+            lambda done: progress(f"Annealing: {min(done * LANES, models)} of {models} models"),
+        )
+        progress("Comparing the models")
+        chains = joined(batches).take(slice(models))
+        return _summarise(team.shared.weighted, chains, keep, seed, team.shared.notes)
+
+
+class _Annealer:
+    def __init__(self, problem: Problem, prior: PriorName, energy: Energy, effort: float) -> None:
+        self.posterior, self.effort = build_posterior(problem, prior), effort
+        self.weighted, self.notes = energy.apply(self.posterior)
+
+    def anneal(self, _: int, rng: np.random.Generator, stop: Stop) -> Chains:
+        return anneal_batch(self.posterior, self.weighted, rng, stop, self.effort)
 
 
 def _checked_keep(models: int, keep: int | None, effort: float) -> int:

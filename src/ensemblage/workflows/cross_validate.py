@@ -18,6 +18,7 @@ from ensemblage.model.term import Values
 from ensemblage.model.weights import Weighted
 from ensemblage.molecule.kinematics import coordinates
 from ensemblage.molecule.molecule import Molecule
+from ensemblage.parallel.team import Team
 from ensemblage.sampling.annealing import Stop, continued
 from ensemblage.workflows import output
 from ensemblage.workflows.annealing import findings
@@ -126,38 +127,61 @@ def cross_validate_problem(
     require_within("the number of models for each fold", models, (1, LANES))
     require_within("the effort", effort, EFFORT_RANGE)
     energy = energy or choose_energy("log-harmonic", None, None)
-    posterior = build_posterior(problem, prior)
-    weighted, notes = energy.apply(posterior)
-    noes = _noes(weighted)
-    if not noes:
-        raise InputError("cross-validation leaves out NOEs, and there are none")
-    scanned, datasets = _checked_weights(weights, noes), [each.data for each in noes]
-    assigned = assign_folds(problem, datasets, folds, np.random.default_rng([seed, 1]))
-    if len(np.unique(np.concatenate(assigned))) < folds:
-        raise InputError(f"there are too few distinct NOEs for {folds} folds")
-    for data, each in zip(datasets, assigned, strict=True):
-        if len(np.unique(each)) < 2:
-            raise InputError(f"{data.name}: too few NOEs to leave some out and keep others")
-
-    def run(index: int, rng: np.random.Generator, stop: Stop) -> _Trial | Chains:
-        if index == folds:
-            return _best(anneal_batch(posterior, weighted, rng, stop, effort), models)
-        working = without_fold(problem, datasets, assigned, index)
-        partial = Posterior(working, posterior.tree, posterior.priors, build_likelihoods(working))
-        chains, fixed = _scan(partial, energy, scanned, models, rng, stop, effort)
-        return _scored(fixed, chains, noes, [each == index for each in assigned], models)
 
     def tell(done: int) -> None:
         progress(f"Cross-validating: {min(done, folds)} of {folds} test sets")
 
-    results: list[Any] = run_jobs(run, folds + 1, seed, threads, tell)
-    *trials, whole = results
-    summary = _summarise(trials, scanned, weighted, whole) | {"notes": notes}
+    with Team(
+        threads, _Study, problem, prior, energy, weights, folds, models, effort, seed
+    ) as team:
+        study = team.shared
+        results: list[Any] = run_jobs(team, _Study.run, folds + 1, seed, tell)
+        *trials, whole = results
+        summary = _summarise(trials, study.scanned, study.weighted, whole) | {"notes": study.notes}
     states = np.array([trial.chains.states[:, models:].T for trial in trials])
-    by_weight = states.reshape(folds, len(scanned), models, -1).swapaxes(0, 1)
-    points = coordinates(posterior.tree, by_weight.reshape(-1, states.shape[-1]))
-    points = points.reshape(len(scanned), folds * models, -1, 3)
+    by_weight = states.reshape(folds, len(study.scanned), models, -1).swapaxes(0, 1)
+    points = coordinates(study.posterior.tree, by_weight.reshape(-1, states.shape[-1]))
+    points = points.reshape(len(study.scanned), folds * models, -1, 3)
     return CrossValidated(output.plain(summary), problem.molecule, points)
+
+
+class _Study:
+    """The test sets and the weights, which every rank works out alike."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        prior: PriorName,
+        energy: Energy,
+        weights: Sequence[float] | None,
+        folds: int,
+        models: int,
+        effort: float,
+        seed: int,
+    ) -> None:
+        self.energy, self.folds, self.models, self.effort = energy, folds, models, effort
+        self.posterior = build_posterior(problem, prior)
+        self.weighted, self.notes = energy.apply(self.posterior)
+        if not (noes := _noes(self.weighted)):
+            raise InputError("cross-validation leaves out NOEs, and there are none")
+        self.scanned, datasets = _checked_weights(weights, noes), [each.data for each in noes]
+        self.assigned = assign_folds(problem, datasets, folds, np.random.default_rng([seed, 1]))
+        if len(np.unique(np.concatenate(self.assigned))) < folds:
+            raise InputError(f"there are too few distinct NOEs for {folds} folds")
+        for data, each in zip(datasets, self.assigned, strict=True):
+            if len(np.unique(each)) < 2:
+                raise InputError(f"{data.name}: too few NOEs to leave some out and keep others")
+
+    def run(self, index: int, rng: np.random.Generator, stop: Stop) -> _Trial | Chains:
+        """Leave out one test set; or, after the last of them, none."""
+        posterior, models, noes = self.posterior, self.models, _noes(self.weighted)
+        if index == self.folds:
+            return _best(anneal_batch(posterior, self.weighted, rng, stop, self.effort), models)
+        datasets = [each.data for each in noes]
+        working = without_fold(posterior.problem, datasets, self.assigned, index)
+        partial = Posterior(working, posterior.tree, posterior.priors, build_likelihoods(working))
+        chains, fixed = _scan(partial, self.energy, self.scanned, models, rng, stop, self.effort)
+        return _scored(fixed, chains, noes, [each == index for each in self.assigned], models)
 
 
 def _noes(weighted: Posterior) -> list[Weighted]:

@@ -107,9 +107,9 @@ def _account(job: Job, outcome: Outcome) -> dict[str, Any]:
         "sampling": {
             "iterations": [run.iteration for run in runs],
             "moves": sum(run.moves for run in runs),
-            "rungs": len(runs[0].heats),
+            "rungs": runs[0].rungs,
             "round_trips": [run.round_trips for run in runs],
-            "arrivals": [run.arrivals.min() for run in runs],
+            "arrivals": [run.arrivals for run in runs],
         },
     }
 
@@ -168,6 +168,7 @@ def dock(
         enumeration = enumerate_poses(job, planned, found, np.median(parameters, axis=0), progress)
     result = _result(job, outcome, enumeration)
     progress("Writing")
+    result.record.update(command="dock", inputs=inputs)
     files_written = [] if out is None else write_folder(result, Path(out))
     chosen = asdict(settings) | asdict(job.options) | {"enumerate": enumerate}
     result.record.update(_account(job, outcome), files=files_written)

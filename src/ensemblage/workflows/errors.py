@@ -133,6 +133,7 @@ def _conclude(
     summary = output.plain(summary | output.provenance("errors", read, settings, None, stopwatch))
     if out is not None:
         output.claim_folder(Path(out), "errors", read, overwrite=overwrite)
+        output.begin_writing(Path(out), {"command": "errors", "inputs": read})
         with output.whole_file(Path(out) / "potential.json") as scratch:
             write_potential(scratch, potential._asdict())
         output.write_summary(Path(out), summary)

@@ -3,7 +3,6 @@
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -27,7 +26,6 @@ from ensemblage.workflows.inference import findings, folder, goodness
 from ensemblage.workflows.inference.campaign import Campaign, Runs
 from ensemblage.workflows.inference.settings import LEAST_RUNS, MOST_DEFAULT_RUNS, Sampling
 from ensemblage.workflows.inference.verdict import Verdict, judge
-from ensemblage.workflows.locking import locked
 from ensemblage.workflows.preparation.custom import CustomLikelihood
 from ensemblage.workflows.preparation.options import DEFAULT_OPTIONS, Files, InputOptions, as_paths
 from ensemblage.workflows.preparation.prepare import Prepared, prepare
@@ -123,11 +121,10 @@ def infer(
     folder.protect_inputs(out, [*as_paths(files), *prepared.paths])
     read = output.checksums(prepared.paths)
 
-    with locked(out), ExitStack() as stack:
-        stored = folder.stored_settings(out, read, asked, overwrite=overwrite)
-        sampling = Sampling.among(stored) if stored else sampling
-        progress("Building the model")
-        team = stack.enter_context(Team(threads, Runs, prepared.problem, sampling))
+    stored = folder.stored_settings(out, read, asked, overwrite=overwrite)
+    sampling = Sampling.among(stored) if stored else sampling
+    progress("Building the model")
+    with Team(threads, Runs, prepared.problem, sampling) as team:
         posterior = team.shared.posterior
         if not stored:
             folder.create_store(out, prepared.paths, read, asked | asdict(sampling), posterior)

@@ -9,7 +9,6 @@ import numpy as np
 from biotite.structure.io.pdbx import CIFCategory
 from numpy.typing import NDArray
 from scipy import linalg
-from threadpoolctl import threadpool_limits
 
 from ensemblage.assessment.superpose import rmsd, superpose
 from ensemblage.errors import InputError
@@ -19,6 +18,7 @@ from ensemblage.model.observations import Problem
 from ensemblage.model.posterior import Batch, Posterior
 from ensemblage.model.term import Values
 from ensemblage.molecule.molecule import Molecule
+from ensemblage.parallel.team import Team
 from ensemblage.sampling.annealing import Stop
 from ensemblage.sampling.dynamics import Dynamics
 from ensemblage.sampling.kalman import Filtered, run_filter
@@ -117,34 +117,39 @@ def kalman(
     require_within("the number of starts", starts, (2, MOST_STARTS))
     settings = {"prior": prior, "starts": starts, "covariance": covariance}
     job = Job("kalman", files, inputs, sequence, settings)
-    posterior = build_posterior(job.prepared.problem, prior)
-    if posterior.tree.size > MOST_JOINTS:
-        raise InputError(
-            f"the molecule has {posterior.tree.size:,} torsions, and the Kalman filter takes at "
-            f"most {MOST_JOINTS:,}; use `anneal` or `infer`"
+    with Team(threads, build_posterior, job.prepared.problem, prior) as team:
+        posterior = team.shared
+        if posterior.tree.size > MOST_JOINTS:
+            raise InputError(
+                f"the molecule has {posterior.tree.size:,} torsions, and the Kalman filter takes "
+                f"at most {MOST_JOINTS:,}; use `anneal` or `infer`"
+            )
+        seed = job.claim(folder, seed, overwrite)
+        found = run_jobs(
+            team,
+            _filter_from_scratch,
+            starts,
+            seed,
+            lambda done: progress(f"Annealing and filtering: {done} of {starts} starts"),
         )
-    seed = job.claim(folder, seed, overwrite)
-    passes = run_jobs(
-        lambda _, rng, stop: _filter_from_scratch(posterior, rng, stop),
-        starts,
-        seed,
-        threads,
-        lambda done: progress(f"Annealing and filtering: {done} of {starts} starts"),
-    )
-    passes.sort(key=lambda each: (each.filtered.divergence is not None, each.energy))
-    with threadpool_limits(1):  # So that rounding does not depend on the number of cores.
+        passes = [_Pass(Linearisation(posterior, state), fit, mean) for state, fit, mean in found]
+        passes.sort(key=lambda each: (each.filtered.divergence is not None, each.energy))
         mean, factor, domains, summary = _in_space(passes, np.random.default_rng(seed))
     summary = plain(summary | {"datasets": _parameters(passes[0]), "notes": []})
     estimate = KalmanEstimate(
         posterior.problem.molecule, mean, factor, summary, domains, posterior.problem
     )
     if folder:
+        job.begin_writing(folder, seed)
         _write(estimate, folder, covariance)
     job.close(summary, folder, seed, threads)
     return estimate
 
 
-def _filter_from_scratch(posterior: Posterior, rng: np.random.Generator, stop: Stop) -> _Pass:
+def _filter_from_scratch(
+    posterior: Posterior, _: int, rng: np.random.Generator, stop: Stop
+) -> tuple[NDArray[np.float32], Filtered, float]:
+    """Return a `_Pass`, with the state in place of its view, which cannot leave this rank."""
     batch = Batch(posterior)
     batch.scene.state[:] = find_starts(batch, LANES, rng, stop)
     # The filter must be told the errors. Those of a minimum would be too small, so take them warm.
@@ -161,7 +166,7 @@ def _filter_from_scratch(posterior: Posterior, rng: np.random.Generator, stop: S
     state = batch.scene.state[:, best].copy()
     state[rows] = np.mean(errors[_SETTLING_ROUNDS // 2 :], axis=0)[:, best]
     view = Linearisation(posterior, state)
-    return _Pass(view, run_filter(view, view.start, view.reach, stop=stop), float(energy[best]))
+    return state, run_filter(view, view.start, view.reach, stop=stop), float(energy[best])
 
 
 def _parameters(best: _Pass) -> list[dict[str, dict[str, float]]]:
@@ -242,7 +247,6 @@ def _in_space(
 
 
 def _write(estimate: KalmanEstimate, folder: Path, covariance: bool) -> None:
-    (folder / "summary.json").unlink(missing_ok=True)
     ellipsoids = estimate.ellipsoids.astype(float)
     spread = np.sqrt(np.trace(ellipsoids, axis1=1, axis2=2))
     file = as_cif(as_atoms(estimate.molecule, estimate.mean[None], spread), "mean")

@@ -1,18 +1,17 @@
-"""Anneal and minimise independent chains, a batch at a time, on any number of threads."""
+"""Anneal and minimise independent chains, a batch at a time, on any number of threads and ranks."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from threading import Event
-from typing import NamedTuple, TypeVar
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from ensemblage.lanes.vector import Rows
 from ensemblage.model.posterior import Batch, Posterior
 from ensemblage.model.potentials import SIGMA
 from ensemblage.model.term import Values
 from ensemblage.model.weights import Weighted
+from ensemblage.parallel.team import Shared, Team
 from ensemblage.sampling.annealing import Stop, continued, cool, fold, minimise
 
 Result = TypeVar("Result")
@@ -69,22 +68,17 @@ def anneal_batch(
 
 
 def run_jobs(
-    job: Callable[[int, np.random.Generator, Stop], Result],
+    team: Team[Shared],
+    job: Callable[[Shared, int, np.random.Generator, Stop], Result],
     count: int,
     seed: int,
-    threads: int,
     done: Callable[[int], None],
 ) -> list[Result]:
-    """Give each job a random stream of its own, so that the threads do not affect the results."""
-    streams, cancelled = np.random.default_rng(seed).spawn(count), Event()
-    results: list[Result] = []
-    with threadpool_limits(1), ThreadPoolExecutor(threads) as pool:
-        try:
-            done(0)
-            for result in pool.map(job, range(count), streams, [cancelled.is_set] * count):
-                results.append(result)
-                done(len(results))
-        finally:
-            cancelled.set()
-            pool.shutdown(cancel_futures=True)
-    return results
+    """Give each job a random stream of its own, so that where it runs does not affect it."""
+    done(0)
+    streams = np.random.default_rng(seed).spawn(count)
+    return team.map(partial(_unpacked, job), enumerate(streams), done=done)
+
+
+def _unpacked(job: Callable[..., Result], shared: Any, item: tuple[Any, ...], stop: Stop) -> Result:
+    return job(shared, *item, stop)

@@ -1,13 +1,11 @@
 """What `anneal`, `cross-validate` and `kalman` do before and after they calculate."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from biotite.structure.io import pdbx
 
 from ensemblage.errors import InputError
 from ensemblage.model.fit import fit_models
@@ -19,7 +17,7 @@ from ensemblage.workflows.preparation.options import Files, InputOptions
 from ensemblage.workflows.preparation.prepare import prepare
 from ensemblage.workflows.statistics.files import add_statistics, write_statistics
 from ensemblage.workflows.storing import store_result
-from ensemblage.workflows.structures import Ensemble, backbone_of, residues_in
+from ensemblage.workflows.structures import Ensemble
 
 
 class Job:
@@ -49,9 +47,8 @@ class Job:
         if out is None:
             return output.choose_seed(seed)
         output.claim_folder(out, self.command, self.read, overwrite=overwrite)
-        if overwrite or not (out / "summary.json").exists():
+        if overwrite or not (earlier := output.earlier_record(out)):
             return output.choose_seed(seed)
-        earlier = json.loads((out / "summary.json").read_bytes())
         asked = self.settings | {"version": __version__} | ({} if seed is None else {"seed": seed})
         stored = earlier.get("settings", {}) | {
             key: earlier.get(key) for key in ("seed", "version")
@@ -63,8 +60,19 @@ class Job:
             )
         return output.choose_seed(stored["seed"])
 
-    def close(self, summary: dict[str, Any], out: Path | None, seed: int, threads: int) -> None:
-        """Add what was read and the provenance to the summary, and write it."""
+    def begin_writing(self, out: Path, seed: int) -> None:
+        record = output.provenance(self.command, self.read, self.settings, seed, self.stopwatch)
+        output.begin_writing(out, record)
+
+    def close(
+        self,
+        summary: dict[str, Any],
+        out: Path | None,
+        seed: int,
+        threads: int,
+        ensemble: Ensemble | None = None,
+    ) -> None:
+        """Add what was read, the provenance and any models' statistics, and write the summary."""
         reading = self.prepared.summary()
         for row, figures in zip(reading["datasets"], summary["datasets"], strict=True):
             row |= figures
@@ -72,18 +80,13 @@ class Job:
         settings = self.settings | {"threads": threads}
         record = output.provenance(self.command, self.read, settings, seed, self.stopwatch)
         summary |= output.plain(reading | record)
+        if ensemble:
+            problem, written = self.prepared.problem, np.arange(len(ensemble.models))
+            add_statistics(summary, problem, ensemble, written)
+            if out is not None:
+                fits = fit_models(problem, ensemble.models, seed)
+                restraints = fitted_restraints(problem, fits)
+                store_result(out, self.prepared, ensemble, written, fits, restraints)
+                write_statistics(out, summary)
         if out is not None:
-            if self.command == "anneal":
-                self._add_models(summary, out, seed)
             output.write_summary(out, summary)
-
-    def _add_models(self, summary: dict[str, Any], out: Path, seed: int) -> None:
-        """Store and describe the models as ensemble.cif has them."""
-        problem, molecule = self.prepared.problem, self.prepared.problem.molecule
-        models = pdbx.get_structure(pdbx.CIFFile.read(out / "ensemble.cif")).coord
-        domains = [residues_in(molecule, each) for each in summary["structure"]["well_defined"]]
-        ensemble = Ensemble(molecule, models, domains, backbone_of(molecule, *domains[:1]))
-        written, fits = np.arange(len(models)), fit_models(problem, models, seed)
-        store_result(out, self.prepared, ensemble, written, fits, fitted_restraints(problem, fits))
-        add_statistics(summary, problem, ensemble, written)
-        write_statistics(out, summary)

@@ -1,14 +1,11 @@
 """Two independent runs, advanced side by side until their good models pass the tests.
 
-Each run has a random stream of its own and is looked at after fixed numbers of iterations, so the
-result does not depend on the number of threads.
+They are looked at after fixed numbers of iterations, so the result does not depend on their speed.
 """
 
 import math
-import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -31,10 +28,12 @@ from ensemblage.errors import InputError
 from ensemblage.formats.ensembles.atoms import molecule_names
 from ensemblage.formats.ensembles.selection import identical_copies
 from ensemblage.lanes.vector import Rows, Sums
-from ensemblage.sampling.docking import WARM_UP, DockingRun, Draws
+from ensemblage.parallel.team import Team
+from ensemblage.sampling.docking import WARM_UP, Draws
 from ensemblage.workflows.docking.findings import why_none_is_good
 from ensemblage.workflows.docking.job import Job
 from ensemblage.workflows.docking.options import DockOptions
+from ensemblage.workflows.docking.runs import Runs, Standing, advance_to
 
 FIRST_LOOK = 3 * WARM_UP
 FIRST_MODELS = 500  # per run, that are tested first if a precision was asked for
@@ -57,7 +56,7 @@ class Outcome:
     """Thinned, as they were assessed."""
     draws: list[list[Draws]]
     """Per run and tier."""
-    runs: list[DockingRun]
+    runs: list[Standing]
     cut_short: bool
 
 
@@ -139,45 +138,29 @@ def _doubting(progress: Progress, arrivals: int) -> Progress:
     return replace(progress, status="not yet", verdict=verdict, reasons=reasons)
 
 
-def _advance(runs: list[DockingRun], target: float, deadline: float, threads: int) -> None:
-    interrupted = threading.Event()
-
-    def advance(run: DockingRun, until: float) -> None:
-        while run.iteration < target and not interrupted.is_set():
-            if time.monotonic() > until and run.iteration > 1:
-                return
-            run.advance()
-
-    # Taking turns on one thread, the first run gets half of the time that is left.
-    first_deadline = deadline if threads > 1 else (time.monotonic() + deadline) / 2
-    with ThreadPoolExecutor(min(threads, len(runs))) as pool:
-        try:
-            list(pool.map(advance, runs, (first_deadline, deadline)))
-        finally:
-            interrupted.set()
-
-
 def sample(job: Job, settings: Settings, tell: Callable[[str], None]) -> Outcome:
     """Sample until the tests pass, the target proves out of reach, or a limit is met."""
-    options = job.options
-    runs = [
-        DockingRun(job.posterior, job.criterion, rng, kept=most_models(options) // 4)
-        for rng in np.random.default_rng(settings.seed).spawn(2)
-    ]
+    model = job.posterior.bodies, job.posterior.links.data, job.criterion, job.options
+    with Team(settings.threads, Runs, *model, most_models(job.options) // 4, settings.seed) as team:
+        return _sample(job, team, settings, tell)
+
+
+def _sample(job: Job, team: Team[Runs], settings: Settings, tell: Callable[[str], None]) -> Outcome:
+    options, reached = job.options, 0
     deadline, limit = time.monotonic() + options.max_time, options.iterations or math.inf
     target, status = min(FIRST_LOOK, limit), "warming up"
     wanted = min(options.models, FIRST_MODELS) if settings.precision else options.models
     while True:
         tell(f"Sampling to iteration {target:,}: {status}")
-        _advance(runs, target, deadline, settings.threads)
-        last = target >= limit or min(run.iteration for run in runs) < target
-        draws = [run.draws() for run in runs]
+        runs = advance_to(team, reached, target, deadline)
+        reached, draws = min(run.iteration for run in runs), [run.draws for run in runs]
+        last = target >= limit or reached < target
         samples = [_good(tiers[-1]) for tiers in draws]
         sizes = [len(each.scores) for each in samples]
         if min(sizes):
             times = _memories(job, samples, [tiers[-1] for tiers in draws])
             independent = int(min(size / t for size, t in zip(sizes, times, strict=True)))
-            arrivals = int(min(run.arrivals.min() for run in runs))
+            arrivals = min(run.arrivals for run in runs)
             status = f"{independent:,} of {wanted:,} independent good models a run"
             if last or (independent >= wanted and arrivals >= LEAST_INDEPENDENT):
                 tell(f"Testing the good models of {runs[0].iteration:,} iterations")

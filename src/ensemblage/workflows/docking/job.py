@@ -97,6 +97,14 @@ def _radius(bodies: RigidBodies, distance: float) -> float:
     return float(np.ceil(sizes[0] + 2 * sizes[1:].sum() - sizes[1:].min() + distance * len(sizes)))
 
 
+def build_complex(bodies: RigidBodies, data: Crosslinks, options: DockOptions) -> Complex:
+    """Build the posterior, from options that have every default filled in."""
+    assert options.length and options.slope is not None and options.radius
+    linker = Linker(options.length, options.slope)
+    likelihood = CrosslinkLikelihood(data, linker, options.sigma, options.psi)
+    return Complex(bodies, likelihood, options.stiffness, options.radius)
+
+
 def prepare(paths: Sequence[Path], crosslinks: Path, options: DockOptions) -> Job:
     """Read and check everything."""
     table = read_crosslinks(crosslinks)
@@ -128,9 +136,9 @@ def prepare(paths: Sequence[Path], crosslinks: Path, options: DockOptions) -> Jo
     length = options.length or LENGTH_SHARE * distance
     slope = SLOPE_TIMES_LENGTH / length if options.slope is None else options.slope
     radius = options.radius or _radius(bodies, distance)
-    likelihood = CrosslinkLikelihood(data, Linker(length, slope), options.sigma, options.psi)
-    posterior = Complex(bodies, likelihood, options.stiffness, radius)
     options = replace(
         options, max_distance=distance, satisfied=share, length=length, slope=slope, radius=radius
     )
-    return Job(options, chains, beads, links, posterior, criterion, notes)
+    return Job(
+        options, chains, beads, links, build_complex(bodies, data, options), criterion, notes
+    )

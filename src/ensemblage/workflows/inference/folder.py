@@ -87,6 +87,7 @@ def create_store(
     atoms |= {"atom_name": np.array(molecule.atom_names), "element": np.array(molecule.elements)}
     facts = {"version": __version__, "inputs": inputs, "settings": settings}
     facts |= {"energies": _energies(posterior)}
+    folder.mkdir(parents=True, exist_ok=True)
     path = folder / run_store.NAME
     with whole_file(path) as scratch:
         for stale in (scratch, Path(f"{scratch}-journal")):
