@@ -13,19 +13,25 @@ from model.likelihood_checks import (
     random_points,
     reweighted,
 )
-from scipy import special
+from scipy import special, stats
 
 from ensemblage.lanes.types import LANES
 from ensemblage.model.distances import (
-    BOUNDS_SIGMA_RANGE,
     CALIBRATION_RANGE,
     SIGMA_RANGE,
     likelihoods,
 )
 from ensemblage.model.observations import Problem
-from ensemblage.model.outliers import SHARE_RANGE, WIDTH_RANGE, WithOutliers, allow_outliers
+from ensemblage.model.outliers import (
+    LIMITS_SIGMA_RANGE,
+    SHARE_RANGE,
+    WIDTH_RANGE,
+    WithOutliers,
+    allow_outliers,
+)
 from ensemblage.model.posterior import Batch, Posterior
 from ensemblage.model.scene import DISTANCES
+from ensemblage.model.slack import SLACK_RANGE
 from ensemblage.molecule.tree import build_tree
 from ensemblage.workflows.simulation import generators
 
@@ -42,7 +48,7 @@ def observed(kind, errors):
     data = generators.noes(POINTS, signals, 0, 1, np.random.default_rng(0))
     exact, noisy = np.log(data.target), replace(data, target=data.target * np.exp(errors))
     if kind == "bounds":
-        noisy = replace(generators.as_upper_bounds(noisy, 0.03), lower=noisy.target * 0.9)
+        noisy = replace(generators.as_upper_bounds(noisy, 0.03), lower=noisy.target * 0.7)
     return noisy, exact
 
 
@@ -65,21 +71,26 @@ def batch_with(data, share=0.05):
     batch = Batch(posterior)
     size = posterior.tree.size
     batch.scene.state[:size] = np.random.default_rng(0).uniform(-np.pi, np.pi, (size, LANES))
-    calibration = 0.05 * (data.model == "target")
-    batch.nuisance[0][1][:] = in_lanes(np.linspace(0.1, 0.25, LANES), calibration, share, 0.8)
+    calibration, slack = (0.05, 0) if data.model == "target" else (0, 0.5 * (share > 0))
+    batch.nuisance[0][1][:] = in_lanes(
+        np.linspace(0.1, 0.25, LANES), calibration, share, 0.8, slack
+    )
     batch.evaluate()
     return batch
 
 
-def components(likelihood, log_distances, sigma, calibration, share, width):
+def components(likelihood, log_distances, sigma, calibration, share, width, slack):
     """Return ln(weight × density) of being an inlier and an outlier, with restraints last."""
     lower, upper = likelihood.plain.log_lower, likelihood.plain.log_upper
+    slack = slack * (upper - lower >= 0.2)
     scaled = log_distances + calibration
     excess = scaled - np.clip(scaled, lower, upper)
-    return [
+    inlier, outlier = (
         np.log(weight / (upper - lower + np.sqrt(2 * np.pi) * scale)) - (excess / scale) ** 2 / 2
-        for weight, scale in ((1 - share, sigma), (share, width))
-    ]
+        for weight, scale in (((1 - share) * (1 - slack), sigma), (share, width))
+    )
+    hump = stats.beta.logpdf(scaled, 4, 3, lower, upper - lower + 1e-9)
+    return np.logaddexp(inlier, hump + np.log((1 - share) * slack + 1e-300)), outlier
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -99,7 +110,7 @@ def test_energy_and_probabilities_are_those_of_the_mixture(kind):
 @pytest.mark.parametrize("share", [0, 0.05])
 def test_gradient_scopes_and_strength(kind, share):
     data = reweighted(observed(kind, mixed_errors(200, 0.1)[0])[0])
-    check_gradient(batch_with(data, share))
+    check_gradient(batch_with(data, share), step=1e-3)
     check_scopes(batch_with(data, share))
     if share == 0:  # As in annealing, which alone changes the strength.
         check_strength(batch_with(data, share), DISTANCES)
@@ -108,7 +119,7 @@ def test_gradient_scopes_and_strength(kind, share):
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_density_and_its_tail_match_quadrature(kind):
     data, exact = observed(kind, np.zeros(1))
-    likelihood, parameters = robust(data), in_lanes(0.15, 0, 0.1, 0.7)
+    likelihood, parameters = robust(data), in_lanes(0.15, 0, 0.1, 0.7, 0.4)
     grid, step = np.linspace(exact[0] - 6, exact[0] + 6, 250 * LANES, retstep=True)
     blocks = grid.astype(np.float32).reshape(-1, 1, LANES)
     density = np.exp(-np.concatenate([likelihood._energy(parameters, each) for each in blocks]))
@@ -134,17 +145,19 @@ def test_resampling_matches_quadrature(kind, exponent):
     likelihood, measured = robust(reweighted(data)), kind == "target"
     draws = sample(likelihood, exact, 40, exponent, thin=25)
     draws[[0, 2, 3]] = np.log(draws[[0, 2, 3]])
-    ranges = SIGMA_RANGE if measured else BOUNDS_SIGMA_RANGE, CALIBRATION_RANGE
+    ranges = SIGMA_RANGE if measured else LIMITS_SIGMA_RANGE, CALIBRATION_RANGE
     ranges += SHARE_RANGE, WIDTH_RANGE
-    sizes = 70, 121 if measured else 1, 20, 8
+    sizes = 70 if measured else 40, 121 if measured else 1, 20, 8
     grids = [np.linspace(*np.log(ends), size) for ends, size in zip(ranges, sizes, strict=True)]
+    grids.append(np.zeros(1) if measured else np.linspace(*SLACK_RANGE, 20))
     if not measured:
         grids[1] = np.zeros(1)
         assert not draws[1].any()
-    sigma, calibration, share, width = (each[..., None] for each in np.ix_(*grids))
-    parts = components(likelihood, exact, np.exp(sigma), calibration, np.exp(share), np.exp(width))
+    sigma, calibration, share, width, slack = (each[..., None] for each in np.ix_(*grids))
+    sigma, share, width = map(np.exp, (sigma, share, width))
+    parts = components(likelihood, exact, sigma, calibration, share, width, slack)
     density = np.exp(exponent * np.logaddexp(*parts) @ likelihood.plain.data.weight)
-    for axis in range(4) if measured else (0, 2, 3):
+    for axis in range(4) if measured else (0, 2, 3, 4):
         marginal = np.moveaxis(density, axis, 0)
         while marginal.ndim > 1:
             marginal = np.trapezoid(marginal) if marginal.shape[-1] > 1 else marginal[..., 0]
@@ -164,6 +177,26 @@ def test_a_planted_share_is_recovered():
     chances = likelihood.outlier_probabilities(draws[:, -LANES:].copy(), in_lanes(*exact))
     assert chances[abs(errors) > 0.5].min() > 0.9
     assert wrong[chances.mean(axis=1) > 0.5].mean() > 0.9
+
+
+@pytest.mark.parametrize("slack", [0.0, 0.4])
+def test_a_planted_share_of_slack_limits_is_recovered(slack):
+    rng, count, sigma = np.random.default_rng(4), 3000, 0.08
+    shoulder = abs(rng.normal(0, sigma, count))
+    outside = rng.random(count) > 1 / (1 + np.sqrt(2 * np.pi) * sigma)
+    place = np.where(outside, rng.choice([-shoulder, 1 + shoulder], axis=0), rng.random(count))
+    place = np.where(rng.random(count) < slack, rng.beta(4, 3, count), place)
+    data, lower = observed("bounds", np.zeros(count))[0], np.full(count, 2.0)
+    likelihood = robust(replace(data, lower=lower, upper=np.e * lower))
+    (report,) = likelihood.report(sample(likelihood, np.log(lower) + place, 50))
+    assert report["slack_share"].mean() == pytest.approx(slack, abs=0.07)
+
+
+def test_limits_that_hug_the_distances_show_no_slack():
+    data, exact = observed("bounds", np.zeros(500))
+    likelihood = robust(replace(data, lower=np.full(500, np.nan)))
+    (report,) = likelihood.report(sample(likelihood, exact, 50))
+    assert report["slack_share"].mean() < 0.03
 
 
 def test_links_are_never_outliers():

@@ -2,7 +2,8 @@
 
 Each restraint is an outlier with a probability f that is inferred, as is the outliers' width.
 Which restraints they are is summed out, so the energy stays smooth and nothing need be sampled
-per restraint. One that is far off then costs a few kT and hardly pulls.
+per restraint. One that is far off then costs a few kT and hardly pulls. Bounds have a third
+component, the hump of `slack.py`.
 """
 
 import math
@@ -14,7 +15,7 @@ from ensemblage.lanes.calls import opened
 from ensemblage.lanes.functions import exp, log, maximum, minimum
 from ensemblage.lanes.jit import inline, kernel
 from ensemblage.lanes.types import LANES, Lanes
-from ensemblage.lanes.vector import Rows, Sums, accumulate, load, select, store
+from ensemblage.lanes.vector import Rows, Sums, accumulate, load, select, spread, store
 from ensemblage.model.distances import (
     BOUNDS_SIGMA_RANGE,
     CALIBRATION_RANGE,
@@ -25,14 +26,17 @@ from ensemblage.model.distances import (
 from ensemblage.model.pair_sums import PairSums, add_gradient, pair_sums, predict
 from ensemblage.model.residuals import Residuals
 from ensemblage.model.scene import DISTANCES, WITH_GRADIENT, Reach, Scene, members
+from ensemblage.model.slack import SLACK_RANGE, hump, hump_rates
 from ensemblage.model.term import Likelihood, Term, Values
 
 SHARE_RANGE = (0.001, 0.15)
 """Of outliers. Beyond this, whole groups of restraints could be dismissed to unfold the chain."""
 WIDTH_RANGE = (0.5, 1.5)
 """Of the outliers' ln(distance). A wrong assignment is typically off by a factor of three."""
+LIMITS_SIGMA_RANGE = (0.05, BOUNDS_SIGMA_RANGE[1])
+"""Lists of limits are edited until some structure meets them, so they understate their error."""
 
-_SIGMA, _LOG_CALIBRATION, _SHARE, _WIDTH = range(4)
+_SIGMA, _LOG_CALIBRATION, _SHARE, _WIDTH, _SLACK = range(5)
 _TYPICAL_SHARE = 0.005
 _LONG_STEPS = 0.2  # The share of Metropolis steps that suit a replica still far from settled.
 _ROOT_TAU = math.sqrt(math.tau)
@@ -42,6 +46,7 @@ class _Restraints(NamedTuple):
     log_lower: Rows
     log_upper: Rows
     weight: Rows
+    hump_rate: Rows
 
 
 class _Table(NamedTuple):
@@ -57,6 +62,7 @@ class _Errors(NamedTuple):
     precision: Lanes
     outlier_precision: Lanes
     odds: Lanes
+    slack: Lanes
 
 
 @inline
@@ -67,9 +73,8 @@ def _errors(parameters: Rows) -> _Errors:
         load(parameters, _SHARE),
     )
     precisions = 1.0 / (sigma * sigma), 1.0 / (width * width)
-    return _Errors(
-        load(parameters, _LOG_CALIBRATION), sigma, width, *precisions, share / (1.0 - share)
-    )
+    odds, slack = share / (1.0 - share), load(parameters, _SLACK)
+    return _Errors(load(parameters, _LOG_CALIBRATION), sigma, width, *precisions, odds, slack)
 
 
 @inline
@@ -80,17 +85,23 @@ def _mixture(
     lower, upper = restraints.log_lower[index], restraints.log_upper[index]
     scaled = log_distance + errors.log_calibration
     excess = scaled - minimum(maximum(scaled, lower), upper)
-    top = (upper - lower) / _ROOT_TAU
+    top = (upper - lower) * np.float32(1 / _ROOT_TAU)
     odds = errors.odds * (top + errors.sigma) / (top + errors.width)
     narrow, broad = (
         0.5 * excess * excess * errors.precision,
         0.5 * excess * excess * errors.outlier_precision,
     )
-    density = exp(broad - narrow) + odds
-    possible = errors.odds > 0.0
-    outlier = odds / density
+    density, rise, rate = exp(broad - narrow), spread(0.0), restraints.hump_rate[index]
+    if rate > 0:
+        height, slope = hump(scaled - lower, rate)
+        scale = errors.slack * (top + errors.sigma) * _ROOT_TAU
+        density = density * (1.0 - errors.slack) + height * scale
+        rise = slope * scale
+    inverse = 1.0 / (density + odds)
+    outlier = odds * inverse
     precision = errors.precision + outlier * (errors.outlier_precision - errors.precision)
-    return select(possible, broad - log(density), narrow), excess * precision, outlier
+    energy = select(errors.odds > 0.0, broad + log(inverse), narrow)
+    return energy, excess * precision - rise * inverse, outlier
 
 
 @kernel
@@ -127,16 +138,18 @@ class WithOutliers(Likelihood):
     def __init__(self, plain: Lognormal | Bounded) -> None:
         self.plain, self.datasets = plain, plain.datasets
         # With no outliers at first, every restraint pulls until the chain has folded.
-        self.initial = np.append(plain.initial, [0, WIDTH_RANGE[0]])
-        columns = plain.log_lower, plain.log_upper, plain.data.weight
+        self.initial = np.append(plain.initial, [0, WIDTH_RANGE[0], 0])
+        limits = plain.log_lower, plain.log_upper
+        columns = *limits, plain.data.weight, hump_rates(*limits)
         self._restraints = _Restraints(*(column.astype(np.float32) for column in columns))
         measured = isinstance(plain, Lognormal)
         self._ranges = {
             # The calibration goes first, as the length of its step depends on σ.
             **({_LOG_CALIBRATION: tuple(np.log(CALIBRATION_RANGE))} if measured else {}),
-            _SIGMA: SIGMA_RANGE if measured else BOUNDS_SIGMA_RANGE,
+            _SIGMA: SIGMA_RANGE if measured else LIMITS_SIGMA_RANGE,
             _SHARE: SHARE_RANGE,
             _WIDTH: WIDTH_RANGE,
+            **({_SLACK: SLACK_RANGE} if self._restraints.hump_rate.any() else {}),
         }
 
     def term(self, reach: Reach, parameters: Rows, predicted: Rows) -> Term:
@@ -150,10 +163,11 @@ class WithOutliers(Likelihood):
     def resample(
         self, parameters: Rows, predicted: Rows, exponent: Values, rng: np.random.Generator
     ) -> None:
-        """Take a Metropolis step in the logarithm of each parameter, whose prior is flat there."""
+        """Take a Metropolis step in each parameter, on the scale where its prior is flat."""
         if not parameters[_SHARE].all():  # The first time, start from the plain model's fit.
             for _ in range(3):
                 self.plain.resample(parameters[:_SHARE], predicted, exponent, rng)
+            parameters[_SIGMA] = np.clip(parameters[_SIGMA], *self._ranges[_SIGMA])
             parameters[_SHARE] = _TYPICAL_SHARE
         steps = self._step_sizes(parameters, exponent) * rng.standard_normal(parameters.shape)
         steps[rng.random(steps.shape) < _LONG_STEPS] *= 5
@@ -161,7 +175,8 @@ class WithOutliers(Likelihood):
         current = self._energy(parameters, predicted)
         for row, (low, high) in self._ranges.items():
             before = parameters[row].copy()
-            value = before + steps[row] if row == _LOG_CALIBRATION else before * np.exp(steps[row])
+            linear = row in (_LOG_CALIBRATION, _SLACK)
+            value = before + steps[row] if linear else before * np.exp(steps[row])
             parameters[row] = np.where((low <= value) & (value <= high), value, before)
             proposed = self._energy(parameters, predicted)
             accepted = proposed - current < allowances[row]
@@ -174,7 +189,8 @@ class WithOutliers(Likelihood):
         # Bounds tell σ only through the few restraints that press against them.
         telling = count if _LOG_CALIBRATION in self._ranges else count**0.6
         outliers = 1 + count * _TYPICAL_SHARE
-        return 2 / np.sqrt([2 * telling, count / parameters[_SIGMA] ** 2, outliers, 2 * outliers])
+        calibration = count / parameters[_SIGMA] ** 2
+        return 2 / np.sqrt([2 * telling, calibration, outliers, 2 * outliers, 2 * count])
 
     def _energy(self, parameters: Rows, predicted: Rows) -> Values:
         total = self.normalisation(parameters)
@@ -192,12 +208,14 @@ class WithOutliers(Likelihood):
             self.plain.residuals(parameters[[width, _LOG_CALIBRATION]], predicted)
             for width in (_SIGMA, _WIDTH)
         )
-        return narrow._replace(tail=narrow.tail + parameters[_SHARE] * (broad.tail - narrow.tail))
+        tail = narrow.tail * (1 - np.outer(self._restraints.hump_rate > 0, parameters[_SLACK]))
+        return narrow._replace(tail=tail + parameters[_SHARE] * (broad.tail - tail))
 
     def report(self, parameters: Rows) -> list[dict[str, Values]]:
         (plain,) = self.plain.report(parameters[:_SHARE])
-        share, width = parameters[_SHARE:].astype(float)
-        return [plain | {"outlier_share": share, "outlier_sigma": width}]
+        share, width, slack = parameters[_SHARE:].astype(float)
+        named = {"outlier_share": share, "outlier_sigma": width}
+        return [plain | named | ({"slack_share": slack} if _SLACK in self._ranges else {})]
 
 
 def allow_outliers(likelihood: Likelihood) -> Likelihood:
