@@ -44,6 +44,23 @@ def test_runs_stuck_in_different_loops_have_not():
     assert unmixed == {"A:ALA20 psi", "A:ALA21 phi", "A:ALA21 psi"}
 
 
+def test_runs_in_mirror_image_folds_have_not():
+    # Glycines make exact mirror images, in which every distance and energy is the same.
+    molecule = chains("G" * 24)
+    posterior = build_posterior(Problem(molecule, ()))
+    helix, rng = joint_values(molecule, posterior.tree, HELIX), np.random.default_rng(0)
+
+    def trace(hand):
+        states = (hand * helix + rng.normal(0, 0.02, (600, posterior.size))).astype(np.float32)
+        return Trace(WARM_UP + np.arange(600), rng.normal(size=600), states)
+
+    assert judge(posterior, [trace(1), trace(1)], None, final=True).converged
+    assert not judge(posterior, [trace(1), trace(-1)], None, final=True).converged
+    assert not judge(
+        posterior, [trace(hand) for hand in (1, -1, 1, -1)], None, final=True
+    ).converged
+
+
 @pytest.mark.parametrize(
     ("options", "reason"), [({"memory": 12}, "effective draws"), ({"first": 100}, "warm-up")]
 )

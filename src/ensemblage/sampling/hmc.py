@@ -21,6 +21,7 @@ class _Work(NamedTuple):
     slides: NDArray[np.bool_]
     momentum: Rows
     start: Rows
+    gradient: Rows
     product: Rows
     step_size: Rows
     allowance: Rows
@@ -30,9 +31,19 @@ class _Work(NamedTuple):
 
 
 @inline
-def _advance(target: Rows, rate: Rows, time: Lanes, count: int) -> None:
-    for row in range(count):
-        store(target, row, load(target, row) + load(rate, row) * time)
+def _kick(scene: Scene, metric: Metric, work: _Work, time: Lanes) -> None:
+    for row, joint in enumerate(metric.order):
+        store(work.gradient, row, load(scene.by_joint, joint))
+    multiply(metric.transposed, work.gradient, work.product)
+    for row in range(len(metric.order)):
+        store(work.momentum, row, load(work.momentum, row) - load(work.product, row) * time)
+
+
+@inline
+def _drift(scene: Scene, metric: Metric, work: _Work, time: Lanes) -> None:
+    multiply(metric.forward, work.momentum, work.product)
+    for row, joint in enumerate(metric.order):
+        store(scene.state, joint, load(scene.state, joint) + load(work.product, row) * time)
 
 
 @inline
@@ -53,12 +64,9 @@ def _trajectory(energy: Energy, scene: Scene, metric: Metric, work: _Work, steps
         invoke(energy[0], energy[1], scene, WITH_GRADIENT)
         if step == 0:
             _add_hamiltonian(scene, work, -1.0)
-        multiply(metric.transposed, scene.by_joint, work.product)
-        kick = step_size * (-1.0 if 0 < step < steps else -0.5)
-        _advance(work.momentum, work.product, kick, joints)
+        _kick(scene, metric, work, step_size * (1.0 if 0 < step < steps else 0.5))
         if step < steps:
-            multiply(metric.forward, work.momentum, work.product)
-            _advance(scene.state, work.product, step_size, joints)
+            _drift(scene, metric, work, step_size)
     _add_hamiltonian(scene, work, 1.0)
     for lane in range(LANES):
         if math.isnan(work.error[lane]):
@@ -80,6 +88,7 @@ class Hamiltonian:
             tree.slides,
             momentum=rows(tree.size),
             start=rows(tree.size),
+            gradient=rows(tree.size),
             product=rows(tree.size + PANEL),
             step_size=rows(),
             allowance=rows(),

@@ -2,6 +2,9 @@
 
 It is the covariance of the gradient, which equals the mean Hessian of the energy. Unlike the
 covariance of the draws, that is not inflated by their lying in several basins.
+
+A full matrix costs the square of the joints. In a large molecule only the backbone keeps one, and
+each side chain a small block of its own.
 """
 
 from typing import NamedTuple
@@ -12,9 +15,14 @@ from scipy import linalg
 
 from ensemblage.lanes.jit import kernel
 from ensemblage.lanes.vector import Indices, Rows, load, spread, store
+from ensemblage.molecule.tree import Tree
 
 PANEL = 4
 """Rows of a matrix that are multiplied together, which keeps the multipliers busy."""
+LARGEST_DENSE = 700
+"""Joints. Blocks need a sixth more steps, and at this size make a step that much cheaper."""
+
+_TWIG = 6  # Joints in a side chain, at most.
 
 
 class Panels(NamedTuple):
@@ -30,11 +38,27 @@ class Metric(NamedTuple):
 
     forward: Panels
     transposed: Panels
+    order: Indices
+    """The joint of each row of W."""
 
 
-def metric_from_masses(masses: NDArray[np.float64]) -> Metric:
-    factor = linalg.solve_triangular(linalg.cholesky(masses), np.eye(len(masses)))
-    return Metric(_as_panels(factor), _as_panels(factor.T))
+def mass_blocks(tree: Tree) -> Indices:
+    """Label the joints. The mass matrix couples only those that have the same label."""
+    labels = np.zeros(tree.size, np.int32)
+    if tree.size > LARGEST_DENSE:
+        for joint in range(tree.size - 1, -1, -1):
+            if tree.end[joint] - joint <= _TWIG:
+                labels[joint : tree.end[joint]] = joint + 1
+    return labels
+
+
+def metric_from_masses(masses: NDArray[np.float64], labels: Indices | None = None) -> Metric:
+    labels = np.zeros(len(masses), np.int32) if labels is None else labels
+    order = np.argsort(labels, kind="stable").astype(np.int32)
+    blocks = np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)
+    roots = (linalg.cholesky(masses[np.ix_(block, block)]) for block in blocks)
+    factor = linalg.block_diag(*(linalg.solve_triangular(r, np.eye(len(r))) for r in roots))
+    return Metric(_as_panels(factor), _as_panels(factor.T), order)
 
 
 def _as_panels(matrix: NDArray[np.float64]) -> Panels:

@@ -4,9 +4,9 @@ An iteration gives every replica a Gibbs step for the nuisance parameters, an HM
 some jumps, and then lets neighbouring rungs trade places. Its draw is the state on the coldest.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +18,7 @@ from ensemblage.model.scene import WITH_GRADIENT
 from ensemblage.sampling import ladder, leaps
 from ensemblage.sampling.hmc import Hamiltonian
 from ensemblage.sampling.jumps import Jumps
-from ensemblage.sampling.metric import Metric, metric_from_masses
+from ensemblage.sampling.metric import Metric, mass_blocks, metric_from_masses
 from ensemblage.sampling.starts import find_starts, first_masses
 
 BLOCK = 20
@@ -28,7 +28,7 @@ WINDOWS = (40, 100, 200, 400, 700)
 WARM_UP = 800
 """From here on the step sizes, mass matrix and ladder are frozen."""
 
-LEAPFROG_STEPS = (8, 17)
+LEAPFROG_STEPS = (10, 21)
 """Drawn anew for each trajectory, so that no vibration stays in step with it."""
 HMC_ACCEPTANCE = 0.7
 JUMP_EFFORT = 0.7
@@ -69,6 +69,16 @@ class Checkpoint:
     coldest_held: NDArray[np.intp]
     swaps: Sums
     hmc_acceptance: Sums
+
+
+class _Moved(NamedTuple):
+    """What one iteration did to one batch."""
+
+    energies: Sums
+    """Its replicas' −ln(prior) and −ln(likelihood)."""
+    chances: Sums
+    turns: NDArray[np.int64]
+    changes: NDArray[np.int64]
 
 
 class Draws(NamedTuple):
@@ -142,18 +152,20 @@ class Run:
 
     def _current_metric(self) -> Metric:
         least = np.where(self.posterior.tree.slides, _LEAST_MASS[1], _LEAST_MASS[0])
-        return metric_from_masses(self.now.masses + np.diag(least))
+        return metric_from_masses(
+            self.now.masses + np.diag(least), mass_blocks(self.posterior.tree)
+        )
 
-    def advance(self) -> Draws:
-        """Make one block of iterations."""
-        now = self.now
+    def advance(self, map_batches: Callable[..., Iterator[Any]] = map) -> Draws:
+        """Make one block of iterations. An executor's `map` moves the batches side by side."""
+        now, count = self.now, len(self.batches)
+        streams = [np.random.default_rng(seed) for seed in self.rng.integers(2**63, size=count)]
         draws = Draws(np.empty((BLOCK, self.posterior.size), np.float32), np.empty(BLOCK))
         levels, gradients = ladder.tempering(now.heats, self.scheme), []
         for index in range(BLOCK):
             rungs = np.argsort(now.holders).reshape(-1, LANES)
-            energies = np.hstack(
-                [self._move(each, levels, rungs[each]) for each in range(len(rungs))]
-            )
+            moves = map_batches(self._move, range(count), [levels] * count, rungs, streams)
+            energies = self._tally(list(moves), rungs.ravel())
             batch, lane = divmod(now.holders[0], LANES)
             draws.states[index] = self.batches[batch].scene.state[:, lane]
             draws.log_posterior[index] = -energies[:, now.holders[0]].sum()
@@ -181,9 +193,11 @@ class Run:
     def _states(self) -> Rows:
         return np.hstack([batch.scene.state for batch in self.batches])
 
-    def _move(self, index: int, levels: Sums, rungs: NDArray[np.intp]) -> Sums:
-        """Move one batch, and return its replicas' −ln(prior) and −ln(likelihood)."""
-        now, rng, batch = self.now, self.rng, self.batches[index]
+    def _move(
+        self, index: int, levels: Sums, rungs: NDArray[np.intp], rng: np.random.Generator
+    ) -> _Moved:
+        """Move one batch, and change nothing that the others share."""
+        now, batch = self.now, self.batches[index]
         hamiltonian, jumps = self._movers[index]
         batch.scene.tempering[:] = levels[:, rungs]
         batch.resample_nuisance(rng)
@@ -192,16 +206,23 @@ class Run:
         step_sizes = now.step_sizes[rungs] * rng.uniform(0.6, 1.3, LANES)
         steps = int(rng.integers(*LEAPFROG_STEPS))
         chances = hamiltonian.move(self._metric, step_sizes, steps, rng)
+        counts = rng.poisson(now.turns * (JUMP_EFFORT * self.posterior.atom_count))
+        turns = rng.permutation(np.repeat(np.arange(len(counts), dtype=np.int32), counts))
+        prior, misfit = jumps.sweep(turns, now.bases, now.leaps, rng)
+        changes = leaps.changed_basin(before, batch.scene.state).sum(axis=1)
+        return _Moved(np.array([prior, misfit + batch.normalisation()]), chances, counts, changes)
+
+    def _tally(self, moved: list[_Moved], rungs: NDArray[np.intp]) -> Sums:
+        """Record what the batches did, and return all the replicas' energies."""
+        now, chances = self.now, np.concatenate([each.chances for each in moved])
         now.hmc_acceptance[rungs] += chances
         if now.iteration < WARM_UP:
             gain = 0.15 if now.iteration < WINDOWS[-1] else 0.04
             now.step_sizes[rungs] *= np.exp(gain * (chances - HMC_ACCEPTANCE))
-        counts = rng.poisson(now.turns * (JUMP_EFFORT * self.posterior.atom_count))
-        now.turns_taken += counts
-        turns = rng.permutation(np.repeat(np.arange(len(counts), dtype=np.int32), counts))
-        prior, misfit = jumps.sweep(turns, now.bases, now.leaps, rng)
-        now.changes += leaps.changed_basin(before, batch.scene.state).sum(axis=1)
-        return np.array([prior, misfit + batch.normalisation()])
+        for each in moved:
+            now.turns_taken += each.turns
+            now.changes += each.changes
+        return np.hstack([each.energies for each in moved])
 
     def _gradients(self, batch: Batch) -> Sums:
         batch.evaluate(WITH_GRADIENT)
