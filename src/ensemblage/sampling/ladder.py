@@ -19,8 +19,9 @@ Scheme = Literal["power", "tsallis"]
 
 HOTTEST_EXPONENT = 0.05
 HOTTEST_Q = 1.1
-SWAP_ACCEPTANCE = 0.4
-"""Wider spacing reaches a hotter top, but replicas then take too long to come back down."""
+SWAP_ACCEPTANCE = 0.55
+"""Wider spacing reaches a hotter top, but replicas then take too long to come back down: on real
+proteins, 0.6 makes ten times the round trips of 0.4, and 0.2 makes none."""
 SWEEPS = 5
 """Of alternately even and odd pairs, per exchange. An odd number keeps replicas' momentum."""
 
