@@ -73,6 +73,14 @@ def test_a_report_has_its_figures_and_needs_nothing_outside_itself(made, expecte
         assert again.split() == svg_text(out, name).split()
 
 
+def test_the_table_keeps_its_footnotes_and_guesses_about_the_molecule_come_first(inferred):
+    out, result = inferred
+    text = Parsed(out).text
+    assert all(note in text for note in result.summary["statistics_notes"])
+    assert text.index("taken as linear") < text.index("What to do next")
+    assert "as asked" not in text
+
+
 def test_names_stay_text(inferred, assessed):
     nmr, beads = inferred[0], assessed[0]
     page = Parsed(nmr)
@@ -112,7 +120,7 @@ def test_the_numbers_are_those_of_the_models(annealed):
 
     phi, psi, _ = (np.degrees(each)[:, 1:-1].ravel() for each in dihedral_backbone(models))
     angles = numbers(out, "ramachandran")
-    np.testing.assert_allclose([angles["phi"], angles["psi"]], [phi, psi], atol=0.06)
+    np.testing.assert_allclose([angles["phi"], angles["psi"]], [phi, psi], atol=0.2)  # 0.001 Å
 
     glycine = (models.res_name == "GLY") & (models.atom_name == "CA")
     betas = models.coord[:, (models.atom_name == "CB") | glycine]

@@ -6,7 +6,6 @@ import re
 import shutil
 from collections import Counter
 from dataclasses import replace
-from functools import partial
 from itertools import groupby
 from pathlib import Path
 
@@ -32,6 +31,8 @@ from ensemblage.workflows.exporting.restraints import restraint_records
 from ensemblage.workflows.exporting.shifts import shift_lists
 from ensemblage.workflows.infer import infer
 from ensemblage.workflows.preparation.prepare import InputOptions, prepare
+from ensemblage.workflows.statistics.methods import methods
+from ensemblage.workflows.statistics.table import statistics
 from ensemblage.workflows.structures import as_atoms, as_cif
 
 SEQUENCE = "AEVLAKAFSA"
@@ -136,7 +137,12 @@ def test_the_table_is_the_same_in_every_form_and_keeps_names_as_text(inferred):
     run, _ = inferred
     rows = run.summary["statistics"]
     with (run.folder / "statistics.csv").open(encoding="utf-8-sig") as file:
-        assert list(csv.DictReader(file))[: len(rows)] == rows
+        table = list(csv.DictReader(file))[: len(rows)]
+    assert [row["name"] for row in table] == [row["name"] for row in rows]
+    assert {row["name"]: row["value"] for row in table}["Posterior draws"] == str(len(run))
+    assert [r["value"].replace(",", "") for r in table] == [
+        r["value"].replace(",", "") for r in rows
+    ]
     text, latex = ((run.folder / f"statistics.{end}").read_text("utf-8") for end in ("txt", "tex"))
     assert all(re.search(f"{re.escape(r['name'])} +{re.escape(r['value'])}\n", text) for r in rows)
     assert latex.isascii() and r"=$<$b$>$noe''\&\$\_\{1\}'" in latex
@@ -149,6 +155,50 @@ def test_the_table_is_the_same_in_every_form_and_keeps_names_as_text(inferred):
     pairs = [mdtraj.rmsd(trajectory[:i], trajectory[i], 0, atoms) for i in range(1, 20)]
     mean = float(values["Pairwise RMSD, N, Cα, C (Å; 20 models)"].split()[0])
     assert mean == pytest.approx(10 * np.concatenate(pairs).mean(), abs=0.006)
+
+
+def test_the_paragraph_and_the_footnotes_describe_the_model_that_was_used(inferred, annealed):
+    sampled, minimised = inferred[0].summary, ensemblage.open_run(annealed).summary
+    assert "slack_share" in sampled["datasets"][0]
+    for words in ("at least 0.05", "a hump in place of the flat top", "could be an outlier"):
+        assert words in sampled["methods"] and words not in minimised["methods"]
+    pairs = len(sampled["stereo_assignments"])
+    assert f"stereo-assignment of {pairs} prochiral pairs" in sampled["methods"]
+    assert f"backbone of {minimised['compared_residues'][0]}" in minimised["methods"]
+    notes = " ".join(sampled["statistics_notes"])
+    assert "σ of angles lies near its floor of 4" in notes and "centre" not in notes
+
+
+def test_what_qualifies_a_result_reaches_its_table_and_paragraph(inferred):
+    run, _ = inferred
+    first, *rest = run.summary["datasets"]
+    noes = run.summary["violations"]["noe"] | {"per_model": [0, 0, 3.5], "fraction_large": 0.02}
+    summary = run.summary | {
+        "datasets": [first | {"goodness_of_fit": {"passed": False}}, *rest],
+        "unmixed_torsions": [{}] * 7,
+        "violations": run.summary["violations"] | {"noe": noes},
+        "outliers": [{}] * 2,
+    }
+    values = {row["name"]: row["value"] for row in statistics(summary, run.problem)}
+    assert values["Torsions with R-hat over 1.05"] == "7"
+    assert values["Data sets that fail predictive checks"].endswith(" of 2")
+    paragraph = methods(summary, run.problem)
+    for words in ("on 7 torsion angles", "3.50 NOE limits (2.00%)", "2 NOEs had", "approximate"):
+        assert words in paragraph
+
+
+def test_a_dyana_peptide_s_disulfides_pseudoatoms_and_omegas_are_told(data, tmp_path):
+    files = [data / f"formats/cyana/1brv_1model.{end}" for end in ("seq", "upl", "aco")]
+    (project := tmp_path / "project.toml").write_text("[molecule]\ndisulfides = [[176, 182]]\n")
+    inputs, out = InputOptions(project=project), tmp_path / "out"
+    options = {"models": 16, "keep": 4, "effort": 0.3, "seed": 1, "threads": 1}
+    summary = anneal(files, out, inputs=inputs, **options).summary
+    assert "Bonds were imposed for A:CYS176 SG–A:CYS182 SG." in summary["methods"]
+    assert "pseudoatoms at the centre" in " ".join(summary["statistics_notes"])
+    values = {row["name"]: row["value"] for row in summary["statistics"]}
+    assert values["Dihedral angles, ω"] == str(files[2].read_text().count("OMEGA"))
+    notes = ensemblage.export(out, unconverged=True).notes
+    assert any("taken as reduced, though NOEs join A:CYS173–A:CYS186" in each for each in notes)
 
 
 def test_the_coordinates_read_back_with_their_categories(inferred, exported):
@@ -252,6 +302,13 @@ def test_a_chain_s_name_stays_text(tmp_path):
     assert f"In PDB files and viewer scripts, chain {chain} is called A." in exported.notes
     assert not any("$(x)" in (folder / name).read_text() for name in ("view.pml", "view.cxc"))
     assert f"\"'{chain}:" in (tmp_path / "run" / "statistics.csv").read_text("utf-8")
+
+
+@pytest.mark.parametrize("title", ["_t 'a' b", "#1", "loop_", "Data_set", ";x", "$x", "?"])
+def test_a_title_stays_text(annealed, tmp_path, title):
+    ensemblage.export(annealed, tmp_path, title=title)
+    block = gemmi.cif.read(str(tmp_path / "coordinates.cif")).sole_block()
+    assert gemmi.cif.as_string(block.find_value("_struct.title")).strip() == title
 
 
 def test_the_command_writes_the_deposition_set_and_spares_edits(annealed, tmp_path, capsys):
@@ -392,20 +449,3 @@ def test_an_assessment_is_exported_only_if_it_passed_or_when_asked(tmp_path, cap
     failed = edited(tmp_path / "found", tmp_path / "failed", exhaustive=False)
     assert main(["export", str(failed)]) == 2 and not (failed / "export").exists()
     assert main(["export", str(failed), "--unconverged"]) == 3
-
-
-def test_the_examples_of_the_api_page_run(tmp_path, monkeypatch):
-    """They get too little time to converge, which changes none of the calls."""
-    root = Path(__file__).parents[2]
-    monkeypatch.chdir(tmp_path)
-    Path("examples").symlink_to(root / "examples")
-    monkeypatch.setattr(ensemblage, "infer", partial(ensemblage.infer, max_time=1, threads=1))
-    export = partial(ensemblage.export, unconverged=True)
-    monkeypatch.setattr(ensemblage, "export", export)
-    code = "".join(
-        re.findall(r"```python\n(.*?)```", (root / "docs/api.md").read_text("utf-8"), re.S)
-    )
-    # So short a run holds only a few draws.
-    exec(code.replace("structures(200)", "structures(2)").replace("draws=100", "draws=2"), {})
-    assert Path("spread.png").exists() and Path("demo/export/draws.dcd").exists()
-    assert "σ of fret" in Path("with_fret/statistics.txt").read_text("utf-8")

@@ -6,6 +6,7 @@ _PARAMETERS = {
     "sigma": "σ",
     "gamma": "calibration γ",
     "outlier_share": "share of outliers",
+    "slack_share": "share of slack limits",
     "outlier_sigma": "σ of outliers",
     "abs_Da": "|Da| (Hz)",
     "q_factor": "Q",

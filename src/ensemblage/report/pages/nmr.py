@@ -20,11 +20,13 @@ def infer(source: Source) -> Page:
     page = Page("good" if converged else "bad", summary["verdict"])
     page.facts = shared.precision_facts(summary["structure"]) | {
         "Sampling precision (Cα)": length(tests, tests["sampling_precision"]),
-        "Largest R-hat": f"{summary['rhat_max']:.3f}" if summary["rhat_max"] else "∞",
+        "Largest R-hat, torsions aside": f"{summary['rhat_max']:.3f}"
+        if summary["rhat_max"]
+        else "∞",
         "Fewest effective draws": number(round(summary["ess_min"] or 0)),
     }
-    page.concerns = [*summary["reasons"], *_posterior_concerns(summary)]
-    page.concerns += shared.data_concerns(summary)
+    page.concerns = [*summary["reasons"], *shared.molecule_concerns(source)]
+    page.concerns += _posterior_concerns(summary) + shared.data_concerns(summary)
     if converged:
         page.advice = [_LOOK] * bool(summary["outliers"] or shared.data_concerns(summary))
         page.advice += ["Take the statistics and the methods from “For a paper”, below.", _EXPORT]
@@ -123,6 +125,7 @@ def anneal(source: Source) -> Page:
         ),
     }
     page.concerns = [*summary["reasons"], *(tests["reasons"] if tests else ())]
+    page.concerns += shared.molecule_concerns(source)
     page.concerns += shared.domain_concerns(summary["structure"]) * converged
     page.concerns += shared.cis_concerns(summary, "share") + shared.data_concerns(summary)
     page.concerns.append(summary["caveat"].replace("`", ""))
@@ -181,7 +184,9 @@ def kalman(source: Source) -> Page:
     page.facts = shared.precision_facts(summary) | {
         "Backbone RMSD between starts": f"{summary['backbone_rmsd_between_starts']:.2f} Å"
     }
-    page.concerns = summary["problems"] + shared.data_concerns(summary)
+    page.concerns = (
+        summary["problems"] + shared.molecule_concerns(source) + shared.data_concerns(summary)
+    )
     page.concerns.append(summary["assumptions"].replace("`", ""))
     page.advice = [_INFER]
     keys = ("energy", "backbone_rmsd_to_first", "chi_squared_per_measurement")
@@ -216,7 +221,8 @@ def check(source: Source) -> Page:
         page.facts["Models"] = number(summary["models"])
         if noes := summary["violations"].get("noe"):
             page.facts["NOEs violated by over 0.5 Å"] = f"{noes['fraction_large']:.2%}"
-    page.concerns = unmatched[:_MOST_UNMATCHED] + shared.data_concerns(summary)
+    page.concerns = unmatched[:_MOST_UNMATCHED] + shared.molecule_concerns(source)
+    page.concerns += shared.data_concerns(summary)
     page.advice = shared.without_paths(summary, summary["hints"])
     if summary["usable"]:
         page.advice += [_LOOK] * any(

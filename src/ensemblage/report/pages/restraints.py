@@ -18,6 +18,7 @@ from ensemblage.report.scenes import structure_viewer
 from ensemblage.report.source import Source, Summary
 from ensemblage.report.suspects import find_suspects, suspects_table
 from ensemblage.report.words import KINDS, number, parameter_name, with_space
+from ensemblage.workflows.preparation.advice import advice
 from ensemblage.workflows.preparation.ledger import counted, listed, short_paths
 
 _COUNTS = ("read", "used", "merged", "skipped", "unmatched")
@@ -49,6 +50,11 @@ def domain_concerns(structure: Summary) -> list[str]:
         f"Well defined in themselves, but not in their place beside the first domain: {further}."
     )
     return [words] * bool(further)
+
+
+def molecule_concerns(source: Source) -> list[str]:
+    """An undeclared disulfide or cycle makes sound restraints look wrong, so it is named first."""
+    return [line.replace("`", "") for line in advice(source.problem)] if source.problem else []
 
 
 def data_concerns(summary: Summary) -> list[str]:
@@ -174,6 +180,7 @@ def paper_section(summary: Summary) -> list[Block]:
     note = "Also in statistics.txt, statistics.csv and statistics.tex."
     return [
         table("Structure statistics", ("Statistic", "Value"), rows, note, sortable=False),
+        Items("Footnotes to the table", summary.get("statistics_notes", [])),
         Prose(summary["methods"], "Methods (also in methods.txt)")
         if "methods" in summary
         else None,

@@ -62,13 +62,15 @@ def tests_section(tests: Summary | None, samples: str = "") -> list[Block]:
     )
     head = ("Cluster", "From A", "From B", "Share", "Precision", "Map correlation")
     note = "A cluster's precision is the spread of its models."
+    # It was the command that asked, not the reader.
+    notes = [each.replace(", as asked.", ".") for each in tests["notes"]]
     return [
         Prose(f"{samples} {tests['verdict']}") if samples else None,
         table("", ("Test", "Outcome"), rows, sortable=False),
         Figures(_PANELS),
         table(f"Clusters at {length(tests, tests['cluster_threshold'])}", head, clusters, note),
         table("By component", ("Component", "Sampling precision"), components),
-        Items("Notes on the tests", tests["notes"]) if samples else None,
+        Items("Notes on the tests", notes) if samples else None,
     ]
 
 
@@ -88,6 +90,12 @@ def assess(source: Source) -> Page:
             "Report the sampling precision, and interpret no feature of the models that is finer.",
             "Report every cluster with its population and precision, not the largest alone.",
         ]
+        if tests["tests"]["score_distributions"] == "not run":
+            page.advice.insert(
+                0, "Give `--scores`, without which two of the four tests are not run."
+            )
+        if tests["alignment"] is not None:
+            page.advice.append("To deposit the clusters, run `ensemblage export` on this folder.")
     elif [name for name, found in tests["tests"].items() if found == "failed"] == [
         "target_precision"
     ]:

@@ -52,7 +52,7 @@ def _draw_angles(numbers: Numbers, _: Summary) -> Figure:
     glycine, dense = numbers["class"] == "glycine", len(outlier) > _MOST_VECTOR_POINTS
     for chosen, marker, size, colour, label in (
         (loose, "o", 2.5, ORANGE, "Not well defined"),
-        (~loose & ~outlier & ~glycine, "o", 2.5, BLUE, "Residue"),
+        (~loose & ~outlier & ~glycine, "o", 2.5, BLUE, "Well defined"),
         (~loose & ~outlier & glycine, "^", 3, style.SKY, "Glycine"),
         (~loose & outlier, "X", 6, BLACK, "Outlier"),
     ):

@@ -207,7 +207,8 @@ PLOTS = {
     ),
     "nuisance": Plot(
         "Posteriors of the other nuisance parameters",
-        f"Calibrations, outlier rates, Karplus curves and tensors. {_BY_RUN}",
+        f"Calibrations, shares of outliers and of slack limits, Karplus curves and tensors. "
+        f"{_BY_RUN}",
         lambda source: _posteriors(source, errors=False),
         _draw_posteriors,
     ),

@@ -1,5 +1,6 @@
 """The coordinate file of a wwPDB deposition, in PDBx/mmCIF."""
 
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -8,13 +9,14 @@ import numpy as np
 from biotite.structure import info
 from biotite.structure.io import pdbx
 
+from ensemblage.errors import InputError
 from ensemblage.formats.ihmcif.records import chain_id
 from ensemblage.formats.ihmcif.spelling import plain_text
 from ensemblage.molecule.components import METALS
 from ensemblage.molecule.measure import dihedrals, lengths
 from ensemblage.molecule.residue_names import ONE_LETTER
 from ensemblage.workflows.exporting.chains import further_bonds, polymers
-from ensemblage.workflows.statistics.table import angle_counts, noe_sets
+from ensemblage.workflows.statistics.table import FURTHER_CHI, angle_counts, noe_sets
 from ensemblage.workflows.stored import Run
 from ensemblage.workflows.structures import as_atoms, write_cif
 
@@ -23,6 +25,8 @@ ENTRY = "UNNAMED"
 
 Row = dict[str, Any]
 
+_SYNTAX = re.compile(r"[_#$;\[\]]|[.?]$|(data|loop|save|stop|global)_", re.IGNORECASE)
+"""Beginnings that mean something in mmCIF, and that biotite does not always put in quotes."""
 _LETTERS = {name: letter for letter, name in ONE_LETTER.items()}
 _PROTOCOLS = {
     "infer": ("torsion angle dynamics", "evenly spaced draws from the posterior", "medoid"),
@@ -35,12 +39,16 @@ _RANGE_ITEMS = {
     "long": "long_range",
     "inter-chain": "interentity",
 }
+_ANGLE_ITEMS = {"phi": ["φ"], "psi": ["ψ"], "chi": ["χ1", FURTHER_CHI], "other": ["ω", "other"]}
 
 
 def write_entry(path: Path, run: Run, title: str | None) -> None:
+    for chain in filter(_SYNTAX.match, polymers(run.molecule)):
+        raise InputError(f"a deposition cannot have a chain named {chain}; use letters and digits")
     labels = _Labels(run)
     warning = "" if run.converged else "NOT CONVERGED: "
     title = plain_text(warning + (title or "Solution NMR structure"))
+    title = " " * bool(_SYNTAX.match(title)) + title  # With a space, it is quoted.
     tables: dict[str, Sequence[Row]] = {"entry": [{"id": ENTRY}]}
     tables["struct"] = [{"entry_id": ENTRY, "title": title}]
     tables["exptl"] = [{"entry_id": ENTRY, "method": "SOLUTION NMR"}]
@@ -67,8 +75,8 @@ def _experiment(run: Run) -> dict[str, Sequence[Row]]:
     for item, name in (("hydrogen_bond", "hydrogen bonds"), ("disulfide_bond", "disulfides")):
         sizes = (row["count"] for row in summary["datasets"] if row["name"] == name)
         counts[f"{item}_constraints_total_count"] = sum(sizes)
-    for item, name in (("phi", "φ"), ("psi", "ψ"), ("chi", "χ1"), ("other", "other")):
-        counts[f"protein_{item}_angle_constraints_total_count"] = angles[name]
+    for item, names in _ANGLE_ITEMS.items():
+        counts[f"protein_{item}_angle_constraints_total_count"] = sum(angles[n] for n in names)
     ensemble = {
         "conformers_calculated_total_number": calculated,
         "conformers_submitted_total_number": len(run.models),

@@ -14,6 +14,7 @@ from ensemblage.workflows.exporting.options import Format
 from ensemblage.workflows.exporting.restraints import depositable, restraint_records
 from ensemblage.workflows.exporting.shifts import shift_lists
 from ensemblage.workflows.output import write_text
+from ensemblage.workflows.preparation.advice import advice
 from ensemblage.workflows.preparation.ledger import counted
 from ensemblage.workflows.stored import Run
 
@@ -65,6 +66,12 @@ def _deposition(request: Request) -> None:
     ]
     if unused := sum(each["skipped"] + each["unmatched"] for each in run.summary["lists"]):
         notes.append(f"Left out {counted(unused, 'restraint')} that the calculation did not use.")
+    if outliers := run.summary.get("outliers"):
+        notes.append(
+            f"The NEF file includes {counted(len(outliers), 'probable outlier')}, which the "
+            "calculation all but ignored. The wwPDB will report what the models violate."
+        )
+    notes += advice(run.problem)
     residues = run.molecule.residues
     if any(residue.gap for residue in residues):
         notes.append("A chain has a gap, whose residues the sequence lacks; give the wwPDB all.")

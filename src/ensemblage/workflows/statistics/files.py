@@ -39,18 +39,23 @@ def add_statistics(
     """Complete a summary that already has its provenance."""
     summary["geometry"] = plain(geometry(ensemble, written))
     summary["statistics"] = statistics(summary, problem)
-    summary["statistics_notes"] = footnotes(summary)
-    summary["methods"] = methods(summary)
+    summary["statistics_notes"] = footnotes(summary, problem)
+    summary["methods"] = methods(summary, problem)
 
 
 def write_statistics(folder: Path, summary: Summary) -> None:
     text, table, latex, paragraph = (folder / name for name in NAMES)
-    rows = [(row["section"], row["name"], row["value"]) for row in summary["statistics"]]
+    rows = [(row["section"], row["name"], _bare(row["value"])) for row in summary["statistics"]]
     write_text(text, "\n".join(_as_text(summary)) + "\n")
     notes = [("Notes", note, "") for note in summary["statistics_notes"]]
     write_table(table, ("section", "name", "value"), rows + notes)
     write_text(latex, "\n".join(_as_latex(summary)) + "\n")
     write_text(paragraph, summary["methods"] + "\n")
+
+
+def _bare(value: str) -> str:
+    """Drop the commas of a count, since many a spreadsheet would read 1,444 as 1.444."""
+    return value.replace(",", "") if re.fullmatch(r"[\d,]+", value) else value
 
 
 def _as_text(summary: Summary) -> Iterator[str]:

@@ -2,7 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from ensemblage.workflows.statistics.table import Summary, noe_sets
+from ensemblage.assessment.convergence import LARGEST_RHAT
+from ensemblage.model.observations import Problem
+from ensemblage.model.outliers import LIMITS_SIGMA_RANGE
+from ensemblage.workflows.exporting.chains import further_bonds
+from ensemblage.workflows.preparation.ledger import counted
+from ensemblage.workflows.statistics.table import Summary, misfitting_sets, noe_sets
 
 _NOUNS = {
     "dihedral": "dihedral-angle restraints",
@@ -13,9 +18,9 @@ _NOUNS = {
 _LIKELIHOODS = {
     "target": "NOE target distances had lognormal errors and an inferred calibration",
     "intensity": "NOE intensities had lognormal errors and an inferred calibration",
-    "bounds": "NOE limits had a flat-topped likelihood with lognormal shoulders",
-    "link": "other distance limits had a flat-topped likelihood with lognormal shoulders",
-    "von Mises": "dihedral ranges had a flat-topped likelihood with von Mises shoulders",
+    "bounds": "NOE limits had a flat top and lognormal shoulders",
+    "link": "other distance limits had a flat top and lognormal shoulders",
+    "von Mises": "dihedral ranges had a flat top and von Mises shoulders",
     "Karplus": "scalar couplings had Gaussian errors about inferred Karplus curves",
     "tensor": "dipolar couplings had Gaussian errors about an inferred alignment tensor per medium",
 }
@@ -36,12 +41,12 @@ def _listed(items: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
-def methods(summary: Summary) -> str:
+def methods(summary: Summary, problem: Problem) -> str:
     middle = _sampling(summary) if summary["command"] == "infer" else _annealing(summary)
-    return " ".join([*_model(summary), *middle, *_result(summary)])
+    return " ".join([*_model(summary, problem), *middle, *_result(summary), *_fit(summary)])
 
 
-def _model(summary: Summary) -> Iterator[str]:
+def _model(summary: Summary, problem: Problem) -> Iterator[str]:
     datasets, settings = summary["datasets"], summary["settings"]
     counts = {"NOE distance restraints": sum(row["count"] for row in noe_sets(summary))}
     counts |= {f"distances for {r['name']}": r["count"] for r in datasets if r["model"] == "link"}
@@ -55,6 +60,9 @@ def _model(summary: Summary) -> Iterator[str]:
         f"Structures were calculated with ensemblage {summary['version']} (seed {summary['seed']}) "
         f"from {data}, in torsion-angle space with standard bond lengths and angles."
     )
+    if unused := sum(each["skipped"] + each["unmatched"] for each in summary["lists"]):
+        yield f"This leaves out {counted(unused, 'restraint')} of the input files."
+    yield from _chemistry(problem)
     yield f"The prior comprised {_PRIORS[settings['prior']]}."
     for chains in summary["molecule"]["symmetric_chains"]:
         yield f"Chains {_listed(chains)} were restrained to be symmetric copies."
@@ -67,8 +75,32 @@ def _model(summary: Summary) -> Iterator[str]:
             clauses.append(f"{row['name']} had {row['model']} errors about a user-written model")
     if clauses:
         yield f"In the likelihood, {'; '.join(dict.fromkeys(clauses))}."
+    if any(row["model"] == "bounds" and "outlier_share" in row for row in rows):
+        yield f"The σ of NOE limits was at least {LIMITS_SIGMA_RANGE[0]:g} in ln(distance)."
+    if any("slack_share" in row for row in rows):
+        yield (
+            "An inferred share of the limits was taken to hold its distance well inside, with a "
+            "hump in place of the flat top."
+        )
     if summary.get("outlier_candidates"):
         yield "Each NOE could be an outlier, with a share and a size that were inferred."
+
+
+def _chemistry(problem: Problem) -> Iterator[str]:
+    molecule = problem.molecule
+    bonds = [
+        "–".join(
+            f"{molecule.residues[molecule.residue_of[atom]].label} {molecule.atom_names[atom]}"
+            for atom in bond
+        )
+        for bond in further_bonds(molecule)
+    ]
+    if bonds:
+        yield f"Bonds were imposed for {_listed(bonds)}."
+    floating = {site.pairing for site in problem.sites} - {-1}
+    if count := sum(molecule.pairings[each].kind == "prochiral" for each in floating):
+        pairs = counted(count, "prochiral pair")
+        yield f"The stereo-assignment of {pairs} was left to the calculation."
 
 
 def _sampling(summary: Summary) -> Iterator[str]:
@@ -92,6 +124,11 @@ def _sampling(summary: Summary) -> Iterator[str]:
                 f"The independent samples agreed at a sampling precision of {precision:.2f} Å "
                 "(Viswanath et al. 2017)."
             )
+        if unmixed := summary["unmixed_torsions"]:
+            yield (
+                f"The runs still disagreed on {counted(len(unmixed), 'torsion angle')} (R-hat over "
+                f"{LARGEST_RHAT})."
+            )
     yield (
         f"The ensemble consists of {summary['models']} evenly spaced draws, neither minimised nor "
         "selected by energy; the first is their medoid."
@@ -111,8 +148,11 @@ def _annealing(summary: Summary) -> Iterator[str]:
     yield (
         f"Of {accepted['chains']:,} models annealed from random chains and minimised, the "
         f"{accepted['kept']:,} of lowest energy were kept; {accepted['kept_near_lowest']:,} of "
-        f"these lie within {accepted['rmsd_limit']:g} Å of the best, which is the first."
+        f"these lie within {accepted['rmsd_limit']:g} Å of the best, which is the first, over the "
+        f"backbone of {', '.join(summary['compared_residues'])}."
     )
+    if (assessment := summary["assessment"]) and not assessment["exhaustive"]:
+        yield "They did not pass the tests of exhaustive sampling (Viswanath et al. 2017)."
 
 
 def _result(summary: Summary) -> Iterator[str]:
@@ -127,3 +167,19 @@ def _result(summary: Summary) -> Iterator[str]:
         f"{where} RMSD to the mean is {structure['backbone_rmsd_to_mean']:.2f} Å for the backbone "
         f"and {structure['heavy_atom_rmsd_to_mean']:.2f} Å for heavy atoms{meaning}."
     )
+
+
+def _fit(summary: Summary) -> Iterator[str]:
+    """A precision must not be quoted without the misfit that qualifies it."""
+    if (noes := summary["violations"].get("noe")) and (large := noes["per_model"][-1]):
+        yield (
+            f"A model violates on average {large:.2f} NOE limits ({noes['fraction_large']:.2%}) by "
+            f"over {noes['bins'][-1]:g} Å."
+        )
+    if outliers := summary.get("outliers"):
+        yield f"{counted(len(outliers), 'NOE')} had an outlier probability over 0.5."
+    if failed := misfitting_sets(summary):
+        yield (
+            f"The error model failed its posterior predictive checks for {len(failed)} of the "
+            f"{counted(len(summary['datasets']), 'data set')}, so the precision is approximate."
+        )

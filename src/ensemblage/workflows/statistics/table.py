@@ -5,11 +5,14 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from ensemblage.assessment.convergence import LARGEST_RHAT
+from ensemblage.model import dihedrals, distances, outliers
 from ensemblage.model.observations import Dihedrals, Problem
 
 Summary = Mapping[str, Any]
 Rows = Iterator[tuple[str, str]]
 
+_NEAR_FLOOR = 2  # Deviations within which a floor, not the data, has shaped the posterior of σ.
 _RANGES = {
     "intra-residue": "NOEs, intra-residue",
     "sequential": "NOEs, sequential (i to i + 1)",
@@ -17,7 +20,9 @@ _RANGES = {
     "long": "NOEs, long range (i to i + 5 and beyond)",
     "inter-chain": "NOEs, between chains",
 }
-_ANGLES = {("C", "N", "CA", "C"): "φ", ("N", "CA", "C", "N"): "ψ", ("N", "CA", "CB"): "χ1"}
+_ANGLES = {("CA", "N"): "φ", ("C", "CA"): "ψ", ("C", "N"): "ω", ("CA", "CB"): "χ1"}
+"""By the atoms of the central bond, in alphabetical order."""
+FURTHER_CHI = "χ2 and beyond"
 _COUNTED = {
     "j_coupling": "Scalar couplings",
     "rdc": "Residual dipolar couplings",
@@ -45,13 +50,15 @@ def statistics(summary: Summary, problem: Problem) -> list[dict[str, str]]:
     ]
 
 
-def footnotes(summary: Summary) -> list[str]:
+def footnotes(summary: Summary, problem: Problem) -> list[str]:
     """Return the definitions without which the table could mislead."""
+    sampled = summary["command"] == "infer"
+    centres = any(len(site.atoms) > 1 for site in problem.sites)
     notes = [
         "± is a standard deviation: of the posterior for σ, and otherwise over the models.",
         "Restraints are counted after merging repeats; an ambiguous one takes its shortest range.",
-        "Distances are r⁻⁶ sums. In each model, unassigned prochiral pairs take the labels that "
-        "fit best.",
+        f"Distances are r⁻⁶ sums{', with pseudoatoms at the centre of their protons' * centres}. "
+        "In each model, unassigned prochiral pairs take the labels that fit best.",
         "Ramachandran regions are MolProbity's (Top8000). Clashes are overlaps of 0.4 Å or more "
         "outside hydrogen bonds, with Probe's radii; they approximate MolProbity's clashscore.",
     ]
@@ -62,11 +69,41 @@ def footnotes(summary: Summary) -> list[str]:
         )
     if any(row["kind"] == "rdc" for row in summary["datasets"]):
         notes.append("Q is rms(error)/rms(coupling), of couplings used in the calculation.")
-    if summary["command"] == "anneal":
-        notes.append("The spread of annealed models is repeatability, not uncertainty.")
-    else:
-        notes.append("The models are posterior draws, neither minimised nor chosen by energy.")
-    return notes
+    notes += [
+        f"σ of {row['name']} lies near its floor of {floor:g}, which limits how small it can be."
+        for row in summary["datasets"]
+        if (floor := _floor(row))
+        and row["sigma"]["mean"] - _NEAR_FLOOR * row["sigma"]["sd"] < floor
+    ]
+    if not sampled:
+        return [
+            *notes,
+            "σ is that of the minimised models, which fit their data better than the true "
+            "structure does. Their spread is repeatability, not uncertainty.",
+        ]
+    return [
+        *notes,
+        "R-hat and the effective sample size cover the log posterior, the nuisance parameters and "
+        f"the Cα distances within {', '.join(summary['compared_residues'])}, and not the torsions.",
+        "The models are posterior draws, neither minimised nor chosen by energy. Their RMSD is a "
+        "precision under the stated model, not an accuracy.",
+    ]
+
+
+def _floor(row: Mapping[str, Any]) -> float | None:
+    """Return the least σ of a set of limits, which unlike measured values can all be met."""
+    if row["kind"] == "dihedral":
+        return math.degrees(dihedrals.SIGMA_RANGE[0])
+    if row["model"] not in ("bounds", "link"):
+        return None
+    robust = "outlier_share" in row
+    return (outliers.LIMITS_SIGMA_RANGE if robust else distances.BOUNDS_SIGMA_RANGE)[0]
+
+
+def misfitting_sets(summary: Summary) -> list[str]:
+    """Name the data sets that fail their posterior predictive checks."""
+    rows = summary["datasets"]
+    return [row["name"] for row in rows if row.get("goodness_of_fit", {}).get("passed") is False]
 
 
 def _with_sd(figure: Mapping[str, float], decimals: int | None = None) -> str:
@@ -86,11 +123,14 @@ def _calculation(summary: Summary) -> Rows:
     if summary["command"] == "anneal":
         yield "Models calculated", f"{summary['acceptance']['chains']:,}"
         yield "Models kept, by lowest energy", f"{summary['models']:,}"
+        if (assessment := summary["assessment"]) and not assessment["exhaustive"]:
+            yield "Tests of exhaustive sampling", "not passed"
         return
     yield "Independent runs", f"{len(summary['runs'])}"
     yield "Posterior draws", f"{summary['draws']:,}"
     yield "Largest R-hat", _figure(summary["rhat_max"], ".3f")
     yield "Smallest effective sample size", _figure(summary["ess_min"], ",.0f")
+    yield f"Torsions with R-hat over {LARGEST_RHAT}", f"{len(summary['unmixed_torsions']):,}"
     if (assessment := summary["assessment"]) and assessment["exhaustive"]:
         yield "Sampling precision (Å)", _figure(assessment["sampling_precision"], ".2f")
 
@@ -100,13 +140,14 @@ def noe_sets(summary: Summary) -> list[dict[str, Any]]:
 
 
 def angle_counts(problem: Problem) -> Counter[str]:
-    """Count the dihedral restraints on φ, ψ, χ1 and "other" angles."""
-    names, counts = problem.molecule.atom_names, Counter[str]()
+    """Count the dihedral restraints on φ, ψ, ω, χ1, further χ and "other" angles."""
+    molecule, counts = problem.molecule, Counter[str]()
     for data in problem.datasets:
-        for atoms in data.atoms.tolist() if isinstance(data, Dihedrals) else ():
-            path = tuple(names[atom] for atom in atoms)
-            ways = (path, path[::-1], path[:3], path[::-1][:3])
-            counts[next((_ANGLES[way] for way in ways if way in _ANGLES), "other")] += 1
+        for bond in data.atoms[:, 1:3] if isinstance(data, Dihedrals) else ():
+            first, second = sorted(molecule.atom_names[atom] for atom in bond)
+            within = len(set(molecule.residue_of[bond])) == 1
+            side_chain = within and not {first, second} & {"N", "CA", "C"}
+            counts[_ANGLES.get((first, second), FURTHER_CHI if side_chain else "other")] += 1
     return counts
 
 
@@ -123,7 +164,7 @@ def _restraints(summary: Summary, problem: Problem) -> Rows:
             yield f"Distances for {row['name']}", f"{row['count']:,}"
     if angles := angle_counts(problem):
         yield "Dihedral angles", f"{angles.total():,}"
-        for name in (*_ANGLES.values(), "other"):
+        for name in (*_ANGLES.values(), FURTHER_CHI, "other"):
             if angles[name]:
                 yield f"Dihedral angles, {name}", f"{angles[name]:,}"
     for kind, name in _COUNTED.items():
@@ -164,6 +205,11 @@ def _errors(summary: Summary) -> Rows:
             yield f"Q of {row['name']}", _with_sd(row["q_factor"], 3)
     if summary.get("outlier_candidates"):
         yield "NOEs that are probably outliers", f"{len(summary['outliers']):,}"
+    if failed := misfitting_sets(summary):
+        yield (
+            "Data sets that fail predictive checks",
+            f"{len(failed)} of {len(summary['datasets'])}",
+        )
 
 
 def _precision(summary: Summary, models: str) -> Rows:
