@@ -15,6 +15,7 @@ from ensemblage.model.complexes import Complex, RigidBodies
 from ensemblage.model.crosslinks import CrosslinkLikelihood, Crosslinks, Linker
 from ensemblage.sampling.rigid_moves import Criterion
 from ensemblage.workflows.docking.chains import Chain, make_beads, read_chains
+from ensemblage.workflows.docking.chemistry import renumbered, usual_distance
 from ensemblage.workflows.docking.links import (
     Link,
     conflicts,
@@ -24,13 +25,10 @@ from ensemblage.workflows.docking.links import (
 )
 from ensemblage.workflows.docking.options import DockOptions
 
-AMINE_DISTANCE = 30.0  # Å between Cα atoms; the usual limit for DSS, BS3 and DSSO
-CONTACT_DISTANCE = 12.0  # Å; Viswanath's, whose links were simulated from contacts
 SATISFIED = 0.9  # Viswanath's
 # These give Viswanath's 8 Å and 0.05/Å for contacts, and for DSS about PMI's 21 Å and 0.02/Å.
 LENGTH_SHARE = 2 / 3
 SLOPE_TIMES_LENGTH = 0.4
-_AT_AMINES = 0.75  # of the links, at either end. Chance gives a tenth.
 
 
 @dataclass(frozen=True)
@@ -49,18 +47,6 @@ class Job:
     def moving(self) -> NDArray[np.bool_]:
         """Which beads are not the first body's."""
         return self.posterior.bodies.body_of[: len(self.beads)] > 0
-
-
-def _max_distance(links: Sequence[Link], notes: list[str]) -> float:
-    share = np.mean([any(end.has_amine for end in link.pairs[0]) for link in links])
-    amines = share >= _AT_AMINES
-    distance = AMINE_DISTANCE if amines else CONTACT_DISTANCE
-    kind = "at lysines, as from DSS or BS3" if amines else "not at lysines, so taken for contacts"
-    notes.append(
-        f"The links are {kind}, and satisfied below {distance:g} Å. Give your linker's Cα–Cα limit "
-        "with --max-distance."
-    )
-    return distance
 
 
 def _criterion(
@@ -110,8 +96,9 @@ def prepare(paths: Sequence[Path], crosslinks: Path, options: DockOptions) -> Jo
     table = read_crosslinks(crosslinks)
     notes = list(table.notes)
     chains = read_chains(paths, options.protein, notes)
+    table = renumbered(table, chains, options.offset, notes)
     links = find_links(table, chains, notes, skip_missing=options.skip_missing)
-    distance = float(options.max_distance or _max_distance(links, notes))
+    distance = float(options.max_distance or usual_distance(links, chains, notes))
     share = options.satisfied
     share = (SATISFIED if options.max_score is None else 0.0) if share is None else share
     criterion = _criterion(links, distance, share, options.max_score, notes)

@@ -59,7 +59,7 @@ def listing(items: Sequence[object], separator: str = "; ") -> str:
     return separator.join(map(str, items[:_LISTED])) + more
 
 
-def _chains_named(name: str, chains: Sequence[Chain]) -> list[Chain]:
+def chains_named(name: str, chains: Sequence[Chain]) -> list[Chain]:
     """Try the name as written, then each part of sp|P12345|NAME, and then any case."""
     for word in (name, *name.split("|")):
         if found := [chain for chain in chains if word == chain.component]:
@@ -70,7 +70,7 @@ def _chains_named(name: str, chains: Sequence[Chain]) -> list[Chain]:
 
 
 def _residues(end: End, chains: Sequence[Chain], where: str) -> list[Residue]:
-    if not (named := _chains_named(end.protein, chains)):
+    if not (named := chains_named(end.protein, chains)):
         raise _MissingError(f"no chain or file is named {end.protein!r}")
     key = end.residue, end.insertion
     found = [Residue(chain, chain.index_of[key]) for chain in named if key in chain.index_of]
@@ -102,6 +102,49 @@ def _pairs(record: Crosslink, chains: Sequence[Chain], where: str) -> list[tuple
     return list(pairs.values())
 
 
+def _lacking_copies(record: Crosslink, chains: Sequence[Chain]) -> list[End]:
+    """List the ends whose residue some copies of their protein have, and others lack."""
+    found = []
+    for end in dict.fromkeys(end for pair in record.pairs for end in pair):
+        named, key = chains_named(end.protein, chains), (end.residue, end.insertion)
+        having = next(chain for chain in named if key in chain.index_of)
+        if any(key not in chain.index_of and chain.same_protein(having) for chain in named):
+            found.append(end)
+    return found
+
+
+def _distinct(links: Sequence[Link], notes: list[str]) -> list[Link]:
+    """Count once what the table says twice, under different names for the same chains."""
+    kept: dict[frozenset, Link] = {}
+    for link in links:
+        if (first := kept.setdefault(frozenset(map(frozenset, link.pairs)), link)) is not link:
+            notes.append(f"Left out {link}, which joins the same residues as {first}.")
+    return list(kept.values())
+
+
+def _copy_notes(links: Sequence[Link], chains: Sequence[Chain]) -> list[str]:
+    """Point out where links and copies may not be taken as the user expects."""
+    notes, kinds = [], {c.component for link in links for pair in link.pairs for c, _ in pair}
+    for first, second in combinations({c.component: c for c in chains}.values(), 2):
+        if {first.component, second.component} & kinds and first.same_protein(second):
+            notes.append(
+                f"{first.component} and {second.component} have one sequence, but links are taken "
+                "to tell them apart; if they cannot, give both one name with --protein."
+            )
+    if ends := dict.fromkeys(end for link in links for end in _lacking_copies(link.record, chains)):
+        notes.append(
+            f"Some copies lack {listing(list(ends), ', ')}, so links there must be met by the "
+            "other copies. Leave those links out if they may belong to the missing residues."
+        )
+    held = {chain.component for chain in chains if chain.body == 0}
+    if twins := sorted(held & {chain.component for chain in chains if chain.body}):
+        notes.append(
+            f"The held copy of {', '.join(twins)} never swaps places with another in the RMSD. One "
+            "structure may therefore make several clusters, and widen the model precision."
+        )
+    return notes
+
+
 def find_links(
     table: CrosslinkTable, chains: Sequence[Chain], notes: list[str], *, skip_missing: bool
 ) -> list[Link]:
@@ -118,19 +161,14 @@ def find_links(
             if (total := total + len(links[-1].pairs)) > MAX_PAIRS:
                 raise InputError(f"{table.path}: among copies, more than {MAX_PAIRS:,} pairs")
     if missing and not (skip_missing and links):
-        advice = "or leave such links out with --skip-missing" if links else "and check the numbers"
+        advice = ", or leave such links out with --skip-missing" * bool(links)
         raise InputError(
             f"{table.path}, {listing(missing)}. The chains are {describe(chains)}. Name them with "
-            f"--protein NAME=CHAINS, {advice}."
+            f"--protein NAME=CHAINS, shift numbers with --offset NAME=NUMBER{advice}."
         )
     notes += [f"{table.path.name}: left out the link on {each}." for each in missing]
-    kinds = {chain.component: chain for link in links for pair in link.pairs for chain, _ in pair}
-    for first, second in combinations({c.component: c for c in chains}.values(), 2):
-        if {first.component, second.component} & kinds.keys() and first.same_protein(second):
-            notes.append(
-                f"{first.component} and {second.component} have one sequence, but links are taken "
-                "to tell them apart; if they cannot, give both one name with --protein."
-            )
+    links = _distinct(links, notes)
+    notes += _copy_notes(links, chains)
     return links
 
 

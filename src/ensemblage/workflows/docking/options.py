@@ -35,13 +35,16 @@ class DockOptions:
     protein
         NAME=CHAINS says which chains a protein of the table is, such as Rpb1=A or actin=A,B. A
         chain may be given as FILE:CHAIN, or by its file alone. May be repeated.
+    offset
+        NAME=NUMBER is added to the table's residue numbers of that protein, to give the
+        structure's, such as Rpb1=-1. May be repeated.
     skip_missing
         Leave out links to residues or proteins that the bodies lack, and say which.
     resolution
         Residues per bead.
     max_distance
         A link is satisfied below this Cα–Cα distance, in Å. By default 30, as for DSS or BS3, if
-        the links are at lysines, and otherwise Viswanath's 12.
+        the links are at lysines, and Viswanath's 12 if they favour no kind of residue.
     length
         The linker's length in the likelihood, in Å. By default two thirds of --max-distance.
     slope
@@ -74,6 +77,7 @@ class DockOptions:
     """
 
     protein: tuple[str, ...] = ()
+    offset: tuple[str, ...] = ()
     skip_missing: bool = False
     resolution: int = 1
     max_distance: float | None = None
