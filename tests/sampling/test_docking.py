@@ -110,3 +110,13 @@ def test_a_ceiling_on_the_score_confines_the_last_tier():
     cold, _, confined = sampled(posterior, criterion(2, 0, score=1.5), 900)[1]
     assert confined.inside.all()
     assert sum(energies(posterior, flat(confined))[:2]).max() < 1.5001 < np.median(cold.scores)
+
+
+def test_a_replica_that_stays_in_its_mode_does_not_arrive_afresh():
+    # So many links that round trips are slow, and a limit that the cold replica often crosses.
+    points = np.column_stack([np.random.default_rng(1).uniform(-8, 8, (120, 3)), np.ones(120)])
+    links = [[(i, 120 + i)] for i in range(120)]
+    posterior = make_complex([points, points], links, psi=0.01, stiffness=0, radius=60)
+    run, (cold, *_) = sampled(posterior, criterion(120, 120, 2.0), 700)
+    assert 0.1 < cold.eligible.mean() < 0.99
+    assert 0 < run.arrivals[0] <= run.round_trips + 16

@@ -93,8 +93,8 @@ class DockingRun:
         """Per turn, for each rung and then the two other tiers."""
         self.iteration = self.round_trips = 0
         self.arrivals = np.zeros(2, int)
-        """The models that each tier has handed to the next since warm-up. One counts again only
-        after it has been ineligible, or on the hottest rung."""
+        """The models that each tier has handed to the next since warm-up. A replica counts again
+        only after the hottest rung, and a confined model after it has been ineligible."""
         self._levels = ladder.tempering(self.heats, "power")
         self._swaps, self._energies = np.zeros(len(self.heats) - 1), np.zeros((2, LANES))
         self._headings, self._rungs = np.zeros(LANES, int), np.zeros(LANES, int)
@@ -151,7 +151,8 @@ class DockingRun:
         outer, inner, delivered = self.tiers[tier], self.tiers[tier + 1], self._delivered[tier]
         chosen = eligible[lanes]
         givers, takers = lanes[chosen], self.rng.permutation(LANES)[: len(lanes)][chosen]
-        delivered &= eligible
+        if tier:  # A cold replica that flickers about the limit has not left its mode.
+            delivered &= eligible
         fresh, delivered[givers] = ~delivered[givers], True
         self.arrivals[tier] += np.count_nonzero(fresh) * (self.iteration >= WARM_UP)
         self._delivered[tier + 1, takers[fresh]] = False
