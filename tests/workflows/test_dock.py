@@ -102,6 +102,9 @@ def test_coverage_is_that_of_the_poses_placed_bead_by_bead(docked):
     counts, _ = np.histogram(poses["distance"], found["histogram"]["edges"])
     assert counts.tolist() == found["histogram"]["counts"]
     assert found["coverage_at_precision"] < summary["coverage"]
+    weighted = np.average(nearest < 7, weights=np.exp(-poses["score"].astype(float)))
+    assert summary["coverage"] < found["weighted_coverage"] == pytest.approx(weighted, abs=0.002)
+    assert any("no cluster covers" in note for note in summary["notes"])
 
 
 def test_a_short_run_is_not_exhaustive_and_repeats_on_any_threads(tmp_path):

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial.transform import Rotation
+from scipy.special import expit
 
 from ensemblage.assessment.clusters import Cluster
 from ensemblage.assessment.distances import batches, evenly_spaced, workers
@@ -22,6 +23,7 @@ from ensemblage.workflows.docking.job import Job
 MAX_CANDIDATES = 5 * 10**9  # poses left by pruning; half an hour of one core
 MOST_WRITTEN = 100_000  # poses, evenly drawn from the good ones
 BIN = 0.5  # Å
+COVERED = 0.99  # Viswanath's least coverage
 _PROBE = 200  # rotations, from which the size of the job is projected
 _ROTATIONS_AT_ONCE = 512
 _MOST_RELABELLINGS = 120  # of copies within the second body; any more can only bring a pose nearer
@@ -40,11 +42,24 @@ class Enumeration:
     without good poses or a threshold."""
     coverage_at_precision: float | None
     """The same, unless another threshold than the sampling precision was asked for."""
+    weighted_coverage: float | None
+    """As `coverage`, with each pose weighted by exp(−score), as the sampler weighs it."""
     counts: NDArray[np.int64]
     """Of the RMSD to the nearest centre, in bins of BIN from zero."""
     largest_distance: float | None
     drawn: dict[str, NDArray]
     """Some of the good poses, as enumerated.npz holds them."""
+
+    @property
+    def notes(self) -> list[str]:
+        """Tell a thin fringe, which any sampler leaves, from probable poses that were missed."""
+        if self.coverage is None or self.weighted_coverage is None or self.coverage >= COVERED:
+            return []
+        return [
+            f"The {1 - self.coverage:.1%} of good poses that no cluster covers hold "
+            f"{1 - self.weighted_coverage:.2%} of the posterior weight of all good poses. More "
+            "--models, or a coarser --threshold, let clusters reach thinner fringes."
+        ]
 
     def summary(self) -> dict[str, Any]:
         numbers = {k: v for k, v in vars(self).items() if k not in ("counts", "drawn", "coverage")}
@@ -89,6 +104,8 @@ class _Tally(NamedTuple):
     candidates: int
     good: int
     covered: NDArray[np.int64]
+    log_weights: Values
+    """Of the good poses that are covered, and of the others."""
     counts: NDArray[np.int64]
     largest: float
     drawn: Rows
@@ -154,30 +171,35 @@ def enumerate_poses(
         rotations = np.arange(first, min(first + _ROTATIONS_AT_ONCE, len(grid.angles)))
         candidates, good, largest, drawn = 0, 0, 0.0, []
         covered, counts = np.zeros(len(centres), np.int64), np.zeros(bins, np.int64)
+        log_weights = np.full(2, -np.inf)
         for some in enumerator.candidates(rotations):
             poses, scores = enumerator.good(some, job.options.max_overlap)
             distances = [each.nearest(grid, poses) for each in centres]
             covered += (limits > np.array(distances).T).sum(axis=0)
+            np.logaddexp.at(log_weights, (distances[0] >= limits[0]).astype(int), -scores)
             if found.clusters:
                 counts += np.bincount((distances[0] / BIN).astype(int), minlength=bins)
                 largest = max(largest, distances[0].max(initial=0))
             table = np.column_stack([poses, scores, distances[0]])
             drawn.append(table[-good % stride :: stride].astype(np.float32))
             candidates, good = candidates + len(some), good + len(poses)
-        return _Tally(candidates, good, covered, counts, largest, np.vstack(drawn))
+        return _Tally(candidates, good, covered, log_weights, counts, largest, np.vstack(drawn))
 
     with workers(settings.threads) as for_each:
         tallies = for_each(tally, range(0, len(grid.angles), _ROTATIONS_AT_ONCE))
     good, drawn = sum(each.good for each in tallies), np.vstack([each.drawn for each in tallies])
     shares = (np.sum([each.covered for each in tallies], axis=0) / max(good, 1)).tolist()
     tested = found.sampling_precision is not None
+    measured = good and (settings.threshold or tested)
+    inside, outside = np.logaddexp.reduce([each.log_weights for each in tallies])
     return Enumeration(
         poses=_grid_points(grid) * len(grid.angles),
         rotations=len(grid.angles),
         candidates=sum(each.candidates for each in tallies),
         good=good,
-        coverage=shares[0] if good and (settings.threshold or tested) else None,
+        coverage=shares[0] if measured else None,
         coverage_at_precision=shares[-1] if good and tested else None,
+        weighted_coverage=float(expit(inside - outside)) if measured else None,
         counts=np.trim_zeros(np.sum([each.counts for each in tallies], axis=0), "b"),
         largest_distance=max(each.largest for each in tallies) or None,
         drawn=_drawn(job, grid, drawn[evenly_spaced(len(drawn), MOST_WRITTEN)]) if good else {},

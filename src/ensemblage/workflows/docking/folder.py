@@ -43,6 +43,10 @@ class DockResult(AssessResult):
         return self.progress.reasons
 
     @property
+    def notes(self) -> list[str]:
+        return super().notes + (self.enumeration.notes if self.enumeration else [])
+
+    @property
     def coverage(self) -> float | None:
         return self.enumeration.coverage if self.enumeration else None
 
