@@ -191,6 +191,26 @@ def test_a_docking_has_its_links_and_its_inserted_residues(data, tmp_path):
     assert restraint.cross_links[0].psi == 0.25 and "the cross-linker" in notes
 
 
+def test_docked_copies_of_two_shapes_are_rigid_and_share_a_link_to_an_inserted_residue(tmp_path):
+    rng, paths = np.random.default_rng(1), [tmp_path / f"{name}.pdb" for name in "abc"]
+    residues = ("1 ", "2 ", "2A", "3 ", "4 ", "5 ")
+    for path, chain in zip(paths, "ABB", strict=True):
+        lines = (
+            f"ATOM      1  CA  ALA {chain}   {number}   {x:8.3f}{y:8.3f}{z:8.3f}\n"
+            for number, (x, y, z) in zip(residues, rng.uniform(0, 9, (6, 3)), strict=True)
+        )
+        path.write_text("".join(lines))
+    (tmp_path / "links.csv").write_text("prot1,res1,prot2,res2\nA,2A,B,4\nA,5,B,2A\n")
+    options = {"iterations": 100, "models": 100, "threshold": 99, "radius": 20, "seed": 1}
+    dock(paths, crosslinks=tmp_path / "links.csv", out=tmp_path / "result", **options)
+    system, _ = exported(tmp_path)
+    assert [each.rigid for each in system.ensembles[0].model_group[0].representation] == [True] * 3
+    links = system.restraints[0].cross_links
+    found = [(each.residue1.seq_id, each.asym2.id, each.residue2.seq_id) for each in links]
+    assert found == [(3, "B", 5), (3, "C", 5), (6, "B", 3), (6, "C", 3)]
+    assert not any(each.restrain_all for each in links)
+
+
 def test_a_link_to_a_shared_number_needs_its_insertion_code():
     residues = [Residue(184, "A", "GLY"), Residue(184, "", "PHE"), Residue(185, "", "LEU")]
     chains = [Chain("P", "P", residues, np.arange(3), np.repeat([[1], [2], [3]], 2, axis=1))]

@@ -120,12 +120,18 @@ def _write_all(
         step = 1 + count * len(members.coordinates) // _PROBED
         probes.append(members.coordinates[::step].copy())
     crosslinks, notes = methods.crosslinks(summary, history, chains)
+    rigid = np.empty(len(beads), np.intp)
+    if "bodies" in summary:  # Docked copies of different shapes would look flexible once matched.
+        for chain in chains:
+            rigid[chain.beads] = chain.beads[0]
+    else:
+        rigid = _rigid_stretches(np.concatenate(probes), beads, chains)
     entry = Entry(
         title,
         " ".join([summary["verdict"], *summary["reasons"]]),
         beads,
         chains,
-        _rigid_stretches(np.concatenate(probes), beads, chains),
+        rigid,
         clusters,
         crosslinks,
         *methods.protocol(summary, history),

@@ -103,7 +103,8 @@ class _Sites:
 def _likelihood(summary: Summary) -> str:
     settings = summary["settings"]
     inferred = [
-        f"{name} was inferred as {each['mean']:.3g} (s.d. {each['sd']:.2g})"
+        f"{name} was inferred as {each['mean']:.3g} (s.d. {each['sd']:.2g}) over the posterior, "
+        f"and {each['in_good_models']['mean']:.3g} in good models"
         for name, each in summary["parameters"].items()
         if each["inferred"]
     ]
