@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from assess_costs import ASSESS, measure
+from costs import ASSESS, measure
 from scipy.spatial.transform import Rotation
 
 

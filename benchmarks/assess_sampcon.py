@@ -12,7 +12,7 @@ from pathlib import Path
 
 import mrcfile
 import numpy as np
-from assess_costs import ASSESS, ONE_THREAD, measure
+from costs import ASSESS, ONE_THREAD, measure
 from scipy.interpolate import RegularGridInterpolator
 from scipy.spatial.transform import Rotation
 

@@ -9,21 +9,19 @@ the same machine. Options that this script does not know are passed on to `infer
 
 import argparse
 import json
-import os
-import subprocess
 import sys
 from itertools import combinations
 from pathlib import Path
 
+from costs import ENSEMBLAGE, measure
+
 
 def infer(restraints, out, *options):
     """Return the CPU seconds and the peak memory in MB of one command."""
-    command = [sys.executable, "-m", "ensemblage", "infer", restraints, "--out", out, "--overwrite"]
-    process = subprocess.Popen([*command, *options], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if os.waitstatus_to_exitcode(status) not in (0, 3):
-        sys.exit(f"failed: {command}")
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+    out.parent.mkdir(parents=True, exist_ok=True)
+    command = [*ENSEMBLAGE, "infer", restraints, "--out", out, "--overwrite", *options]
+    cost = measure(command, out.parent)
+    return cost.cpu, 1000 * cost.gigabytes
 
 
 def main():

@@ -20,9 +20,9 @@ from matplotlib.figure import Figure
 from paper_calculations import Study
 from scipy.interpolate import CubicSpline
 
-from ensemblage.workflows.annealing.plots import save_svg
+from ensemblage.report.plots.errors import ERROR_LABEL, draw_normal_fit, draw_potential
+from ensemblage.report.plots.style import as_svg
 from ensemblage.workflows.errors_fits import DECISIVE
-from ensemblage.workflows.errors_plot import ERROR_LABEL, draw_normal_fit, draw_potential
 
 NOISES = (0.0, 0.5, 1.0, 1.5)
 """Å, either way."""
@@ -338,7 +338,7 @@ def main():
         "methods": figure_methods(methods),
     }.items():
         figure.savefig(options.out / f"{name}.png", dpi=100)
-        save_svg(figure, options.out / f"{name}.svg")
+        (options.out / f"{name}.svg").write_text(as_svg(figure), "utf-8")
     compare_methods(methods)
     claim_potentials(study)
     claim_weights(study, scans, full)

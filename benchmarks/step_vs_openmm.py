@@ -16,16 +16,13 @@ from pathlib import Path
 
 import numpy as np
 import openmm
+from steps import new_run, time_steps
 from threadpoolctl import threadpool_limits
 
-from ensemblage.lanes.types import LANES
-from ensemblage.model.assembly import build_posterior
 from ensemblage.model.contacts import find_contacts
 from ensemblage.molecule.kinematics import coordinates
 from ensemblage.molecule.measure import angles, dihedrals, lengths
-from ensemblage.sampling.hmc import Hamiltonian
-from ensemblage.sampling.run import BLOCK, WARM_UP, Run
-from ensemblage.workflows.inference.settings import Sampling
+from ensemblage.sampling.run import WARM_UP
 from ensemblage.workflows.preparation.prepare import prepare
 
 KT = 2.494  # kJ/mol
@@ -33,24 +30,13 @@ KT = 2.494  # kJ/mol
 
 def time_ours(problem, iterations):
     """Return µs per step for HMC alone and for everything, and a draw to start OpenMM from."""
-    posterior = build_posterior(problem, Sampling.prior, Sampling.errors)
-    run = Run(posterior, LANES, Sampling.tempering, np.random.default_rng(1))
+    run = new_run(problem)
     run.start(lambda: False)
     while run.now.iteration < WARM_UP:
         run.advance()
-    move, tally = Hamiltonian.move, np.zeros(2)
-
-    def timed(self, metric, step_sizes, steps, rng):
-        began = time.process_time()
-        chances = move(self, metric, step_sizes, steps, rng)
-        tally[:] += time.process_time() - began, steps * LANES
-        return chances
-
-    Hamiltonian.move, began = timed, time.process_time()
-    draws = [run.advance() for _ in range(iterations // BLOCK)]
-    everything = time.process_time() - began
-    points = coordinates(posterior.tree, draws[-1].states)[-1].astype(float)
-    return 1e6 * tally[0] / tally[1], 1e6 * everything / tally[1], points
+    step, everything = time_steps(run, iterations)
+    state = run.now.states[:, run.now.holders[:1]].T
+    return step, everything, coordinates(run.posterior.tree, state)[0].astype(float)
 
 
 def openmm_system(problem, points):

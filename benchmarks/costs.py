@@ -1,4 +1,4 @@
-"""Run a command and measure it, for the benchmarks of `assess`."""
+"""Run a command and measure it."""
 
 import os
 import subprocess
@@ -6,7 +6,8 @@ import sys
 import time
 from typing import NamedTuple
 
-ASSESS = [sys.executable, "-m", "ensemblage", "assess"]
+ENSEMBLAGE = [sys.executable, "-m", "ensemblage"]
+ASSESS = [*ENSEMBLAGE, "assess"]
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 
