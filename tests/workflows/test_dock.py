@@ -143,6 +143,7 @@ def test_good_models_by_score():
             {},
             r"line 3: no chain .* 'Rpb1'.* A \(core:A\).*--skip-missing",
         ),
+        (["X,1,B,1", "X,2,B,1", "Y,1,B,1"], {}, "lines 2, 3: no chain .* 'X'; line 4: .* 'Y'"),
         (["A,1,A,1"], {}, "to itself needs a second copy"),
         (["A,1,A,9"], {}, "no links tie partner.pdb to core.pdb"),
         (
@@ -182,7 +183,7 @@ def test_names_defaults_and_what_is_left_out(tmp_path):
     job = prepare([CORE, other], table(tmp_path, *rows), options)
     assert list(job.beads.molecules()) == [("Rpb1", 0), ("A", 0)]
     assert (job.criterion.links.tolist(), job.criterion.max_distance) == ([0, 1], 30)
-    assert any("left out the link on line 4" in note for note in job.notes)
+    assert any("left out line 4" in note for note in job.notes)
     assert prepare([CORE, PARTNER], LINKS, DockOptions()).criterion.max_distance == 12
 
 

@@ -57,7 +57,7 @@ def usual_distance(links: Sequence[Link], chains: Sequence[Chain], notes: list[s
 
 def _offsets(entries: Sequence[str], proteins: Sequence[str]) -> dict[str, int]:
     """Read --offset, under the table's own names."""
-    found = {}
+    found: dict[str, int] = {}
     for entry in [entries] if isinstance(entries, str) else entries:
         name, _, text = (part.strip() for part in entry.rpartition("="))
         try:

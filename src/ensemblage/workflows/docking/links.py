@@ -1,5 +1,6 @@
 """From the names in a table of cross-links to residues of the bodies, and whether they can meet."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations, product
@@ -151,22 +152,26 @@ def find_links(
     """Give each link every pair of residues that its names allow."""
     if len(table.links) > MAX_LINKS:
         raise InputError(f"{table.path}: {len(table.links):,} links; the limit is {MAX_LINKS:,}")
-    links, missing, total = [], [], 0
+    links, total = [], 0
+    lines: dict[str, list[int]] = defaultdict(list)  # by what is missing there
     for record in table.links:
         try:
             links.append(Link(record, _pairs(record, chains, f"{table.path}, line {record.line}")))
         except _MissingError as error:
-            missing.append(f"line {record.line}: {error}")
+            lines[str(error)].append(record.line)
         else:
             if (total := total + len(links[-1].pairs)) > MAX_PAIRS:
                 raise InputError(f"{table.path}: among copies, more than {MAX_PAIRS:,} pairs")
+    missing = [
+        f"line{'s' * (len(at) > 1)} {listing(at, ', ')}: {cause}" for cause, at in lines.items()
+    ]
     if missing and not (skip_missing and links):
         advice = ", or leave such links out with --skip-missing" * bool(links)
         raise InputError(
             f"{table.path}, {listing(missing)}. The chains are {describe(chains)}. Name them with "
             f"--protein NAME=CHAINS, shift numbers with --offset NAME=NUMBER{advice}."
         )
-    notes += [f"{table.path.name}: left out the link on {each}." for each in missing]
+    notes += [f"{table.path.name}: left out {each}." for each in missing]
     links = _distinct(links, notes)
     notes += _copy_notes(links, chains)
     return links
