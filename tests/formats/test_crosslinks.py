@@ -80,3 +80,10 @@ def test_any_rows_give_links_or_a_message(tmp_path_factory, rows):
         assert "links.csv" in str(error)
     else:
         assert all(end.protein for link in links for pair in link.pairs for end in pair)
+
+
+def test_decoys_are_known_by_any_usual_mark_and_never_guessed(tmp_path):
+    head = "res1,prot1,res2,prot2,decoy\n96,A,70,B,TT\n"
+    assert len(read(tmp_path, head + "9,A,7,B,TD\n8,A,7,B,decoy\n5,A,7,B,\n").links) == 2
+    with pytest.raises(InputError, match="line 3: a decoy column holds 'WAHR'"):
+        read(tmp_path, head + "9,A,7,B,WAHR\n")

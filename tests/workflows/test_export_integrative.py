@@ -202,7 +202,7 @@ def test_docked_copies_of_two_shapes_are_rigid_and_share_a_link_to_an_inserted_r
         path.write_text("".join(lines))
     (tmp_path / "links.csv").write_text("prot1,res1,prot2,res2\nA,2A,B,4\nA,5,B,2A\n")
     options = {"iterations": 100, "models": 100, "threshold": 99, "radius": 20, "seed": 1}
-    dock(paths, crosslinks=tmp_path / "links.csv", out=tmp_path / "result", **options)
+    ensemblage.dock(paths, crosslinks=tmp_path / "links.csv", out=tmp_path / "result", **options)
     system, _ = exported(tmp_path)
     assert [each.rigid for each in system.ensembles[0].model_group[0].representation] == [True] * 3
     links = system.restraints[0].cross_links

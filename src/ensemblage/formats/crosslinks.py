@@ -24,7 +24,8 @@ _ID = ("uniqueid", "xluniqueid", "id", "xlid", "linkid")
 _LINKER = ("linker", "crosslinker", "xlinker")
 _NUMBER = re.compile(r"(-?\d{1,9})(?:[.,]00?)?([A-Za-z]?)", re.ASCII)
 _NOTHING = ("", "-", "n/a", "#n/a", "na", "nan")
-_TRUE = ("true", "t", "yes", "y", "1", "1.0")
+_DECOY = ("true", "yes", "y", "t", "1", "1.0", "td", "dt", "dd", "decoy")
+_TARGET = ("false", "no", "n", "f", "0", "0.0", "tt", "target", *_NOTHING)
 _SEPARATORS = ",;\t| "
 
 
@@ -124,6 +125,13 @@ def _ends(row: list[str], columns: _Columns, side: int) -> list[End]:
     ]
 
 
+def _is_decoy(cells: list[str]) -> bool:
+    for cell in cells:
+        if cell.lower() not in (*_DECOY, *_TARGET):
+            raise InputError(f"a decoy column holds {cell!r}, where true or false is expected")
+    return any(cell.lower() in _DECOY for cell in cells)
+
+
 def _pairs(row: list[str], columns: _Columns) -> list[tuple[End, End]]:
     last = max(columns.proteins + columns.residues)
     if len(row) <= last or any(row[columns.width :]):
@@ -167,11 +175,12 @@ def read_crosslinks(path: Path) -> CrosslinkTable:
             if not any(row) or row[0].startswith("#") or _repeats_names(row, columns):
                 continue
             pairs = _pairs(row, columns)
+            decoy = bool(pairs) and _is_decoy([row[at] for at in columns.decoys])
         except (InputError, csv.Error) as error:
             raise InputError(f"{path}, line {number}: {error}") from None
         if (total := total + len(pairs)) > MAX_PAIRS:
             raise InputError(f"{path}: more than the limit of {MAX_PAIRS:,} pairs of residues")
-        if not pairs or any(row[at].lower() in _TRUE for at in columns.decoys):
+        if decoy or not pairs:
             skipped["decoys" if pairs else "mono-links"].append(number)
             continue
         key = "" if columns.identifier is None else row[columns.identifier]

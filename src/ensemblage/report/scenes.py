@@ -2,6 +2,7 @@
 
 import base64
 from functools import cache
+from string import ascii_letters
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -119,11 +120,11 @@ def _links(summary: Summary, view: "ClusterView", cluster: int) -> list[dict[str
     """Place each of `dock`'s cross-links on the closest of its alternatives in a centre."""
 
     @cache
-    def bead(molecule: str, residue: int) -> int:
+    def bead(molecule: str, residue: int | str) -> int:
         # A centre names a molecule by its component alone, unless there are copies.
         own = np.flatnonzero(view.molecules == molecule)
         own = own if own.size else np.flatnonzero(view.molecules == molecule.rpartition(".")[0])
-        before = own[view.residues[own] <= residue]
+        before = own[view.residues[own] <= int(str(residue).rstrip(ascii_letters))]
         return int(before[view.residues[before].argmax()]) if before.size else -1
 
     lines = []
