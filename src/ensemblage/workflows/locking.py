@@ -1,5 +1,6 @@
 """One process at a time in a result folder. Importing this is instant."""
 
+import errno
 import inspect
 import os
 import shutil
@@ -14,6 +15,7 @@ from ensemblage.errors import InputError
 SCRATCH = ".partial."
 """How the name of a file or folder begins while it is being written."""
 _LOCK = ".ensemblage.lock"
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 @contextmanager
@@ -42,7 +44,12 @@ def locked(folder: Path) -> Iterator[None]:
         stack.callback(_remove, path)
         for left in folder.glob(f"{SCRATCH}*") if abandoned else ():
             _remove(left)
-        yield
+        try:
+            yield
+        except OSError as error:
+            if error.errno in _NO_ROOM and error.filename is None:
+                error.filename = str(folder)
+            raise
 
 
 def _remove(path: Path) -> None:

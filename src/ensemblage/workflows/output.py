@@ -142,10 +142,6 @@ def whole_file(path: Path) -> Iterator[Path]:
     try:
         yield scratch
         put_in_place(scratch, path)
-    except OSError as error:
-        if error.filename is None and error.errno:
-            error.filename = str(path)
-        raise
     finally:
         scratch.unlink(missing_ok=True)
 

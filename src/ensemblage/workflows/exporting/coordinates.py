@@ -1,5 +1,6 @@
 """Models as PDB, and draws as DCD with a topology."""
 
+import errno
 import re
 from pathlib import Path
 from string import ascii_letters, digits
@@ -19,6 +20,7 @@ from ensemblage.workflows.structures import as_atoms
 UNCONVERGED = "NOT CONVERGED: do not rely on these models or their spread."
 
 _LARGEST_B = 999.99  # Å², which fills its columns: a spread of 6.2 Å.
+_DCD_HEADER = 276  # Bytes.
 _CHAIN_LETTERS = ascii_letters[26:] + ascii_letters[:26] + digits
 
 
@@ -58,6 +60,14 @@ def write_pdb(path: Path, run: Run, notes: list[str], models: int | None = None)
 
 def write_draws(path: Path, run: Run, count: int | None) -> None:
     blocks = run.blocks(count)
-    with DCDTrajectoryFile(str(path), "w") as file:
-        for block in blocks:
-            file.write(block)
+    failure = OSError(errno.ENOSPC, f"{path.name} could not be written; is the disk full?")
+    try:
+        with DCDTrajectoryFile(str(path), "w") as file:
+            for block in blocks:
+                file.write(block)
+    except TypeError as error:  # That is what biotraj raises for a write that failed.
+        raise failure from error
+    # It does not notice if the last write was cut short.
+    frame = 3 * (4 * len(run.molecule.atom_names) + 8)
+    if path.stat().st_size < _DCD_HEADER + (count or len(run)) * frame:
+        raise failure

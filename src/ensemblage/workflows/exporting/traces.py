@@ -1,5 +1,6 @@
 """Draws as NetCDF, in the groups and dimensions that ArviZ expects."""
 
+import io
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -19,13 +20,15 @@ def write_traces(path: Path, run: Run) -> None:
     for dataset, parameters in run.parameters.items():
         for name, draws in parameters.items():
             by_name.setdefault(name, {})[dataset] = draws
-    with h5netcdf.File(path, "w") as file:
+    content = io.BytesIO()  # On a full disk, HDF5 would crash the process.
+    with h5netcdf.File(content, "w") as file:
         posterior, statistics = (_group(file, name, run) for name in ("posterior", "sample_stats"))
         for name, draws_of in by_name.items():
             _add(posterior, name, f"{name}_dataset", draws_of)
         torsions = {name: _unwrapped(draws) for name, draws in run.torsions.items()}
         _add(posterior, "torsion", "torsion_name", torsions).attrs["units"] = "degrees"
         statistics.create_variable("lp", ("chain", "draw"), data=run.log_posterior)
+    path.write_bytes(content.getbuffer())
 
 
 def _group(file: Any, name: str, run: Run) -> Any:
