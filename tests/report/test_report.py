@@ -81,6 +81,18 @@ def test_the_table_keeps_its_footnotes_and_guesses_about_the_molecule_come_first
     assert "as asked" not in text
 
 
+def test_a_precision_that_a_fixed_part_flatters_is_flagged(tmp_path):
+    rng = np.random.default_rng(1)
+    shape, component = rng.normal(0, 10, (20, 3)), np.repeat(["held", "free"], 10)
+    for name in "AB":
+        models = shape + rng.normal(size=(60, 1, 3)) * (component == "free")[:, None]
+        np.savez(tmp_path / f"{name}.npz", coordinates=models, component=component)
+    for select in (None, "free"):
+        out = tmp_path / str(select)
+        ensemblage.assess(tmp_path / "A.npz", tmp_path / "B.npz", select=select, out=out)
+        assert ("includes what never moves (held)" in Parsed(out).text) == (select is None)
+
+
 def test_names_stay_text(inferred, assessed):
     nmr, beads = inferred[0], assessed[0]
     page = Parsed(nmr)

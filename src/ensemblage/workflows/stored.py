@@ -31,21 +31,23 @@ class Run:
 
     Arrays of draws have the shape (runs, draws), which is ArviZ's (chain, draw). The kept models
     of `anneal` count as one run, the lowest energy first; they are not posterior draws.
+    `len(run)` is the number of draws, over all runs.
     """
 
+    folder: Path
+    summary: dict[str, Any]
+    """What summary.json holds."""
+    contents: Contents
+    """What result.npz holds, as stored."""
+
     def __init__(self, folder: Path, summary: dict[str, Any], contents: Contents) -> None:
-        self.folder = folder
-        self.summary = summary
-        """What summary.json holds."""
-        self.contents = contents
-        """What result.npz holds, as stored."""
+        self.folder, self.summary, self.contents = folder, summary, contents
         self._ensemble, self._draws = contents.groups["ensemble"], contents.groups.get("draws", {})
 
     def __repr__(self) -> str:
         return f"<Run of {self.command} in {self.folder}: {self.summary['verdict']}>"
 
     def __len__(self) -> int:
-        """The number of draws, over all runs."""
         return self._draws["log_posterior"].size if self._draws else len(self.models)
 
     @property

@@ -68,8 +68,8 @@ def _deposition(request: Request) -> None:
         notes.append(f"Left out {counted(unused, 'restraint')} that the calculation did not use.")
     if outliers := run.summary.get("outliers"):
         notes.append(
-            f"The NEF file includes {counted(len(outliers), 'probable outlier')}, which the "
-            "calculation all but ignored. The wwPDB will report what the models violate."
+            f"The NEF file includes {counted(len(outliers), 'probable outlier')}, to which the "
+            "calculation gave less weight. The wwPDB will report what the models violate."
         )
     notes += advice(run.problem)
     residues = run.molecule.residues
