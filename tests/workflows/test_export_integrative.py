@@ -12,6 +12,7 @@ from biotite.structure.io.dcd import DCDFile
 from ensembles import tumbled, two_samples
 from pmi_runs import copy_toy
 
+import ensemblage
 from ensemblage import InputError
 from ensemblage.formats.ensembles.ensemble import Beads, Ensemble
 from ensemblage.formats.ensembles.read import Reader
