@@ -51,7 +51,7 @@ def jobs(folder, models=100):
         "errors": [noes, "--models", model],
         "simulate": [model, "--seed", 1],
         "assess": [*two_samples(folder, models), "--align", "--seed", 1],
-        "dock": [*bodies, "--crosslinks", DOCKING / "crosslinks.csv", "--models", 100],
+        "dock": [*bodies, "--crosslinks", DOCKING / "crosslinks.csv", "--iterations", 150],
         "export": [STORED, "--format", "all", "--unconverged"],
     }
     return {name: [name, *map(str, arguments)] for name, arguments in found.items()}

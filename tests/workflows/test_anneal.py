@@ -15,7 +15,7 @@ from ensemblage.model.observations import Problem
 from ensemblage.model.potentials import SoftSquare
 from ensemblage.molecule.build import build_molecule
 from ensemblage.molecule.molecule import Residue
-from ensemblage.workflows.anneal import anneal_problem
+from ensemblage.workflows.anneal import anneal, anneal_problem
 from ensemblage.workflows.annealing import job
 from ensemblage.workflows.annealing.choices import choose_energy
 from ensemblage.workflows.annealing.findings import verdict
@@ -49,6 +49,13 @@ def run(command, files, out, *options):
 
 def error_of(models):
     return rmsd(superpose(models[:, BACKBONE], HELIX[BACKBONE]), HELIX[BACKBONE]).mean()
+
+
+def test_the_statistics_do_not_need_a_folder(files, tmp_path):
+    options = {"models": 16, "keep": 4, "effort": 0.1, "seed": 1}
+    kept, written = anneal(files, **options), anneal(files, tmp_path, **options)
+    assert kept.summary["statistics"] == written.summary["statistics"] != []
+    assert kept.summary["methods"] + "\n" == (tmp_path / "methods.txt").read_text()
 
 
 def test_the_command_with_its_defaults(files, tmp_path, capsys):

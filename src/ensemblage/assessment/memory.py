@@ -53,11 +53,11 @@ def memory_budget(gigabytes: float | None = None) -> int:
 
 
 def require_memory(
-    needed: int, budget: int, what: str, remedy: str = "keep fewer with --thin"
+    needed: int, budget: int, what: str, remedy: str = "keep fewer with --thin, or raise --memory"
 ) -> None:
     """Refuse a job that does not fit."""
     if needed > budget:
         raise InputError(
             f"{what} need {needed / GIGABYTE:.3g} GB of memory, and the budget is "
-            f"{budget / GIGABYTE:.3g} GB; {remedy}, or raise --memory"
+            f"{budget / GIGABYTE:.3g} GB; {remedy}"
         )

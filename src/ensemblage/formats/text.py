@@ -22,14 +22,17 @@ def read_bytes(path: Path, limit: int = SIZE_LIMIT) -> bytes:
             if path.stat().st_size > limit:
                 raise InputError(f"{path}: larger than the limit of {limit / MEGABYTE:g} MB")
             stream = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == _GZIP_MAGIC else file
-            content = stream.read(limit + 1)
+            # In parts, since a read reserves all that it is asked for.
+            content = io.BytesIO()
+            while content.tell() <= limit and (part := stream.read(MEGABYTE)):
+                content.write(part)
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise InputError(f"{path}: the gzip file is truncated or damaged ({error})") from None
     except OSError as error:
         raise InputError(f"{path}: {error.strerror or error}") from None
-    if len(content) > limit:
+    if content.tell() > limit:
         raise InputError(f"{path}: unpacks to more than the limit of {limit / MEGABYTE:g} MB")
-    return content
+    return content.getvalue()
 
 
 def read_text(path: Path, limit: int = SIZE_LIMIT) -> str:

@@ -18,7 +18,7 @@ from ensemblage.model.weights import Weighting
 from ensemblage.molecule.kinematics import coordinates
 from ensemblage.parallel.team import Team
 from ensemblage.sampling.annealing import Stop
-from ensemblage.workflows import output
+from ensemblage.workflows import limits, output
 from ensemblage.workflows.annealing import findings
 from ensemblage.workflows.annealing.chains import Chains, anneal_batch, joined, run_jobs
 from ensemblage.workflows.annealing.choices import (
@@ -120,6 +120,7 @@ def anneal_problem(
     """Like `anneal`, for restraints that are already in memory. See `choose_energy`."""
     keep = _checked_keep(models, keep, effort)
     energy = energy or choose_energy("log-harmonic", None, None)
+    limits.require_room_for_models(problem, models)
     with Team(threads, _Annealer, problem, prior, energy, effort) as team:
         batches = run_jobs(
             team,

@@ -20,7 +20,7 @@ from ensemblage.molecule.kinematics import coordinates
 from ensemblage.molecule.molecule import Molecule
 from ensemblage.parallel.team import Team
 from ensemblage.sampling.annealing import Stop, continued
-from ensemblage.workflows import output
+from ensemblage.workflows import limits, output
 from ensemblage.workflows.annealing import findings
 from ensemblage.workflows.annealing.chains import (
     Chains,
@@ -127,6 +127,8 @@ def cross_validate_problem(
     require_within("the number of models for each fold", models, (1, LANES))
     require_within("the effort", effort, EFFORT_RANGE)
     energy = energy or choose_energy("log-harmonic", None, None)
+    scans = len(_OCTAVES) if weights is None else min(len(weights), MOST_WEIGHTS)
+    limits.require_room_for_models(problem, scans * folds * models)
 
     def tell(done: int) -> None:
         progress(f"Cross-validating: {min(done, folds)} of {folds} test sets")

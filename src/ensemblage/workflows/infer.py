@@ -20,7 +20,7 @@ from ensemblage.molecule.kinematics import coordinates
 from ensemblage.parallel.team import Team, rank_count
 from ensemblage.sampling.ladder import Scheme
 from ensemblage.sampling.run import WARM_UP
-from ensemblage.workflows import output
+from ensemblage.workflows import limits, output
 from ensemblage.workflows.checking.violations import summarise_fits
 from ensemblage.workflows.inference import findings, folder, goodness
 from ensemblage.workflows.inference.campaign import Campaign, Runs
@@ -115,6 +115,7 @@ def infer(
     default_runs = min(max(threads * rank_count(), LEAST_RUNS), MOST_DEFAULT_RUNS)
     sampling = Sampling.among({"seed": output.choose_seed(seed), "runs": default_runs} | asked)
     prepared = prepare(files, inputs, likelihoods)
+    limits.require_calculable(prepared.problem, covariance=covariance)
     # Also when there are none, so that a run which had some is not continued without them.
     own = {"likelihoods": [each.fingerprint() for each in likelihoods] or None}
     asked |= own
@@ -123,6 +124,7 @@ def infer(
 
     stored = folder.stored_settings(out, read, asked, overwrite=overwrite)
     sampling = Sampling.among(stored) if stored else sampling
+    limits.require_room_for_runs(prepared.problem, sampling.runs)
     progress("Building the model")
     with Team(threads, Runs, prepared.problem, sampling) as team:
         posterior = team.shared.posterior

@@ -117,14 +117,14 @@ def kalman(
     require_within("the number of starts", starts, (2, MOST_STARTS))
     settings = {"prior": prior, "starts": starts, "covariance": covariance}
     job = Job("kalman", files, inputs, sequence, settings)
+    if (torsions := len(job.prepared.problem.molecule.torsions)) > MOST_JOINTS:
+        raise InputError(
+            f"the molecule has {torsions:,} torsions, and the Kalman filter takes at most "
+            f"{MOST_JOINTS:,}; use `anneal` or `infer`"
+        )
+    seed = job.claim(folder, seed, overwrite)
     with Team(threads, build_posterior, job.prepared.problem, prior) as team:
         posterior = team.shared
-        if posterior.tree.size > MOST_JOINTS:
-            raise InputError(
-                f"the molecule has {posterior.tree.size:,} torsions, and the Kalman filter takes "
-                f"at most {MOST_JOINTS:,}; use `anneal` or `infer`"
-            )
-        seed = job.claim(folder, seed, overwrite)
         found = run_jobs(
             team,
             _filter_from_scratch,

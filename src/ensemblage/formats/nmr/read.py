@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ensemblage.errors import InputError
-from ensemblage.formats.nmr import fields, xeasy
+from ensemblage.formats.nmr import fields, limits, xeasy
 from ensemblage.formats.nmr.lower_limits import with_lower_limits
 from ensemblage.formats.nmr.recognise import INPUT_SUFFIXES, read_file
 from ensemblage.formats.nmr.records import (
@@ -36,8 +36,13 @@ def read_files(paths: Iterable[Path | str], sequence: Path | str | None = None) 
         for file, found in contents.items():
             found.records = replace(found.records, files=((str(file), " + ".join(found.formats)),))
             files.setdefault(file.resolve(), found)
+        count = sum(len(each.restraints) for read in files.values() for each in read.records.lists)
+        limits.require_at_most(count, limits.MOST_RESTRAINTS, "restraints in all", path)
     tables = list(files.values())
     molecule = choose_sequence(tables, None if sequence is None else Path(sequence))
+    for residue in molecule.sequence[:1]:
+        count, file = len(molecule.sequence), residue.source.file
+        limits.require_at_most(count, limits.MOST_RESIDUES, "residues", file)
     parts = [_without_molecule(found.records) for found in tables]
     whole = fields.joined([molecule, *parts, *_spectra(tables), Records(skipped=tuple(notes))])
     whole = replace(whole, files=tuple(dict.fromkeys(whole.files)))

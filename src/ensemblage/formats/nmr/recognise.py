@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from ensemblage.errors import InputError
-from ensemblage.formats.nmr import fields, sequences
+from ensemblage.formats.nmr import fields, limits, sequences
 from ensemblage.formats.nmr.nef import read_nef
 from ensemblage.formats.nmr.nmrstar import read_nmrstar
 from ensemblage.formats.nmr.records import Records, Skipped, Source
@@ -83,6 +83,7 @@ def _read_coordinates(text: str, file: str, name: str) -> Tables:
 
 def _read_star(text: str, start: int, file: str, deposited: bool) -> Tables:
     """Read STAR saveframes, and any tables that a concatenation puts before or after them."""
+    limits.require_at_most(text.count("\n"), limits.MOST_LINES, "lines", file)
     frames = list(_STAR_FRAME.finditer(text, start))
     source = Source(file, text.count("\n", 0, start) + 1)
     if (

@@ -1,10 +1,12 @@
 """Sequences as text: FASTA, and the .seq files of CYANA and XPLOR."""
 
 import re
+from itertools import islice
 from string import ascii_uppercase
 
 from ensemblage.errors import InputError
 from ensemblage.formats.nmr import cyana, fields
+from ensemblage.formats.nmr.limits import MOST_RESIDUES, require_at_most
 from ensemblage.formats.nmr.records import Link, Records, SequenceResidue, Skipped, Source
 from ensemblage.molecule.residue_names import MIRROR_IMAGES, ONE_LETTER
 
@@ -18,6 +20,7 @@ _CHAIN_AND_NUMBER = re.compile(r"[A-Z]-?[0-9]{1,9}")
 _CHAINS = re.compile(r"\|Chains? ([^|]*)")
 # Letters in the first block of a sequence without a header, which tell it from a word.
 _LEAST_BARE_LETTERS = 10
+_MOST_WORDS = 20 * MOST_RESIDUES  # With numbers, chains and comments.
 
 Lines = list[tuple[Source, list[str]]]
 
@@ -42,6 +45,7 @@ def is_fasta(text: str) -> bool:
 def read_fasta(text: str, file: str) -> Records:
     """Return each record as a chain, numbered from 1."""
     records: list[tuple[Source, str, list[tuple[Source, str]]]] = []
+    count = 0
     for number, line in enumerate(map(str.strip, text.split("\n")), 1):
         source = Source(file, number)
         if line.startswith(">"):
@@ -49,6 +53,7 @@ def read_fasta(text: str, file: str) -> Records:
         elif line and line[0] not in ";#":
             records = records or [(source, "", [])]
             letters = re.sub(r"[\s\d]", "", line.upper()).removesuffix("*")
+            require_at_most(count := count + len(letters), MOST_RESIDUES, "residues", source)
             records[-1][2].extend((source, letter) for letter in letters)
     residues = []
     for index, (header_source, header, codes) in enumerate(records):
@@ -104,6 +109,8 @@ def _is_code(word: str) -> bool:
 
 def read_seq(text: str, file: str) -> Records:
     """Read residue names. A number after a name sets the count, which otherwise rises by one."""
+    words_in_all = sum(1 for _ in islice(re.finditer(r"\S+", text), _MOST_WORDS + 1))
+    require_at_most(words_in_all, _MOST_WORDS, "words in the sequence", file)
     lines = _lines(text, file)
     links = [_link(words, source) for source, words in lines if words[0] == "LINK"]
     lines = [(source, words) for source, words in lines if words[0] not in ("LINK", "END")]

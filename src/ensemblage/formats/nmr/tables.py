@@ -8,7 +8,7 @@ import re
 from dataclasses import dataclass, field
 
 from ensemblage.errors import InputError
-from ensemblage.formats.nmr import aria, cyana, fields, talos, xeasy, xplor
+from ensemblage.formats.nmr import aria, cyana, fields, limits, talos, xeasy, xplor
 from ensemblage.formats.nmr.context import Context, assemble
 from ensemblage.formats.nmr.ending import check_ending
 from ensemblage.formats.nmr.fields import COMMENT
@@ -91,13 +91,16 @@ class _Scanner:
         self.line_end = 0
 
     def scan(self) -> None:
-        position = counted = 0
+        position = counted = steps = 0
         number = 1
         while line := _LINE.search(self.text, position):
             number += self.text.count("\n", counted, line.start())
             counted = line.start()
             self.line_end = line.end()
             position = self._read(line, Source(self.file, number))
+            limits.require_at_most(steps := steps + 1, limits.MOST_LINES, "lines", self.file)
+            count = len(self.statements) + len(self.rows) + len(self.shift_rows) + len(self.strays)
+            limits.require_at_most(count, limits.MOST_RESTRAINTS, "rows or restraints", self.file)
 
     def _read(self, line: re.Match[str], source: Source) -> int:
         """Read what begins at a line, and return where it ends."""

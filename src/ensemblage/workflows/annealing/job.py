@@ -10,7 +10,7 @@ import numpy as np
 from ensemblage.errors import InputError
 from ensemblage.model.fit import fit_models
 from ensemblage.version import __version__
-from ensemblage.workflows import output
+from ensemblage.workflows import limits, output
 from ensemblage.workflows.annealing.choices import Energy
 from ensemblage.workflows.inference.goodness import fitted_restraints
 from ensemblage.workflows.preparation.options import Files, InputOptions
@@ -36,6 +36,8 @@ class Job:
         if sequence is not None:
             inputs = replace(inputs, sequence=Path(sequence))
         self.prepared = prepare(files, inputs)
+        covariance = settings.get("covariance", False)
+        limits.require_calculable(self.prepared.problem, covariance=covariance)
         self.read = output.checksums([*self.prepared.paths, *(energy.paths if energy else ())])
         self.paths = {name: each for name, each in asdict(inputs).items() if isinstance(each, Path)}
         """Known by their checksums, so that they may move."""

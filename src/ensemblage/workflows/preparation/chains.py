@@ -9,6 +9,7 @@ from string import ascii_letters
 from typing import NamedTuple
 
 from ensemblage.errors import InputError
+from ensemblage.formats.nmr.limits import MOST_RESIDUES, require_at_most
 from ensemblage.formats.nmr.records import AtomPattern, Records, SequenceResidue
 from ensemblage.molecule.components import METALS, ZINC_NAMES, unsupported_reason
 from ensemblage.molecule.molecule import Residue
@@ -68,6 +69,8 @@ def find_chains(
         numbers = [{pattern.number for pattern in mentions[code]} for code in codes]
         copies = tuple(codes) if set.intersection(*numbers) else ()
     if copies:
+        count, file = len(copies) * len(pieces[0]), pieces[0][0].source.file
+        require_at_most(count, MOST_RESIDUES, f"residues in {len(copies)} copies", file)
         pieces, names = pieces * len(copies), list(copies)
         ledger.notes.append(f"The sequence is given once, and used for chains {listed(names)}.")
     else:

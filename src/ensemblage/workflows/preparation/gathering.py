@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ensemblage.formats.nmr.limits import MOST_ATOM_PAIRS, require_at_most
 from ensemblage.formats.nmr.records import (
     CouplingRestraint,
     DihedralRestraint,
@@ -47,7 +48,10 @@ def gather(matcher: Matcher, bonding: Bonding, ledger: Ledger) -> tuple[list[Ent
     faults = []
     for restraint in reading.restraints:
         try:
-            entries += translator.entries(restraint)
+            found = translator.entries(restraint)
+            entries += found
+            ledger.pairs += sum(len(entry.points) for entry in found)
+            require_at_most(ledger.pairs, MOST_ATOM_PAIRS, "pairs of atoms", restraint.source)
         except UnusableError as reason:
             ledger.skip(name, restraint.source, str(reason))
         except UnmatchedError as reason:

@@ -51,6 +51,8 @@ class Ledger:
     """By list and reason."""
     unmatched: Counter[str] = field(default_factory=Counter)
     """By list, the restraints that are faults."""
+    pairs: int = 0
+    """Of atoms, in all the restraints so far."""
 
     def skip(self, list_name: str, source: Source, reason: str) -> None:
         self.skipped[list_name][reason].append(source)

@@ -74,7 +74,8 @@ def gather(choices: Sequence[Choice], side: int, resolution: float, budget: int)
                 f"{total:,} models of {len(part.beads):,} beads",
                 12 * total * len(part.beads),
             )
-            require_memory(3 * size, budget, what, "tighten the criteria, keep fewer with --most")
+            remedy = "tighten the criteria, keep fewer with --most, or raise --memory"
+            require_memory(3 * size, budget, what, remedy)
             first = replace(part, coordinates=np.empty((total, len(part.beads), 3), np.float32))
         require_same_beads(first.beads, part.beads, (str(first.files[0]), str(part.files[0])))
         first.coordinates[places], found[places] = part.coordinates, True

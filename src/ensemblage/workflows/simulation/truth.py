@@ -10,13 +10,14 @@ from itertools import combinations
 from pathlib import Path
 
 import numpy as np
-from biotite.structure import AtomArray, filter_solvent, residue_iter
+from biotite.structure import AtomArray, filter_solvent, get_residue_count, residue_iter
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from ensemblage.errors import InputError
 from ensemblage.formats.ensembles.coordinates import read_models
+from ensemblage.formats.nmr.limits import MOST_RESIDUES, require_at_most
 from ensemblage.molecule import hydrogens
 from ensemblage.molecule.build import build_molecule, unsupported_reason
 from ensemblage.molecule.measure import Vector, dihedrals
@@ -47,6 +48,7 @@ def read_truth(path: Path, model_number: int = 1) -> Truth:
         raise InputError(f"{path}: there is no model {model_number}; the file has {len(models)}")
     model = models[model_number - 1]
     model = model[~filter_solvent(model)]
+    require_at_most(get_residue_count(model), MOST_RESIDUES, "residues", path)
     parts = list(residue_iter(model)) if len(model) else []
     kept = [atoms for atoms in parts if _is_protein(atoms)]
     if not kept:
