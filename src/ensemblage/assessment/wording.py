@@ -50,7 +50,7 @@ def _imbalance(found: Findings, imbalance: Imbalance) -> str:
             f"{b}% by sample B (p = {imbalance.p:.1g}); a coarser threshold only hides that."
         )
     ((a_count, b_count),) = imbalance.sizes
-    counts = f"{a_count} models of sample A and {b_count} of sample B (p = {imbalance.p:.1g})"
+    counts = f"{a_count} of sample A's models and {b_count} of sample B's (p = {imbalance.p:.1g})"
     if imbalance.kind == "one-sided remainder":
         return f"{at}, the models outside the shared clusters are mostly one sample's: {counts}."
     weight = "one sample has all but missed it" if imbalance.decisive else "it may be chance"
@@ -99,6 +99,13 @@ def notes(found: Findings) -> list[str]:
     if found.structures and (copies := found.structures.matched_copies):
         counts = ", ".join(str(len(group)) for group in copies)
         lines.append(f"Identical copies were matched, in groups of {counts}.")
+    held = [name for name, value in found.component_precisions.items() if value == 0]
+    if 0 < len(held) < len(found.component_precisions):
+        lines.append(
+            f"The RMSD includes what never moves ({', '.join(held[:_MOST_NAMED])}), so its "
+            "precisions are finer than those of the sampled parts. See those by component, or "
+            "--select the parts."
+        )
     if SCORE not in found.quantities:
         lines.append("Tests 1 and 2 were not run, because there are no scores.")
     elif not found.quantities[SCORE].converged:

@@ -22,6 +22,9 @@ _BACKBONE = ("N", "CA", "C")
 _ROWS_AT_ONCE = 1024  # Of a covariance that is being written, which can take gigabytes.
 _TWIN_OXYGENS = {"ASP": ("OD1", "OD2"), "GLU": ("OE1", "OE2")}
 
+_SYNTAX = re.compile(r"[#$;\[\]]|(data|loop|save|stop|global)_", re.IGNORECASE)
+_QUOTE_THIS = " \ue000"  # The space earns a value its quotes; no name has a private-use character.
+
 
 def alpha_carbons(molecule: Molecule) -> NDArray[np.intp]:
     return np.flatnonzero(np.array(molecule.atom_names) == "CA")
@@ -226,5 +229,12 @@ def _places(atoms: AtomArrayStack) -> NDArray[np.intp]:
 
 
 def write_cif(path: Path, file: pdbx.CIFFile) -> None:
+    """Write, with quotes also around the text that biotite would let pass for syntax."""
+    for category in file.block.values():
+        for name, column in category.items():
+            values = column.data.array
+            if values.dtype.kind == "U" and (odd := [*filter(_SYNTAX.match, np.unique(values))]):
+                marked = np.where(np.isin(values, odd), np.char.add(values, _QUOTE_THIS), values)
+                category[name] = pdbx.CIFColumn(marked, column.mask)
     with whole_file(path) as scratch:
-        file.write(scratch)
+        scratch.write_text(file.serialize().replace(_QUOTE_THIS, ""), encoding="utf-8")

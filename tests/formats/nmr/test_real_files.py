@@ -36,9 +36,9 @@ def test_counts_of_every_protein_entry(data):
 
 
 REFUSED = {
-    "CopZ-in.prot": "serve only to name the atoms of peaks",
-    "1brv_1model.prot": "serve only to name the atoms of peaks",
-    "gmr137.prot": "serve only to name the atoms of peaks",
+    "CopZ-in.prot": "name the atoms of peaks",
+    "1brv_1model.prot": "name the atoms of peaks",
+    "gmr137.prot": "name the atoms of peaks",
     "shifts_input_gmr137.tab": "not the prediction",
     "1brv_1model.peaks": r"no single \.prot table",
     "resort_c-ali.peaks": "not assigned",

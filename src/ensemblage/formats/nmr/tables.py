@@ -291,7 +291,7 @@ class _Scanner:
         if found.formats and self.foreign and not has_distances:
             raise InputError(f"{self.foreign}, and the file has no other distances")
         if found.shifts:
-            reason = "they serve only to name the atoms of peaks"
+            reason = "they are no restraints, but name the atoms of peaks and are exported"
             self.notes.append(
                 Skipped(Source(self.file), "chemical shifts", reason, len(found.shifts))
             )

@@ -15,7 +15,6 @@ from ensemblage.report.blocks import (
 from ensemblage.report.scenes import cluster_viewer
 from ensemblage.report.source import Source, Summary
 from ensemblage.report.words import number
-from ensemblage.workflows.preparation.ledger import listed
 
 _TESTS = {
     "best_score": "1. The best score has stopped improving (this only advises)",
@@ -75,18 +74,6 @@ def tests_section(tests: Summary | None, samples: str = "") -> list[Block]:
     ]
 
 
-def _diluted(tests: Summary) -> list[str]:
-    """Beads that never move lower every RMSD, and with it the precision that is quoted."""
-    parts = tests["component_precisions"]
-    fixed_parts = [name for name, value in parts.items() if value == 0]
-    if len(fixed_parts) in (0, len(parts)):
-        return []
-    return [
-        f"The RMSD includes what never moves ({listed(fixed_parts)}), so these precisions are "
-        "finer than those of the sampled parts. See “By component”, or --select those parts."
-    ]
-
-
 def assess(source: Source) -> Page:
     tests = source.summary
     page = Page("good" if tests["exhaustive"] else "bad", tests["verdict"])
@@ -97,7 +84,7 @@ def assess(source: Source) -> Page:
         "Clusters" + (f" at {length(tests, at)}" if at else ""): number(len(tests["clusters"])),
         "Models in A + B": "{:,} + {:,}".format(*tests["sizes"]),
     }
-    page.concerns = tests["reasons"] + _diluted(tests) + tests["notes"]
+    page.concerns = tests["reasons"] + tests["notes"]
     if tests["exhaustive"]:
         page.advice = [
             "Report the sampling precision, and interpret no feature of the models that is finer. "

@@ -128,11 +128,11 @@ def notes(job: Job, good: Rows, rows: Sequence[dict[str, Any]]) -> list[str]:
     if (np.linalg.norm(places, axis=2) > _AT_THE_WALL * radius).any():
         found.append(f"Good models reach the wall at {radius:g} Å, so --radius shapes the result.")
     if rare := [
-        f"{link} in {row['satisfied']:.0%}"
+        f"{link} (met by {row['satisfied']:.0%})"
         for link, row in zip(job.links, rows, strict=True)
         if row["counts"] and row["satisfied"] < 0.5
     ]:
-        found.append(f"Most good models violate these links; satisfied are {listing(rare)}.")
+        found.append(f"Most good models violate these links: {listing(rare)}.")
     return found
 
 

@@ -1,6 +1,5 @@
 """The coordinate file of a wwPDB deposition, in PDBx/mmCIF."""
 
-import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -25,8 +24,6 @@ ENTRY = "UNNAMED"
 
 Row = dict[str, Any]
 
-_SYNTAX = re.compile(r"[_#$;\[\]]|[.?]$|(data|loop|save|stop|global)_", re.IGNORECASE)
-"""Beginnings that mean something in mmCIF, and that biotite does not always put in quotes."""
 _LETTERS = {name: letter for letter, name in ONE_LETTER.items()}
 _PROTOCOLS = {
     "infer": ("torsion angle dynamics", "evenly spaced draws from the posterior", "medoid"),
@@ -43,12 +40,12 @@ _ANGLE_ITEMS = {"phi": ["φ"], "psi": ["ψ"], "chi": ["χ1", FURTHER_CHI], "othe
 
 
 def write_entry(path: Path, run: Run, title: str | None) -> None:
-    for chain in filter(_SYNTAX.match, polymers(run.molecule)):
+    for chain in {".", "?"} & set(polymers(run.molecule)):  # In mmCIF, "no value".
         raise InputError(f"a deposition cannot have a chain named {chain}; use letters and digits")
     labels = _Labels(run)
     warning = "" if run.converged else "NOT CONVERGED: "
     title = plain_text(warning + (title or "Solution NMR structure"))
-    title = " " * bool(_SYNTAX.match(title)) + title  # With a space, it is quoted.
+    title = " " * (title in (".", "?") or title.startswith("_")) + title  # A space earns quotes.
     tables: dict[str, Sequence[Row]] = {"entry": [{"id": ENTRY}]}
     tables["struct"] = [{"entry_id": ENTRY, "title": title}]
     tables["exptl"] = [{"entry_id": ENTRY, "method": "SOLUTION NMR"}]

@@ -150,6 +150,8 @@ def notes(summary: Summary, entry: Entry) -> list[str]:
     found = []
     if not summary["exhaustive"]:
         found.append("The sampling did not pass the tests, and the entry says so.")
+    if 0 in summary["component_precisions"].values() and "bodies" not in summary:
+        found.append("The precisions count parts that never move; assess --select leaves them out.")
     remarks = defaultdict(list)
     for chain in entry.chains:
         remarks[chain.remark].append(chain.component)
