@@ -127,15 +127,16 @@ def main():
     print("| --- | --- | --- | --- | --- |")
     for name in options.commands or every:
         arguments, work = every[name], options.work / name
-        finished, began = work / "finished", time.monotonic()
+        finished = work / "finished"
         assert finish(start(arguments, finished))[0] in DONE
+        began = time.monotonic()  # The first may have had to compile.
+        refused = twice(arguments, work / "shared", finished)
         seconds = time.monotonic() - began
         finishes = kill(arguments, work / "killed", finished, seconds, options.kills, rng)
         files = [path.stat().st_size for path in finished.rglob("*") if path.is_file()]
         needed = sum(files) if options.tmpfs else max(files)
         sizes = np.geomspace(4096, max(needed, 4096), options.disks, endpoint=False).astype(int)
         full = sum(fill(arguments, work / "disk", finished, size, options.tmpfs) for size in sizes)
-        refused = twice(arguments, work / "shared", finished)
         print(f"| `{name}` | {options.kills} | {finishes} | {full} | {refused} |", flush=True)
 
 

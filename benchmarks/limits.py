@@ -126,11 +126,11 @@ def main():
 
     for arguments, words in CASES:
         command = [Path(sys.executable).with_name("ensemblage"), *arguments.split(), "--out", "out"]
+        shutil.rmtree("out", ignore_errors=True)
         before = sum(os.times()[2:4])
         done = subprocess.run(command, capture_output=True, text=True, preexec_fn=limit)
         refused = done.returncode == 2 and words in done.stderr and not Path("out").exists()
         missed += not refused
-        shutil.rmtree("out", ignore_errors=True)
         shown = arguments.replace(f"{ROOT}/", "")[:70]
         note = "" if refused else f"MISSED ({done.returncode}): {done.stderr[-300:]}"
         print(f"{sum(os.times()[2:4]) - before:5.1f} CPU s  {shown}  {note}", flush=True)

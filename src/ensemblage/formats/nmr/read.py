@@ -41,8 +41,8 @@ def read_files(paths: Iterable[Path | str], sequence: Path | str | None = None) 
     tables = list(files.values())
     molecule = choose_sequence(tables, None if sequence is None else Path(sequence))
     for residue in molecule.sequence[:1]:
-        count, file = len(molecule.sequence), residue.source.file
-        limits.require_at_most(count, limits.MOST_RESIDUES, "residues", file)
+        count = len(molecule.sequence)
+        limits.require_at_most(count, limits.MOST_RESIDUES, "residues", residue.source.file)
     parts = [_without_molecule(found.records) for found in tables]
     whole = fields.joined([molecule, *parts, *_spectra(tables), Records(skipped=tuple(notes))])
     whole = replace(whole, files=tuple(dict.fromkeys(whole.files)))
