@@ -53,9 +53,9 @@ def error_of(models):
 
 def test_the_statistics_do_not_need_a_folder(files, tmp_path):
     options = {"models": 16, "keep": 4, "effort": 0.1, "seed": 1}
-    kept, written = anneal(files, **options), anneal(files, tmp_path, **options)
+    kept, written = anneal(files, **options), anneal(files, tmp_path / "out", **options)
     assert kept.summary["statistics"] == written.summary["statistics"] != []
-    assert kept.summary["methods"] + "\n" == (tmp_path / "methods.txt").read_text()
+    assert kept.summary["methods"] + "\n" == (tmp_path / "out/methods.txt").read_text()
 
 
 def test_the_command_with_its_defaults(files, tmp_path, capsys):
