@@ -127,6 +127,17 @@ def test_interruptions_and_threads_do_not_change_the_draws(restraints, finished,
     assert (tmp_path / "ensemble.cif").read_bytes() == (finished[0] / "ensemble.cif").read_bytes()
 
 
+def test_spare_threads_go_to_batches_and_do_not_change_the_draws(restraints, tmp_path, monkeypatch):
+    monkeypatch.setattr(
+        "ensemblage.workflows.inference.campaign.Campaign.out_of_time",
+        lambda campaign: min(campaign.iterations) >= 100,
+    )
+    for threads in (1, 4):
+        out = tmp_path / str(threads)
+        ensemblage.infer(restraints, out, seed=1, runs=2, replicas=32, threads=threads)
+    assert draws(tmp_path / "1") == draws(tmp_path / "4") != []
+
+
 def test_out_of_time_is_said_and_can_be_continued(restraints, finished, tmp_path, capsys):
     arguments = ["infer", str(restraints), "--out", str(tmp_path), "--seed", "1", "--runs", "2"]
     assert main([*arguments, "--max-time", "0.01"]) == 3

@@ -126,7 +126,7 @@ def infer(
     sampling = Sampling.among(stored) if stored else sampling
     limits.require_room_for_runs(prepared.problem, sampling.runs)
     progress("Building the model")
-    with Team(threads, Runs, prepared.problem, sampling) as team:
+    with Team(threads, Runs, prepared.problem, sampling, threads) as team:
         posterior = team.shared.posterior
         if not stored:
             folder.create_store(out, prepared.paths, read, asked | asdict(sampling), posterior)

@@ -7,6 +7,7 @@ therefore depend on neither the number of threads or ranks nor any interruption.
 import math
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from copy import deepcopy
 from dataclasses import fields
 from typing import Any, NamedTuple
@@ -49,9 +50,9 @@ class _Standing(NamedTuple):
 class Runs:
     """The posterior, and those of the runs that fall to this rank."""
 
-    def __init__(self, problem: Problem, sampling: Sampling) -> None:
+    def __init__(self, problem: Problem, sampling: Sampling, threads: int) -> None:
         self.posterior = build_posterior(problem, sampling.prior, sampling.errors)
-        self.sampling = sampling
+        self.sampling, self._threads = sampling, threads
         self._runs: dict[int, Run] = {}
 
     def begin(self, item: tuple[int, _Standing | None], stop: Stop) -> _Standing:
@@ -67,11 +68,14 @@ class Runs:
 
     def advance(self, item: tuple[int, int], stop: Stop) -> tuple[_Standing, list[Trace]]:
         run, goal, traces = self._runs[item[0]], item[1], []
-        while run.now.iteration < goal and not (run.now.iteration and stop()):
-            iterations = run.now.iteration + np.arange(BLOCK)
-            states, log_posterior = run.advance()
-            kept = iterations % analysed_span(int(iterations[0]) + 1)[2] == 0
-            traces.append(Trace(iterations[kept], log_posterior[kept], states[kept]))
+        # Threads beyond one a run go to its batches. The team's own are all waiting on the runs.
+        share = min(-(-self._threads // len(self._runs)), len(run.batches))
+        with ThreadPoolExecutor(share) as pool:
+            while run.now.iteration < goal and not (run.now.iteration and stop()):
+                iterations = run.now.iteration + np.arange(BLOCK)
+                states, log_posterior = run.advance(pool.map if share > 1 else map)
+                kept = iterations % analysed_span(int(iterations[0]) + 1)[2] == 0
+                traces.append(Trace(iterations[kept], log_posterior[kept], states[kept]))
         return _Standing(deepcopy(run.now), run.rng.bit_generator.state), traces
 
 
