@@ -12,6 +12,7 @@ import shutil
 import subprocess
 import sys
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import gemmi
@@ -113,20 +114,24 @@ def cases(given):
     yield "two PMI runs", "select", [data / "ensembles/toy/modeling"], {"max_distance": 15}
 
 
+def call(command, inputs, options):
+    """Return the wall seconds of a command's function, once it has been imported."""
+    name = "error_distribution" if command == "errors" else command.replace("-", "_")
+    function, began = getattr(ensemblage, name), time.perf_counter()
+    function(*(inputs if command in ("assess", "simulate", "export") else [inputs]), **options)
+    return time.perf_counter() - began
+
+
 def commands(given):
     table("Command", "Input", "Wall s", "CPU s", "Peak MB", "Python function, wall s")
-    for name, command, inputs, options in cases(given):
-        options |= {} if command == "export" else {"seed": 1}
-        function = getattr(
-            ensemblage, {"errors": "error_distribution"}.get(command, command.replace("-", "_"))
-        )
-        arguments = inputs if command in ("assess", "simulate", "export") else [inputs]
-        shutil.rmtree(out := given.work / "function", ignore_errors=True)
-        began = time.perf_counter()
-        function(*arguments, out=out, **options)
-        seconds = time.perf_counter() - began
-        cost = run(given.work, command, inputs, options)
-        row(f"`{command}`", name, cost.wall, cost.cpu, round(1000 * cost.gigabytes), seconds)
+    # A child's peak memory starts at its parent's, so this process must stay small.
+    with ProcessPoolExecutor(1) as notebook:
+        for name, command, inputs, options in cases(given):
+            options |= {} if command in ("errors", "export") else {"seed": 1}
+            shutil.rmtree(out := given.work / "function", ignore_errors=True)
+            seconds = notebook.submit(call, command, inputs, options | {"out": out}).result()
+            cost = run(given.work, command, inputs, options)
+            row(f"`{command}`", name, cost.wall, cost.cpu, round(1000 * cost.gigabytes), seconds)
 
 
 def steps(given, name, completeness=0.3, environment=None):
