@@ -17,6 +17,7 @@ from ensemblage.lanes.jit import inline, kernel
 from ensemblage.lanes.types import Lanes, Triple
 from ensemblage.lanes.vector import Indices, Rows, accumulate, any_lane, load_triple, spread, sqrt
 from ensemblage.model.scene import CONTACTS, WITH_GRADIENT, Lists, Reach, Scene, as_lists, members
+from ensemblage.model.spheres import Spheres, enclose, find_near, new_spheres
 from ensemblage.model.term import Prior, Term
 from ensemblage.molecule.molecule import Molecule
 
@@ -38,6 +39,7 @@ class _Table(NamedTuple):
     """Rows of (N, H, residue)."""
     acceptors: Indices
     """Rows of (C, O, residue)."""
+    oxygens: Spheres
     partners: Indices
 
 
@@ -84,9 +86,10 @@ def _evaluate(table: _Table, scene: Scene, scope: int) -> None:
     positions, price = scene.pose.positions, PRICE * scene.strength[CONTACTS]
     if price == 0 or len(members(table.scopes, scope)) == 0:
         return
+    enclose(table.oxygens, positions, REACH[0])
     for donor in table.donors:
         proton, count, bonded = load_triple(positions, donor[1]), 0, spread(0.0)
-        for index in range(len(table.acceptors)):
+        for index in table.oxygens.near[: find_near(table.oxygens, proton)]:
             acceptor = table.acceptors[index]
             close = any_lane(squared(load_triple(positions, acceptor[1]) - proton) < REACH[0] ** 2)
             if close & (abs(acceptor[2] - donor[2]) >= _NEAREST_PARTNER):
@@ -124,4 +127,5 @@ class HydrogenBonds(Prior):
             reach.by_points(as_lists([atoms])),
             np.zeros(len(self.acceptors), np.int32),
         )
-        return Term(_evaluate, _Table(scopes, self.donors, self.acceptors, partners))
+        oxygens = new_spheres(self.acceptors[:, 1])
+        return Term(_evaluate, _Table(scopes, self.donors, self.acceptors, oxygens, partners))
