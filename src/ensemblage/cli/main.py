@@ -1,5 +1,7 @@
 """The `ensemblage` command. Subcommands import their workflow only when they run."""
 
+import atexit
+import gc
 import io
 import sys
 
@@ -12,6 +14,8 @@ from ensemblage.version import __version__
 BAD_INPUT = 2
 NOT_CONVERGED = 3
 INTERRUPTED = 130
+
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 # Each is the function of that name in the module of that name; it returns the exit status.
 COMMANDS = {
@@ -42,6 +46,9 @@ for _name, _help in COMMANDS.items():
 
 def main(arguments: list[str] | None = None) -> int:
     """Run one command and return its exit status. Under MPI, that is the first rank's."""
+    if arguments is None:  # The process is ours, and nearly all that the imports make stays.
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):  # Not every locale has σ and ≤.
         sys.stdout.reconfigure(errors="replace")
     try:
