@@ -60,6 +60,8 @@ def jobs(folder, models=100):
 def contents(folder):
     """Return the checksums of the visible files, but for those that record the time taken."""
     names = [path.relative_to(folder) for path in folder.rglob("*") if path.is_file()]
+    # A kill within a commit leaves SQLite's journal, from which the next reader rolls it back.
+    names = [name for name in names if name.name != "run.db-journal"]
     return {
         name.as_posix(): hashlib.sha256(_DATE.sub(b"", (folder / name).read_bytes())).hexdigest()
         for name in names
