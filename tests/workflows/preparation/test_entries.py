@@ -161,3 +161,9 @@ def test_a_model_given_as_the_sequence_closes_its_cycle(data):
     bonds = {frozenset(bond) for bond in molecule.bonds.tolist()}
     assert {molecule.atom_index(0, "N"), molecule.atom_index(13, "C")} in bonds
     assert {molecule.atom_index(2, "SG"), molecule.atom_index(10, "SG")} in bonds
+
+
+def test_one_list_with_and_without_stereo_assignments_is_refused(data):
+    folder = data / "nmr/sgr145_2kw5"
+    with pytest.raises(InputError, match="would count twice"):
+        prepare([folder / "2kw5.mr.gz", folder / "2kw5.nef.gz"])

@@ -1,5 +1,6 @@
 """Sort distances into links, measurements and bounds, and merge their repeats."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from statistics import geometric_mean
 from typing import Any
@@ -27,6 +28,7 @@ LONGEST_LINK = 4.0
 LONGEST_BOND = 2.6
 """Å: atoms other than protons come this close only through one or two bonds."""
 _LINK_NAMES = {"hbond": "hydrogen bonds", "disulfide": "disulfides", "metal": "metal sites"}
+_FEWEST_TWINS = 20  # And half of a list's unassigned restraints: too many for chance.
 _CARBONYL = 1.2  # Å, the length of C=O.
 _POLAR = {"N", "O", "S"}
 
@@ -90,6 +92,7 @@ def sort_distances(
             ledger.notes.append(f"{name}: some restraints are not NOEs, and go {parts}.")
         if others:
             _choose_model(others, reading, ledger)
+    _refuse_other_stereo([entry for entry in entries if entry.model], points)
     merged = _merge([entry for entry in entries if entry.model])
     _name_datasets(merged, readings, ledger)
     return merged
@@ -119,6 +122,25 @@ def _choose_model(entries: list[Entry], reading: Reading, ledger: Ledger) -> Non
     because = "the project file says so" if chosen else f"they have {values} that copy no limit"
     others = f" For {rest:,} only the limits are used, as {why}." if rest else ""
     ledger.notes.append(f"{reading.name}: the targets are measurements, as {because}.{others}")
+
+
+def _refuse_other_stereo(entries: Sequence[Entry], points: Points) -> None:
+    """Refuse a list given both with and without stereo-assignments, which would count twice."""
+    floating = [(each, pairs) for each in entries if (pairs := points.pairings(each.points))]
+    if not floating:
+        return
+    lists = {(entry.points, entry.values[2]): entry.list_name for entry in entries}
+    sizes, twins = Counter(entry.list_name for entry, _ in floating), Counter[tuple[str, str]]()
+    for entry, pairings in floating:
+        twin = lists.get((points.fixed(entry.points, pairings), entry.values[2]))
+        if twin not in (None, entry.list_name) and entry.values[2]:
+            twins[entry.list_name, twin] += 1
+    for (name, twin), count in twins.items():
+        if count >= max(_FEWEST_TWINS, sizes[name] / 2):
+            raise InputError(
+                f"{name} repeats {count:,} restraints of {twin}, but without its "
+                "stereo-assignments, so they would count twice; give only one of the two"
+            )
 
 
 def _merge(entries: Sequence[Entry]) -> list[Entry]:
