@@ -126,7 +126,7 @@ def _out_of_reach(found: Assessment, target: float) -> bool:
     return bool(100 * members[promising].sum() / count + slack < LEAST_POPULATION)
 
 
-def _judge(found: Assessment, times: tuple[float, float], independent: float) -> Progress:
+def judge_progress(found: Assessment, times: tuple[float, float], independent: float) -> Progress:
     doubts, target = _doubts(found, independent), found.settings.precision
     if not doubts and found.exhaustive:
         return Progress("exhaustive", found.verdict, [], times, found)
@@ -169,4 +169,4 @@ def check_exhaustive(
     models = keeping(models, sizes, *kept)
     quantities = {name: (pair[0][kept[0]], pair[1][kept[1]]) for name, pair in values.items()}
     found = run_protocol(models, (len(kept[0]), len(kept[1])), quantities, settings)
-    return _judge(found, times, min(n / time for n, time in zip(sizes, times, strict=True)))
+    return judge_progress(found, times, min(n / time for n, time in zip(sizes, times, strict=True)))

@@ -17,7 +17,7 @@ _DEFAULTS = ModelOptions()
 _MOST_CLUSTERS = 10  # that are printed
 
 
-def _print(found: "Assessment") -> None:
+def print_assessment(found: "Assessment") -> None:
     from ensemblage.assessment.wording import length
 
     print(found.verdict)
@@ -115,7 +115,7 @@ def assess(
     arguments = dict(locals())
     arguments |= asdict(arguments.pop("options"))
     result = ensemblage.assess(**arguments)
-    _print(result)
+    print_assessment(result)
     print(
         f"Wrote {out}; start with {out / 'report.html'}"
         if out

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Parameter
 
 import ensemblage
-from ensemblage.cli.assess import _print as print_assessment
+from ensemblage.cli.assess import print_assessment
 from ensemblage.cli.main import NOT_CONVERGED
 from ensemblage.workflows.docking.options import DockOptions
 

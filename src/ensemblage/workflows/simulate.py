@@ -11,6 +11,7 @@ from ensemblage.errors import InputError
 from ensemblage.formats.nmr.nef_writer import write_nef
 from ensemblage.model.observations import Indices, Measurements, Problem, Values
 from ensemblage.workflows import output
+from ensemblage.workflows.option_ranges import require_ranges
 from ensemblage.workflows.simulation import generators
 from ensemblage.workflows.simulation.as_records import as_records
 from ensemblage.workflows.simulation.truth import Truth, read_truth
@@ -51,10 +52,7 @@ class Settings:
     rdc_sigma: float = 1.0
 
     def __post_init__(self) -> None:
-        for name, (low, high) in _LIMITS.items():
-            if not low <= (value := getattr(self, name)) <= high:
-                option = name.replace("_", "-")
-                raise InputError(f"--{option} must be from {low} to {high}, got {value}")
+        require_ranges(self, _LIMITS)
 
 
 @dataclass(frozen=True, eq=False)

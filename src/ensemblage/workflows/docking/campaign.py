@@ -16,7 +16,7 @@ from ensemblage.assessment.distances import distances_to, evenly_spaced
 from ensemblage.assessment.findings import SCORE
 from ensemblage.assessment.protocol import run_protocol
 from ensemblage.assessment.settings import Settings
-from ensemblage.assessment.stopping import LEAST_INDEPENDENT, MOST_MODELS, Progress, _judge
+from ensemblage.assessment.stopping import LEAST_INDEPENDENT, MOST_MODELS, Progress, judge_progress
 from ensemblage.assessment.structures import Structures
 from ensemblage.assessment.thinning import (
     LANDMARKS,
@@ -123,7 +123,7 @@ def _assess(
     samples = [Sample(s.states[k], s.scores[k]) for s, k in zip(samples, kept, strict=True)]
     models = structures(job, samples, np.arange(len(job.beads)))
     found = run_protocol(models, models.sizes, {SCORE: [s.scores for s in samples]}, settings)
-    return _judge(found, times, independent), samples
+    return judge_progress(found, times, independent), samples
 
 
 def _doubting(progress: Progress, arrivals: int) -> Progress:

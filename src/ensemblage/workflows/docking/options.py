@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from ensemblage.errors import InputError
+from ensemblage.workflows.option_ranges import require_ranges
 
 # Of each option: the least and the greatest that make sense, and that float32 can hold.
 _LIMITS = {
@@ -97,7 +97,4 @@ class DockOptions:
     max_overlap: float = 3.0
 
     def __post_init__(self) -> None:
-        for name, (low, high) in _LIMITS.items():
-            if (value := getattr(self, name)) is not None and not low <= value <= high:
-                span = f"from {low:g} to {high:g}" if high < math.inf else f"at least {low:g}"
-                raise InputError(f"--{name.replace('_', '-')} must be {span}, got {value}")
+        require_ranges(self, _LIMITS)

@@ -8,6 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from ensemblage.formats.ihmcif.spelling import word
+from ensemblage.formats.nmr.nef_writer import rounded_rows
 from ensemblage.formats.nmr.records import (
     AtomPattern,
     CouplingRestraint,
@@ -157,11 +158,6 @@ class _Ends:
         return tuple((self.selection(a), self.selection(sorted(b))) for b, a in products.items())
 
 
-def _numbers(*columns: np.ndarray) -> list[list[float | None]]:
-    rows = np.column_stack(columns).round(_DECIMALS)
-    return [[None if np.isnan(value) else value for value in row] for row in rows.tolist()]
-
-
 def _distances(data: Distances, name: str, ends: _Ends) -> RestraintList:
     target, upper, potential = data.target, data.upper, "log-harmonic"
     if data.model != "target":
@@ -171,7 +167,9 @@ def _distances(data: Distances, name: str, ends: _Ends) -> RestraintList:
     groups = np.split(data.pairs, data.starts[1:-1])
     restraints = tuple(
         DistanceRestraint(_SOURCE, ends.alternatives(pairs.tolist()), *numbers)  # type: ignore[arg-type]
-        for pairs, numbers in zip(groups, _numbers(target, data.lower, upper), strict=True)
+        for pairs, numbers in zip(
+            groups, rounded_rows(_DECIMALS, target, data.lower, upper), strict=True
+        )
     )
     origin = _ORIGINS.get(data.name, "unknown") if data.model == "link" else "noe"
     return RestraintList(_SOURCE, name, "distance", "nef", restraints, origin, potential)
@@ -184,7 +182,9 @@ def _restraint_list(data: Measurements, name: str, ends: _Ends) -> RestraintList
     named = [tuple((atom_pattern(ends.molecule, a),) for a in row) for row in data.atoms.tolist()]
     restraints: tuple[Restraint, ...]
     if isinstance(data, Dihedrals):
-        limits = _numbers(*np.degrees(data.centre + np.outer([0, -1, 1], data.half_width)))
+        limits = rounded_rows(
+            _DECIMALS, *np.degrees(data.centre + np.outer([0, -1, 1], data.half_width))
+        )
         restraints = tuple(
             DihedralRestraint(_SOURCE, atoms, None, None, target, lower, upper)
             for atoms, (target, lower, upper) in zip(named, limits, strict=True)

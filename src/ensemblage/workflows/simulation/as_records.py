@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ensemblage.formats.nmr.nef_writer import rounded_rows
 from ensemblage.formats.nmr.records import (
     AtomPattern,
     DihedralRestraint,
@@ -58,16 +59,13 @@ def _selection(molecule: Molecule, *atoms: int) -> Selection:
     return tuple(_pattern(molecule, index, name) for name in names)
 
 
-def _numbers(*columns: np.ndarray) -> list[list[float | None]]:
-    rows = np.column_stack(columns).round(_DECIMALS)
-    return [[None if np.isnan(value) else value for value in row] for row in rows.tolist()]
-
-
 def _list(molecule: Molecule, data: Measurements) -> RestraintList:
     restraints: list[Restraint] = []
     if isinstance(data, Distances):
         groups = np.split(data.pairs, data.starts[1:-1])
-        for pairs, (target, upper) in zip(groups, _numbers(data.target, data.upper), strict=True):
+        for pairs, (target, upper) in zip(
+            groups, rounded_rows(_DECIMALS, data.target, data.upper), strict=True
+        ):
             first, second = (_selection(molecule, *np.unique(end).tolist()) for end in pairs.T)
             restraints.append(DistanceRestraint(_SOURCE, ((first, second),), target, None, upper))
         potential = "log-harmonic" if data.model == "target" else "upper-bound-parabolic"
@@ -77,7 +75,9 @@ def _list(molecule: Molecule, data: Measurements) -> RestraintList:
     assert isinstance(data, Dihedrals | DipolarCouplings)
     named = [tuple(_selection(molecule, atom) for atom in row) for row in data.atoms.tolist()]
     if isinstance(data, Dihedrals):
-        limits = _numbers(*np.degrees(data.centre + np.outer([0, -1, 1], data.half_width)))
+        limits = rounded_rows(
+            _DECIMALS, *np.degrees(data.centre + np.outer([0, -1, 1], data.half_width))
+        )
         for atoms, (target, lower, upper) in zip(named, limits, strict=True):
             restraints.append(DihedralRestraint(_SOURCE, atoms, None, None, target, lower, upper))
         potential = "square-well-parabolic"
