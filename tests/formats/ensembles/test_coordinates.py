@@ -60,6 +60,15 @@ def test_atoms_are_matched_by_name(tmp_path, separator):
     assert read_models(packed).coord[..., 0].tolist() == [[1, 2], [3, 4]]
 
 
+def test_residue_numbers_go_on_in_hybrid_36(tmp_path):
+    numbers = {"-999": -999, "9999": 9999, "A000": 10000, "A00Z": 10035, "ZZZZ": 1223055}
+    numbers |= {"a000": 1223056, "zzzz": 2436111}
+    path = write(tmp_path, [atom("CA", 1, number=field) for field in numbers])
+    assert read_models(path).res_id.tolist() == list(numbers.values())
+    with pytest.raises(InputError, match="line 1"):
+        read_models(write(tmp_path, [atom("CA", 1, number="Aa00")]))
+
+
 def test_segments_name_chains_that_have_no_name(tmp_path):
     tail = "  1.00  0.00      "
     path = write(tmp_path, [atom("CA", 1, chain=" ", tail=tail + s) for s in ("   A", "   B")])

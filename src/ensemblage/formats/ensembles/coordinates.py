@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 from biotite import DeserializationError, InvalidFileError
 from biotite.structure import AtomArrayStack, infer_elements
-from biotite.structure.io.pdb.hybrid36 import decode_hybrid36
 from biotite.structure.io.pdbx import CIFBlock, CIFCategory, CIFFile
 from numpy.typing import NDArray
 
@@ -142,12 +141,20 @@ def _cif_models(block: CIFBlock, path: Path) -> list[_Model]:
     return models
 
 
+def _residue_number(field: str) -> int:
+    """Decode hybrid-36, in which 9999 is followed by A000 to ZZZZ and then by a000 to zzzz."""
+    if not re.fullmatch(r"[A-Z][0-9A-Z]{3}|[a-z][0-9a-z]{3}", field):
+        return int(field)
+    upper_case_before = 26 * 36**3 if field[0].islower() else 0
+    return 10_000 + upper_case_before + int(field, 36) - int("A000", 36)
+
+
 def _pdb_atom(line: str) -> _Atom:
     # Docking programs and old entries keep other things in the columns of segment and element.
     element = line[76:78].strip().upper()
     return _Atom(
         chain_id=line[21].strip(" .") or line[72:76].strip(),
-        res_id=decode_hybrid36(line[22:26]),
+        res_id=_residue_number(line[22:26]),
         ins_code=line[26].strip(),
         res_name=line[17:21].strip(),  # CYANA's and CHARMM's names fill a fourth column
         atom_name=line[12:16].strip(),
