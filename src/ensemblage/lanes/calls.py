@@ -6,6 +6,7 @@ the table as its first argument and begins with `table = opened(table)`.
 """
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import numba
@@ -14,6 +15,9 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 from numpy.typing import NDArray
+
+from ensemblage.errors import InputError
+from ensemblage.lanes.jit import kernel
 
 Addresses = NDArray[np.intp]
 
@@ -54,6 +58,15 @@ def _invoke(_: Any, function: Any, table: Any, first: Any, second: Any) -> Any:
     return types.void(types.intp, types.intp, first, second), generate
 
 
+def _store(_: Any, value: Any, address: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        layout = context.get_value_type(value)
+        builder.store(arguments[0], builder.inttoptr(arguments[1], layout.as_pointer()))
+
+    return types.void(value, types.intp), generate
+
+
+_store_at: Any = intrinsic(_store)
 opened: Any = intrinsic(_open)
 invoke: Any = intrinsic(_invoke)
 
@@ -69,10 +82,32 @@ def _words(value: Any) -> list[int]:
     raise TypeError(f"a table holds arrays, tuples, ints and floats, not {type(value).__name__}")
 
 
+@kernel
+def _lay_out(table: Any, address: int) -> None:
+    _store_at(table, address)
+
+
+@cache
+def _require_known_layout() -> None:
+    """Compare `_words` with what Numba itself stores, which is not part of its public interface."""
+    table = (np.empty((3, 10), np.float32)[:, ::2], (7, 2.5), (11, 13), np.empty(17))
+    expected = np.array(_words(table), np.int64)
+    found = np.zeros(8 * len(expected), np.int64)  # With room for a larger layout.
+    _lay_out(table, found.ctypes.data)
+    owners = expected == 0
+    if found[len(expected) :].any() or not (owners | (found[: len(expected)] == expected)).all():
+        raise InputError(
+            f"Numba {numba.__version__} lays out arrays in memory in a way that this ensemblage "
+            "does not know, so energies would be wrong; upgrade ensemblage, or install an earlier "
+            "Numba"
+        )
+
+
 class Call:
     """`function(table, first, second)`, for arguments of the same types as the examples."""
 
     def __init__(self, function: Any, table: tuple[Any, ...], first: Any, second: Any) -> None:
+        _require_known_layout()
         self.table = table
         self._packed = np.array(_words(table), np.int64)
         signature = (_Reference(numba.typeof(table)), numba.typeof(first), numba.typeof(second))

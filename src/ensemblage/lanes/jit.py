@@ -1,23 +1,19 @@
-"""The one JIT policy: how kernels are compiled, and where the machine code is kept."""
+"""The one JIT policy: how kernels are compiled."""
 
-import hashlib
 import os
-import re
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import cache
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
 from numba.core import event
-from platformdirs import user_cache_path
+
+from ensemblage.lanes.cache import cache_folder
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_SOURCE_ROOT = Path(__file__).parents[2]
-_IMPORT = re.compile(r"^from (ensemblage[\w.]*) import", re.MULTILINE)
 _OPTIONS: dict[str, Any] = {
     "nogil": True,
     "error_model": "numpy",
@@ -28,31 +24,16 @@ _OPTIONS: dict[str, Any] = {
 }
 
 
-@cache
-def _cache_folder(source: Path) -> Path:
-    """Name a folder after a module and all it imports from this package.
-
-    Numba alone would keep stale code after a change to a function inlined from another file.
-    """
-    texts: dict[Path, str] = {}
-    pending = [source]
-    while pending:
-        path = pending.pop()
-        if path not in texts and path.is_file():
-            texts[path] = path.read_text(encoding="utf-8")
-            modules = _IMPORT.findall(texts[path])
-            pending += [_SOURCE_ROOT / f"{name.replace('.', '/')}.py" for name in modules]
-    digest = hashlib.sha256("".join(texts.values()).encode()).hexdigest()[:16]
-    return Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("ensemblage")) / digest
-
-
 def _compile_cached(function: Function, **options: Any) -> Function:
     users_choice = numba.config.CACHE_DIR  # type: ignore[attr-defined]
-    folder = _cache_folder(Path(function.__code__.co_filename))
+    folder = cache_folder(Path(function.__code__.co_filename))
     numba.config.CACHE_DIR = str(folder)  # type: ignore[attr-defined]
     try:
-        return numba.njit(cache=True, **_OPTIONS, **options)(function)
-    except RuntimeError:  # No folder can be written, as in a read-only container.
+        with suppress(RuntimeError):  # No folder can be written, as in a read-only container.
+            compiled = numba.njit(cache=True, **_OPTIONS, **options)(function)
+            # If ours cannot be written, Numba turns to folders that would keep stale code.
+            if Path(compiled.stats.cache_path).is_relative_to(folder):
+                return compiled
         return numba.njit(**_OPTIONS, **options)(function)
     finally:
         numba.config.CACHE_DIR = users_choice  # type: ignore[attr-defined]
