@@ -13,10 +13,12 @@ from ensemblage.lanes.types import LANES
 from ensemblage.model.assembly import build_posterior
 from ensemblage.model.contacts import THIRD_NEIGHBOUR_SCALE, find_contacts
 from ensemblage.model.observations import Problem
-from ensemblage.model.posterior import Batch
+from ensemblage.model.planarity import Planarity
+from ensemblage.model.posterior import Batch, Posterior
 from ensemblage.model.repulsion import STIFFNESS
 from ensemblage.model.scene import CONTACTS, GEOMETRY, PRIOR_KINDS, TORSIONS, WITH_GRADIENT
 from ensemblage.model.torsion_densities import backbone_density, rotamer_density
+from ensemblage.molecule.measure import dihedrals
 from ensemblage.molecule.molecule import Link
 from ensemblage.sampling.annealing import randomise
 
@@ -110,3 +112,42 @@ def test_tempered_gradient_matches_finite_differences(kind, q):
 
 def test_local_moves_see_all_the_energy_that_they_change():
     check_scopes(random_batch(dimer()))
+
+
+def cycles():
+    links = [Link(0, "N", 6, "C"), Link(1, "NZ", 4, "CG")]
+    return Problem(chains("GKAADAG", links=links), ())
+
+
+def test_amides_that_close_rings_are_held_flat():
+    problem = cycles()
+    posterior = build_posterior(problem)
+    planarity = [each for each in posterior.priors if isinstance(each, Planarity)]
+    batch = Batch(Posterior(problem, posterior.tree, planarity, []))
+    randomise(batch, np.random.default_rng(0))
+    joints = batch.scene.state[: posterior.tree.size]
+
+    def energies(states):
+        models = batch.coordinates(states).astype(float)
+
+        def flat(deviation, *atoms):
+            four = [problem.molecule.atom_index(*atom) for atom in atoms]
+            return (np.sin(dihedrals(models, [four])[:, 0]) / np.radians(deviation)) ** 2 / 2
+
+        return sum(
+            flat(6, (i, alpha), (i, carbon), (j, nitrogen), (j, chain))
+            + flat(3, (j, nitrogen), (i, alpha), (i, carbon), (i, oxygen))
+            + flat(3, (i, carbon), (j, chain), (j, nitrogen), (j, proton))
+            for i, alpha, carbon, oxygen, j, nitrogen, chain, proton in (
+                (6, "CA", "C", "O", 0, "N", "CA", "H"),
+                (4, "CB", "CG", "OD1", 1, "NZ", "CE", "HZ1"),
+            )
+        )
+
+    batch.evaluate(WITH_GRADIENT)
+    np.testing.assert_allclose(batch.scene.energy[GEOMETRY], energies(joints), rtol=1e-3)
+    steps = 1e-3 * np.eye(len(joints), dtype=np.float32)[:, :, None]
+    numeric = np.array([energies(joints + step) - energies(joints - step) for step in steps]) / 2e-3
+    errors = abs(batch.scene.by_joint - numeric).max(axis=0) / abs(numeric).max(axis=0)
+    assert np.median(errors) < 2e-3
+    check_scopes(random_batch(problem))

@@ -12,6 +12,7 @@ from ensemblage.model.hydrogen_bonds import HydrogenBonds
 from ensemblage.model.observations import Couplings, Dihedrals, DipolarCouplings, Distances, Problem
 from ensemblage.model.outliers import allow_outliers
 from ensemblage.model.packing import Packing
+from ensemblage.model.planarity import planarity_priors
 from ensemblage.model.posterior import Posterior
 from ensemblage.model.ranges import held_residues
 from ensemblage.model.repulsion import Repulsion
@@ -63,7 +64,7 @@ def build_posterior(
     if molecule.closures:
         table = np.array(molecule.closures)
         priors.append(Springs(GEOMETRY, table[:, [0, 1, 0, 0]], table[:, 2], table[:, 3]))
-    priors += symmetry_priors(problem)
+    priors += planarity_priors(molecule) + symmetry_priors(problem)
     if len(tree.joints_of_bodies()):
         priors.append(FreeBodies(tree))
     likelihoods = build_likelihoods(problem)
