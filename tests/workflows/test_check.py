@@ -13,7 +13,7 @@ from ensemblage.formats.ensembles.coordinates import read_models
 from ensemblage.model.fit import fit_models
 from ensemblage.molecule.measure import dihedrals, lengths
 from ensemblage.workflows.checking.mapping import map_models, read_onto
-from ensemblage.workflows.checking.violations import fit_summary
+from ensemblage.workflows.checking.violations import summarise_fits
 from ensemblage.workflows.preparation.prepare import prepare
 
 WITH_MODELS = """casd_2l9r casd_2loj ci2_3ci2 csr4_2jr2 dhr29b_2kpu enhd_2jwt gb1 hewl_1e8l
@@ -28,6 +28,10 @@ def test_deposited_models_meet_their_noes(data, name):
     assert summary["usable"]
     assert summary["violations"]["noe"]["fraction_large"] <= 0.002
     assert all(row["evaluated"] >= row["count"] - 1 for row in summary["datasets"])
+
+
+def fit_summary(problem, models):
+    return summarise_fits(problem, models, fit_models(problem, models))
 
 
 @pytest.fixture(scope="module")

@@ -248,10 +248,10 @@ def test_violations_agree_with_an_independent_count(inputs, tmp_path):
     counts = np.histogram(beyond, [0.1, 0.2, 0.5, np.inf])[0] / 4
     assert counts.min() > 0
     np.testing.assert_allclose(counts, ours["per_model"], atol=0.26)  # One may lie on an edge.
-    assert beyond.max() == pytest.approx(ours["largest"], abs=2e-3)
+    assert beyond.max() == pytest.approx(ours["largest"], abs=5e-3)
     table = ensemblage.open_run(tmp_path / "run").restraints
     tabled = table["violation"][table["kind"] == "distance"]
-    np.testing.assert_allclose(tabled, beyond.clip(0).mean(axis=0), atol=1e-3)
+    np.testing.assert_allclose(tabled, beyond.clip(0).mean(axis=0), atol=5e-3)
 
 
 def test_x_and_y_are_chosen_to_fit_and_shifts_follow(inferred, exported):

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from ensemblage.lanes.calls import Call, invoke
 from ensemblage.lanes.jit import kernel
@@ -20,14 +19,15 @@ from ensemblage.model.couplings import Karplus
 from ensemblage.model.dihedrals import VonMises
 from ensemblage.model.dipolar import Alignment
 from ensemblage.model.distances import Bounded, Lognormal
-from ensemblage.model.observations import Distances, Indices, Measurements, Problem
+from ensemblage.model.labels import Flags, alternatives, best_swaps
+from ensemblage.model.observations import Distances, Measurements, Problem
 from ensemblage.model.scene import ENERGY_ONLY, KINDS, Lists, Reach, Scene, as_lists, each_row
 from ensemblage.model.term import Likelihood, Values
 from ensemblage.molecule.kinematics import Pose
 
 _WARM_UP = 50  # Gibbs steps; the slowest, a Metropolis walk in ln σ, settles within 20.
 _DRAWS = 1000  # In all, which gives a mean to 3% of the posterior's spread.
-_MOST_SWEEPS = 5
+VIOLATION_DECIMALS = 2  # The wwPDB rounds to 0.01 Å or 0.01° before it counts.
 
 
 class DatasetFit(NamedTuple):
@@ -41,6 +41,10 @@ class DatasetFit(NamedTuple):
     """Likewise: how far each lies beyond its limits, or from its value if it has none."""
     q_factor: Values | None = None
     """Per model, for RDCs."""
+    violations: Values | None = None
+    """(restraints, models), rounded: what is counted in the wwPDB's bins."""
+    deassigned: Flags | None = None
+    """Per restraint, whether `violations` takes both halves of a prochiral pair in place of one."""
 
 
 def fit_models(
@@ -50,15 +54,15 @@ def fit_models(
 
     In each model, unassigned prochiral pairs and aromatic rings take the labels that fit best.
     """
-    straight, swapped, switch = _alternatives(problem, coordinates)
+    straight, swapped, _ = points = alternatives(problem, coordinates, rings=True)
     present = np.isfinite((straight + swapped).sum(axis=(1, 2)))
     kept = [_with_atoms(data, present) for data in problem.datasets]
-    likelihoods = build_likelihoods(replace(problem, datasets=tuple(filter(None, kept))))
+    problem = replace(problem, datasets=tuple(filter(None, kept)))
+    likelihoods = build_likelihoods(problem)
     if not likelihoods:
         return [None] * len(kept)
     scene = _scene(len(present))
     terms = [_Evaluator(likelihood, scene) for likelihood in likelihoods]
-    labelling = _Labelling(terms, switch, len(problem.molecule.pairings))
     rng = np.random.default_rng(seed)
     models = len(coordinates)
     # A few models are repeated across the lanes, which then all yield draws.
@@ -67,8 +71,10 @@ def fit_models(
     batches: list[list[DatasetFit]] = []
     for first in range(0, models, LANES):
         count = min(LANES, models - first)
-        lanes = first + np.arange(LANES) % count
-        labelling.choose(*(np.nan_to_num(each[..., lanes]) for each in (straight, swapped)))
+        batch = slice(first, first + count)
+        some = points._replace(straight=straight[..., batch], swapped=swapped[..., batch])
+        positions = np.nan_to_num(some.positions(best_swaps(problem, some)))
+        scene.pose.positions[:] = positions[..., np.arange(LANES) % count]
         batches.append([f for term in terms for f in term.fit(count, repeats, draws, rng)])
     fits = {id(parts[0].data): _joined(parts) for parts in zip(*batches, strict=True)}
     return [fits.get(id(data)) for data in kept]
@@ -76,31 +82,15 @@ def fit_models(
 
 def _joined(parts: Sequence[DatasetFit]) -> DatasetFit:
     first, q_factors = parts[0], [part.q_factor for part in parts if part.q_factor is not None]
+    misfit = np.hstack([part.misfit for part in parts])
     return DatasetFit(
         first.data,
         {name: np.hstack([part.parameters[name] for part in parts]) for name in first.parameters},
         np.hstack([part.calculated for part in parts]),
-        np.hstack([part.misfit for part in parts]),
+        misfit,
         np.hstack(q_factors) if q_factors else None,
+        misfit.astype(float).round(VIOLATION_DECIMALS) if has_limits(first.data) else None,
     )
-
-
-def _alternatives(
-    problem: Problem, coordinates: NDArray[np.floating]
-) -> tuple[Values, Values, Indices]:
-    """Return (points, 3, models) under either labelling, and each point's pairing or −1."""
-    molecule = problem.molecule
-    atoms = coordinates.transpose(1, 2, 0).astype(np.float32)
-    straight = np.concatenate([atoms, np.zeros((len(problem.sites), *atoms.shape[1:]), np.float32)])
-    swapped, switch = straight.copy(), np.full(len(straight), -1, np.int32)
-    for index, (kind, first, second) in enumerate(molecule.pairings):
-        if kind == "ring":
-            swapped[[*first, *second]], switch[[*first, *second]] = atoms[[*second, *first]], index
-    for point, site in enumerate(problem.sites, len(atoms)):
-        straight[point] = atoms[list(site.atoms)].mean(axis=0)
-        swapped[point] = atoms[list(site.swapped or site.atoms)].mean(axis=0)
-        switch[point] = site.pairing
-    return straight, swapped, switch
 
 
 def points_of(data: Measurements) -> Lists:
@@ -226,50 +216,3 @@ def has_limits(data: Measurements) -> bool:
     if isinstance(data, Distances):
         return bool(np.isfinite(data.upper).any() or (data.lower > 0).any())
     return data.kind == "dihedral"
-
-
-class _Labelling:
-    """Swaps pairs one at a time while that improves the fit; unrelated pairs go side by side."""
-
-    def __init__(self, terms: Sequence[_Evaluator], switch: Indices, pairings: int) -> None:
-        self.positions = terms[0].scene.pose.positions
-        self.terms = [t for t in terms if isinstance(t.likelihood, Lognormal | Bounded | VonMises)]
-        self.switch, self.pairings = switch, pairings
-        blocks = [sparse.csr_array((0, pairings + 1))]
-        for term in self.terms:
-            items, starts = points_of(term.likelihood.datasets[0])
-            table = (np.ones(len(items)), switch[items] % (pairings + 1), starts)
-            blocks.append(sparse.csr_array(table, shape=(len(starts) - 1, pairings + 1)))
-        self.restraints_of = (sparse.vstack(blocks).T.tocsr()[:pairings] > 0).astype(float)
-        related = (self.restraints_of @ self.restraints_of.T).tolil().rows
-        colours: dict[int, int] = {}
-        for pairing, others in enumerate(related):
-            if others:
-                taken = {colours.get(other) for other in others}
-                colours[pairing] = next(c for c in range(len(others) + 1) if c not in taken)
-        self.rounds = [
-            [pairing for pairing in colours if colours[pairing] == colour]
-            for colour in sorted(set(colours.values()))
-        ]
-
-    def choose(self, straight: Values, swapped: Values) -> None:
-        """Leave the best labelling that is found in the scene."""
-        flipped = np.zeros((self.pairings + 1, LANES), bool)
-
-        def place() -> None:
-            self.positions[:] = np.where(flipped[self.switch, None], swapped, straight)
-
-        def costs() -> Values:
-            place()
-            squares = [(term.excess() / term.likelihood.initial[0]) ** 2 for term in self.terms]
-            return self.restraints_of @ np.vstack(squares)
-
-        for _ in range(_MOST_SWEEPS):
-            earlier = flipped.copy()
-            for chosen in self.rounds:
-                before = costs()[chosen]
-                flipped[chosen] ^= True
-                flipped[chosen] ^= costs()[chosen] >= before
-            if (flipped == earlier).all():
-                break
-        place()

@@ -28,8 +28,9 @@ from ensemblage.workflows.annealing.choices import (
     require_within,
 )
 from ensemblage.workflows.annealing.job import Job
-from ensemblage.workflows.checking.violations import fit_summary
+from ensemblage.workflows.checking.violations import summarise_fits
 from ensemblage.workflows.preparation.options import DEFAULT_OPTIONS, Files, InputOptions
+from ensemblage.workflows.statistics.deposited import fit_deposited
 from ensemblage.workflows.structures import Ensemble, gather, residue_ranges
 
 DEFAULT_MODELS, DEFAULT_KEEP = 100, 20
@@ -171,7 +172,7 @@ def _summarise(
     beyond = findings.violations(weighted, chains)
     acceptance = findings.acceptance(kept, rmsds, beyond)
 
-    fit = fit_summary(problem, ensemble.models, seed)
+    fit = summarise_fits(problem, ensemble.models, fit_deposited(problem, ensemble.models, seed))
     weights = findings.weights(weighted, chains.take(kept))
     for data, row in zip(problem.datasets, fit["datasets"], strict=True):
         row |= {"name": data.name, "kind": data.kind, "count": len(data)}

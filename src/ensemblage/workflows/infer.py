@@ -14,7 +14,7 @@ from ensemblage.errors import InputError
 from ensemblage.formats import run_store
 from ensemblage.formats.run_store import Trace
 from ensemblage.model.assembly import ErrorsName, PriorName
-from ensemblage.model.fit import DatasetFit, fit_models
+from ensemblage.model.fit import DatasetFit
 from ensemblage.model.posterior import Posterior
 from ensemblage.molecule.kinematics import coordinates
 from ensemblage.parallel.team import Team, rank_count
@@ -29,6 +29,7 @@ from ensemblage.workflows.inference.verdict import Verdict, judge
 from ensemblage.workflows.preparation.custom import CustomLikelihood
 from ensemblage.workflows.preparation.options import DEFAULT_OPTIONS, Files, InputOptions, as_paths
 from ensemblage.workflows.preparation.prepare import Prepared, prepare
+from ensemblage.workflows.statistics.deposited import fit_deposited
 from ensemblage.workflows.statistics.files import add_statistics, write_statistics
 from ensemblage.workflows.storing import store_result
 from ensemblage.workflows.structures import Ensemble, evenly, gather, residue_ranges
@@ -213,7 +214,7 @@ def _summarise(
     written = ensemble.models[_written(ensemble)]
     # A user's own data sets come last, and have no limits or labels to fit.
     known = tuple(data for data in problem.datasets if data.kind != "custom")
-    fits = fit_models(replace(problem, datasets=known), written)
+    fits = fit_deposited(replace(problem, datasets=known), written)
     fits += [None] * (len(problem.datasets) - len(known))
     reading, fit = prepared.summary(), summarise_fits(problem, written, fits)
     described = zip(

@@ -15,7 +15,7 @@ from ensemblage.model.fit import DatasetFit, has_limits, points_of
 from ensemblage.model.observations import Distances, Measurements, Problem
 from ensemblage.molecule.measure import lengths
 from ensemblage.molecule.tree import Tree
-from ensemblage.workflows.checking.violations import BINS
+from ensemblage.workflows.checking.violations import BINS, limit_violations
 from ensemblage.workflows.inference.goodness import Columns
 from ensemblage.workflows.output import whole_file
 from ensemblage.workflows.preparation.account import Prepared
@@ -74,8 +74,9 @@ def _violations(problem: Problem, fits: Sequence[DatasetFit | None]) -> Columns:
     for data, fit in zip(problem.datasets, fits, strict=True):
         block = np.full((3, len(data)), np.nan)
         if fit and has_limits(data):
-            violated = fit.misfit > BINS[data.kind][0]
-            block[:] = fit.misfit.mean(axis=1), fit.misfit.max(axis=1), violated.sum(axis=1)
+            beyond = limit_violations(fit)
+            violated = beyond > BINS[data.kind][0]
+            block[:] = beyond.mean(axis=1), beyond.max(axis=1), violated.sum(axis=1)
         blocks.append(block)
     names = ("violation", "largest_violation", "violated_models")
     return dict(zip(names, np.hstack(blocks), strict=True))

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from ensemblage.errors import InputError
-from ensemblage.model.fit import fit_models
 from ensemblage.version import __version__
 from ensemblage.workflows import limits, output
 from ensemblage.workflows.annealing.choices import Energy
 from ensemblage.workflows.inference.goodness import fitted_restraints
 from ensemblage.workflows.preparation.options import Files, InputOptions
 from ensemblage.workflows.preparation.prepare import prepare
+from ensemblage.workflows.statistics.deposited import fit_deposited
 from ensemblage.workflows.statistics.files import add_statistics, write_statistics
 from ensemblage.workflows.storing import store_result
 from ensemblage.workflows.structures import Ensemble
@@ -86,7 +86,7 @@ class Job:
             problem, written = self.prepared.problem, np.arange(len(ensemble.models))
             add_statistics(summary, problem, ensemble, written)
             if out is not None:
-                fits = fit_models(problem, ensemble.models, seed)
+                fits = fit_deposited(problem, ensemble.models, seed)
                 restraints = fitted_restraints(problem, fits)
                 store_result(out, self.prepared, ensemble, written, fits, restraints)
                 write_statistics(out, summary)

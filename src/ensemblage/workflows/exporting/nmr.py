@@ -1,24 +1,26 @@
 """The formats in which a result of `infer` or `anneal` can be exported."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+
+import numpy as np
 
 from ensemblage.formats.nmr.nef_writer import write_nef
 from ensemblage.formats.nmr.records import Records
 from ensemblage.formats.result_file import stored_shifts
-from ensemblage.workflows.exporting import coordinates, stereo, viewers
+from ensemblage.workflows.checking.violations import BINS, count_violations
+from ensemblage.workflows.exporting import coordinates, viewers
 from ensemblage.workflows.exporting.entry import write_entry
 from ensemblage.workflows.exporting.options import Format
-from ensemblage.workflows.exporting.restraints import depositable, restraint_records
-from ensemblage.workflows.exporting.shifts import shift_lists
+from ensemblage.workflows.exporting.restraints import restraint_records
+from ensemblage.workflows.exporting.shifts import exchange_shifts, shift_lists
 from ensemblage.workflows.output import write_text
 from ensemblage.workflows.preparation.advice import advice
 from ensemblage.workflows.preparation.ledger import counted
+from ensemblage.workflows.statistics.deposited import Deposited, deposited
 from ensemblage.workflows.stored import Run
-
-_NOTABLY_MORE = 0.25  # Violations per model. Rounding the coordinates can change fewer.
 
 
 @dataclass(frozen=True)
@@ -33,23 +35,25 @@ class Request:
 
 def _nmr_data(run: Run, shift_files: Sequence[Path], notes: list[str]) -> Records:
     shifts = shift_lists(run.molecule, stored_shifts(run.contents), shift_files, notes)
-    problem = depositable(run, notes)
-    labels = stereo.Labels(problem, run.models)
-    if exchanged := labels.choose():
-        notes.append(
-            f"For {counted(len(exchanged), 'unassigned prochiral pair')}, x and y change places in "
-            "restraints and shifts alike, since the wwPDB's validation takes x as the first atom."
-        )
-    floats = any(site.pairing >= 0 for site in problem.sites)
-    if floats and (found := run.summary["violations"].get("distance")):
-        limit, tabled = found["bins"][-1], found["per_model"][-1]
-        if (fixed := labels.violated(limit)) > tabled + _NOTABLY_MORE:
-            notes.append(
-                f"The wwPDB labels all models alike, and will find about {fixed:.1f} violations "
-                f"over {limit:g} Å per model, where the statistics table has {tabled:.1f}."
-            )
-    records = restraint_records(stereo.exchange_sites(problem, exchanged), notes)
-    return replace(records, shifts=stereo.exchange_shifts(run.molecule, shifts, exchanged))
+    found = deposited(run.problem, run.models)
+    notes += [*found.notes, *_other_counts(run, found)]
+    records = restraint_records(found.problem, notes)
+    return replace(records, shifts=exchange_shifts(run.molecule, shifts, found.exchanged))
+
+
+def _other_counts(run: Run, found: Deposited) -> Iterator[str]:
+    """Say where the stored table, which an earlier version may have made, counts otherwise."""
+    for kind, bins in BINS.items():
+        parts = zip(found.problem.datasets, found.violations, strict=True)
+        if blocks := [each for data, each in parts if data.kind == kind and each is not None]:
+            counts = count_violations(np.vstack(blocks), kind)["per_model"]
+            tabled = run.summary["violations"].get(kind, {}).get("per_model", [0] * len(bins))
+            now, then = (", ".join(f"{count:.2f}" for count in each) for each in (counts, tabled))
+            if now != then:
+                yield (
+                    f"This result's statistics table has {then} small, medium and large {kind} "
+                    f"violations per model. Quote {now} instead, which the wwPDB will count."
+                )
 
 
 def _deposition(request: Request) -> None:

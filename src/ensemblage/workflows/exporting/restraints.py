@@ -1,8 +1,7 @@
-"""A stored problem as the records that the NEF writer takes: the restraints as they were used."""
+"""A problem, as it is deposited, in the records that the NEF writer takes."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -35,38 +34,14 @@ from ensemblage.model.observations import (
 from ensemblage.molecule.molecule import Molecule
 from ensemblage.workflows.exporting.chains import further_bonds, polymers
 from ensemblage.workflows.exporting.naming import Names, atom_pattern
-from ensemblage.workflows.preparation.ledger import counted
-from ensemblage.workflows.stored import Run
+from ensemblage.workflows.statistics.deposited import LIMIT_DECIMALS
 
 _SOURCE = Source("result")
-_DECIMALS = 4
 _ORIGINS = {
     "hydrogen bonds": "hbond",
     "disulfides": "disulfide_bond",
     "metal sites": "metal_coordination",
 }
-
-
-def depositable(run: Run, notes: list[str]) -> Problem:
-    """Turn intensities into distances, and put targets within their limits, as NEF demands."""
-    rows, datasets = {row["name"]: row for row in run.summary["datasets"]}, []
-    for data in run.problem.datasets:
-        if isinstance(data, Distances) and data.model == "intensity":
-            lengths = (data.target / rows[data.name]["gamma"]["mean"]) ** (-1 / 6)
-            data = replace(data, model="target", target=lengths)
-            notes.append(f"{data.name}: its intensities are written as calibrated distances.")
-        if isinstance(data, Distances) and data.model == "target":
-            # Merged repeats have their mean target and their tightest limits.
-            above, below = data.target > data.upper, data.target < data.lower
-            upper = np.where(above, data.target, data.upper)
-            data = replace(data, lower=np.where(below, data.target, data.lower), upper=upper)
-            if count := (above | below).sum():
-                notes.append(
-                    f"{data.name}: {counted(count, 'limit')} widened to reach the target, as the "
-                    "wwPDB requires. The calculation used only the targets."
-                )
-        datasets.append(data)
-    return replace(run.problem, datasets=tuple(datasets))
 
 
 def restraint_records(problem: Problem, notes: list[str]) -> Records:
@@ -159,16 +134,12 @@ class _Ends:
 
 
 def _distances(data: Distances, name: str, ends: _Ends) -> RestraintList:
-    target, upper, potential = data.target, data.upper, "log-harmonic"
-    if data.model != "target":
-        # Such a target played no part, except to stand in for a missing upper limit.
-        target, upper = np.full(len(data), np.nan), np.where(np.isnan(upper), target, upper)
-        potential = "undefined"
+    potential = "log-harmonic" if data.model == "target" else "undefined"
     groups = np.split(data.pairs, data.starts[1:-1])
     restraints = tuple(
         DistanceRestraint(_SOURCE, ends.alternatives(pairs.tolist()), *numbers)  # type: ignore[arg-type]
         for pairs, numbers in zip(
-            groups, rounded_rows(_DECIMALS, target, data.lower, upper), strict=True
+            groups, rounded_rows(LIMIT_DECIMALS, data.target, data.lower, data.upper), strict=True
         )
     )
     origin = _ORIGINS.get(data.name, "unknown") if data.model == "link" else "noe"
@@ -183,14 +154,14 @@ def _restraint_list(data: Measurements, name: str, ends: _Ends) -> RestraintList
     restraints: tuple[Restraint, ...]
     if isinstance(data, Dihedrals):
         limits = rounded_rows(
-            _DECIMALS, *np.degrees(data.centre + np.outer([0, -1, 1], data.half_width))
+            LIMIT_DECIMALS, *np.degrees(data.centre + np.outer([0, -1, 1], data.half_width))
         )
         restraints = tuple(
             DihedralRestraint(_SOURCE, atoms, None, None, target, lower, upper)
             for atoms, (target, lower, upper) in zip(named, limits, strict=True)
         )
         return RestraintList(_SOURCE, name, "dihedral", "nef", restraints)
-    values = zip(named, data.value.round(_DECIMALS).tolist(), strict=True)
+    values = zip(named, data.value.round(LIMIT_DECIMALS).tolist(), strict=True)
     if isinstance(data, Couplings):
         restraints = tuple(CouplingRestraint(_SOURCE, *each) for each in values)
         return RestraintList(_SOURCE, name, "j_coupling", "nef", restraints, None, "parabolic")

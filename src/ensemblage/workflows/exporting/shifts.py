@@ -20,6 +20,7 @@ from ensemblage.workflows.preparation.readings import judge_names
 _FEW_FOREIGN, _FOREIGN_SHARES = 3, (0.02, 0.1)
 """Shifts whose residue has no such atom are slips if they are so few, held within these shares of
 the list. Another numbering gives more, even among backbone shifts."""
+_OTHER_LETTER = str.maketrans("xy", "yx")
 
 
 class _MisfitError(InputError):
@@ -60,6 +61,24 @@ def shift_lists(
         notes.append("There are no chemical shifts, which the wwPDB requires; add --shifts FILE.")
     names = distinct_words(each.name for each in lists)
     return tuple(each._replace(name=name) for each, name in zip(lists, names, strict=True))
+
+
+def exchange_shifts(
+    molecule: Molecule, lists: Sequence[ShiftList], pairings: set[int]
+) -> tuple[ShiftList, ...]:
+    """Rename shifts as the restraints were, so that x still means one resonance throughout."""
+    index_of: dict[object, int] = {
+        (each.chain, each.number, each.insertion): i for i, each in enumerate(molecule.residues)
+    }
+
+    def renamed(shift: Shift) -> Shift:
+        name = shift.atom.name or ""
+        found = select_atoms(molecule, index_of[shift.atom[:3]], name, "nef")
+        if not found or found.assigned or found.pairing not in pairings:
+            return shift
+        return shift._replace(atom=shift.atom._replace(name=name.translate(_OTHER_LETTER)))
+
+    return tuple(each._replace(shifts=tuple(map(renamed, each.shifts))) for each in lists)
 
 
 class _Matcher:

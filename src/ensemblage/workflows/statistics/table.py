@@ -8,6 +8,7 @@ from typing import Any
 from ensemblage.assessment.convergence import LARGEST_RHAT
 from ensemblage.model import dihedrals, distances, outliers
 from ensemblage.model.observations import Dihedrals, Problem
+from ensemblage.workflows.statistics.deposited import violation_notes
 
 Summary = Mapping[str, Any]
 Rows = Iterator[tuple[str, str]]
@@ -53,12 +54,10 @@ def statistics(summary: Summary, problem: Problem) -> list[dict[str, str]]:
 def footnotes(summary: Summary, problem: Problem) -> list[str]:
     """Return the definitions without which the table could mislead."""
     sampled = summary["command"] == "infer"
-    centres = any(len(site.atoms) > 1 for site in problem.sites)
     notes = [
         "± is a standard deviation: of the posterior for σ, and otherwise over the models.",
         "Restraints are counted after merging repeats; an ambiguous one takes its shortest range.",
-        f"Distances are r⁻⁶ sums{', with pseudoatoms at the centre of their protons' * centres}. "
-        "In each model, unassigned prochiral pairs take the labels that fit best.",
+        " ".join(violation_notes(summary, problem)),
         "Ramachandran regions are MolProbity's (Top8000). Clashes are overlaps of 0.4 Å or more "
         "outside hydrogen bonds, with Probe's radii; they approximate MolProbity's clashscore.",
     ]
@@ -190,9 +189,7 @@ def _violations(summary: Summary) -> Rows:
             yield f"{name}, {size}{unit}, per model", f"{count:.2f}"
         yield f"{name}, over {small:g}{unit} in every model", f"{found['consistently_violated']:,}"
         yield f"{name}, largest ({unit.strip()})", f"{found['largest']:.{decimals}f}"
-        rows = [r for r in summary["datasets"] if r["kind"] == kind and "violations" in r]
-        squares = sum(row["count"] * row["rms_misfit"] ** 2 for row in rows) / found["restraints"]
-        yield f"{name}, rms ({unit.strip()})", f"{math.sqrt(squares):.{decimals + 1}f}"
+        yield f"{name}, rms ({unit.strip()})", f"{found['rms']:.{decimals + 1}f}"
 
 
 def _errors(summary: Summary) -> Rows:

@@ -1,0 +1,229 @@
+"""The restraints as they are deposited, and their violations as the wwPDB counts them.
+
+The statistics table and the NEF file both come from here, which is why they agree. In a calculation
+each model has its own stereo-assignments. The wwPDB's validation instead takes NEF's x as the first
+atom of its pair (HB2, CD1) in every model, and a pseudoatom as the r⁻⁶ sum over its protons.
+"""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ensemblage.assessment.superpose import Floats
+from ensemblage.model.fit import VIOLATION_DECIMALS, DatasetFit, fit_models
+from ensemblage.model.labels import (
+    Alternatives,
+    Flags,
+    alternatives,
+    angle_violations,
+    best_swaps,
+    summed_distances,
+)
+from ensemblage.model.observations import Dihedrals, Distances, Indices, Problem, Site, Values
+from ensemblage.workflows.checking.violations import BINS
+from ensemblage.workflows.inference.goodness import first_copies
+from ensemblage.workflows.preparation.ledger import counted
+from ensemblage.workflows.preparation.points import Pairs, pair_set
+
+LIMIT_DECIMALS = 4
+"""Of distances and angles in the NEF file."""
+_COORDINATE_DECIMALS = 3
+_MEASURED = ("target", "intensity")
+
+
+class Deposited(NamedTuple):
+    problem: Problem
+    """Every unassigned site is on the atoms that the wwPDB will take it for."""
+    exchanged: set[int]
+    """The pairings whose x and y have changed places."""
+    violations: list[Values | None]
+    deassigned: list[Flags | None]
+    """These two follow the data sets, and are as in `DatasetFit`."""
+    notes: list[str]
+    """What has changed."""
+
+
+def fit_deposited(problem: Problem, models: Floats, seed: int = 0) -> list[DatasetFit | None]:
+    """Like `fit_models`, but with the violations that the wwPDB will find in the exported files."""
+    found = deposited(problem, models)
+    parts = zip(fit_models(problem, models, seed), found.violations, found.deassigned, strict=True)
+    return [fit and fit._replace(violations=each, deassigned=wide) for fit, each, wide in parts]
+
+
+def deposited(problem: Problem, models: Floats) -> Deposited:
+    """Give (models, atoms, 3) the one set of labels that fits them best.
+
+    Where those labels would give a model a large violation that its own labels make smaller, the
+    restraint is deassigned: it names both halves of the pair, which holds under either assignment.
+    """
+    models = models.astype(np.float32).astype(float).round(_COORDINATE_DECIMALS)
+    points, ties = alternatives(problem, models, rings=False), _first_pairings(problem)
+    own = best_swaps(problem, points)
+    tied = points._replace(pairing=np.append(ties, -1)[points.pairing])
+    common = best_swaps(problem, tied, own.mean(axis=1, keepdims=True) > 0.5)[ties]
+    exchanged = set(points.pairing.tolist()) & set(np.flatnonzero(common).tolist())
+    sites = tuple(
+        site._replace(atoms=site.swapped, swapped=site.atoms) if site.pairing in exchanged else site
+        for site in problem.sites
+    )
+    labelled = replace(problem, sites=sites)
+    protons, differs = _Protons(labelled, models), own ^ common
+    datasets, notes = list(problem.datasets), list[str]()
+    violations: list[Values | None] = [None] * len(datasets)
+    deassigned: list[Flags | None] = [None] * len(datasets)
+    for index, data in enumerate(problem.datasets):
+        if isinstance(data, Dihedrals):
+            beyond = np.degrees(angle_violations(data, points.straight))
+            violations[index] = beyond.round(VIOLATION_DECIMALS)
+        elif isinstance(data, Distances):
+            data = _as_nef_holds(data, points.positions(own), notes)
+            doubted = _doubted(labelled, data, protons, differs, ties)
+            datasets[index] = data = _deassign(labelled, data, doubted, ties)
+            violations[index] = protons.violations(data, np.zeros_like(differs))
+            deassigned[index] = np.array([bool(each) for each in doubted])
+    if exchanged:
+        notes.append(
+            f"For {counted(len(exchanged), 'unassigned prochiral pair')}, x and y change places in "
+            "restraints and shifts alike, since the wwPDB's validation takes x as the first atom."
+        )
+    if count := sum(int(each.sum()) for each in deassigned if each is not None):
+        notes.append(
+            f"In {counted(count, 'restraint')}, a prochiral pair that the models assign "
+            "differently is written as ambiguous (HB% for HBx), and any lower limit is left out."
+        )
+    labelled = replace(labelled, datasets=tuple(datasets))
+    return Deposited(labelled, exchanged, violations, deassigned, notes)
+
+
+def violation_notes(summary: Mapping[str, Any], problem: Problem) -> Iterator[str]:
+    """Yield the sentences that define the violations of the statistics table."""
+    yield "Violations are those that the wwPDB counts in the exported files, with r⁻⁶ sums."
+    if any(len(site.atoms) > 1 for site in problem.sites):
+        yield "The calculation had pseudoatoms at the centre of their protons, which is stricter."
+    if any(site.pairing >= 0 for site in problem.sites):
+        yield "Unassigned prochiral pairs have one set of labels in all models."
+    if count := sum(row.get("deassigned", 0) for row in summary["datasets"]):
+        yield (
+            f"In {counted(count, 'restraint')} that those labels alone would have a model violate "
+            f"by over {BINS['distance'][-1]:g} Å, the pair is ambiguous (HB% for HBx)."
+        )
+    measured = (d for d in problem.datasets if isinstance(d, Distances) and d.model in _MEASURED)
+    if count := sum(int(np.isnan(np.fmax(data.lower, data.upper)).sum()) for data in measured):
+        yield (
+            f"For {counted(count, 'distance')} without limits, any deviation from the target "
+            "counts as a violation."
+        )
+
+
+def _first_pairings(problem: Problem) -> Indices:
+    """Give each pairing the first of its copies. Symmetric chains share shifts, and so labels."""
+    molecule = problem.molecule
+    original = {chain: group[0] for group in problem.symmetric_chains for chain in group}
+    starts = {each.chain: index for index, each in reversed(list(enumerate(molecule.residues)))}
+    firsts: dict[Hashable, int] = {}
+    ties = np.arange(len(molecule.pairings), dtype=np.int32)
+    for pairing in sorted({site.pairing for site in problem.sites} - {-1}):
+        atom = molecule.pairings[pairing].first[0]
+        index = molecule.residue_of[atom]
+        chain = molecule.residues[index].chain
+        key = original.get(chain, chain), index - starts[chain], molecule.atom_names[atom]
+        ties[pairing] = firsts.setdefault(key, pairing)
+    return ties
+
+
+def _as_nef_holds(data: Distances, positions: Values, notes: list[str]) -> Distances:
+    """Turn intensities into distances, and put targets within their limits, as NEF demands."""
+    if data.model == "intensity":
+        relative = data.target ** (-1 / 6)
+        # The median, so that wrongly assigned peaks do not shift the calibration.
+        scale = np.median(summed_distances(data, positions) / relative[:, None])
+        data = replace(data, model="target", target=scale * relative)
+        notes.append(f"{data.name}: its intensities are written as calibrated distances.")
+    target, lower, upper = np.round([data.target, data.lower, data.upper], LIMIT_DECIMALS)
+    if data.model != "target":
+        # Such a target played no part, except to stand in for a missing upper limit.
+        upper, target = np.where(np.isnan(upper), target, upper), np.full(len(data), np.nan)
+    # Merged repeats have their mean target and their tightest limits.
+    above, below = target > upper, target < lower
+    if count := (above | below).sum():
+        notes.append(
+            f"{data.name}: {counted(count, 'limit')} widened to reach the target, as the "
+            "wwPDB requires. The calculation used only the targets."
+        )
+    lower, upper = np.where(below, target, lower), np.where(above, target, upper)
+    return replace(data, target=target, lower=lower, upper=upper)
+
+
+class _Protons:
+    """Evaluates distances with every centre replaced by its atoms."""
+
+    def __init__(self, problem: Problem, models: Floats) -> None:
+        count = len(problem.molecule.atom_names)
+        self.members: list[Sequence[int]] = [(atom,) for atom in range(count)]
+        numbers: dict[Site, int] = {}
+        for site in problem.sites:
+            if site.pairing < 0:
+                self.members.append(site.atoms)
+            else:
+                halves = zip(site.atoms, site.swapped, strict=True)
+                singles = (Site((atom,), (twin,), site.pairing) for atom, twin in halves)
+                self.members.append([numbers.setdefault(s, count + len(numbers)) for s in singles])
+        singly = replace(problem, sites=tuple(numbers))
+        self.points: Alternatives = alternatives(singly, models, rings=False)
+
+    def violations(self, data: Distances, swaps: Flags) -> Values:
+        """Return (restraints, models) in Å. A target without limits stands for both of them."""
+        expanded = _with_pairs(data, [_expand(pairs, self.members) for pairs in _pairs(data)])
+        lengths = summed_distances(expanded, self.points.positions(swaps))
+        bare = np.isnan(data.lower) & np.isnan(data.upper)
+        lower, upper = np.where(bare, data.target, [data.lower, data.upper])[..., None]
+        return np.fmax(np.fmax(lower - lengths, lengths - upper), 0).round(VIOLATION_DECIMALS)
+
+
+def _doubted(
+    problem: Problem, data: Distances, protons: _Protons, differs: Flags, ties: Indices
+) -> list[set[int]]:
+    """Return per restraint the pairings whose common labels cause a large violation of it."""
+    common, own = (protons.violations(data, swaps) for swaps in (np.zeros_like(differs), differs))
+    # Only an upper limit on one half of a pair also holds for the sum over both.
+    worse = (common > np.maximum(own, BINS["distance"][-1])) & np.isfinite(data.upper)[:, None]
+    count, pairs = len(problem.molecule.atom_names), _pairs(data)
+    copies, doubted = first_copies(problem, data), defaultdict(set)
+    for index in np.flatnonzero(worse.any(axis=1)):
+        named = {problem.sites[p - count].pairing for p in np.ravel(pairs[index]) if p >= count}
+        doubted[copies[index]] |= {
+            ties[each] for each in named - {-1} if differs[each, worse[index]].any()
+        }
+    return [doubted[first] for first in copies]
+
+
+def _deassign(
+    problem: Problem, data: Distances, doubted: Sequence[set[int]], ties: Indices
+) -> Distances:
+    count, pairs = len(problem.molecule.atom_names), _pairs(data)
+    lower = data.lower.copy()
+    for index, pairings in enumerate(doubted):
+        if pairings:
+            members: list[Sequence[int]] = [(p,) for p in range(count + len(problem.sites))]
+            for point, site in enumerate(problem.sites, count):
+                if site.pairing >= 0 and ties[site.pairing] in pairings:
+                    members[point] = site.atoms + site.swapped
+            pairs[index], lower[index] = _expand(pairs[index], members), np.nan
+    return replace(_with_pairs(data, pairs), lower=lower)
+
+
+def _pairs(data: Distances) -> list[Pairs]:
+    return [pair_set(pairs.tolist()) for pairs in np.split(data.pairs, data.starts[1:-1])]
+
+
+def _expand(pairs: Pairs, members: Sequence[Sequence[int]]) -> Pairs:
+    return pair_set(pair for a, b in pairs for pair in product(members[a], members[b]))
+
+
+def _with_pairs(data: Distances, pairs: Sequence[Pairs]) -> Distances:
+    starts = np.cumsum([0, *map(len, pairs)], dtype=np.int32)
+    return replace(data, pairs=np.vstack(pairs).astype(np.int32), starts=starts)
