@@ -49,7 +49,7 @@ def test_zero_with_a_positive_margin_is_an_upper_limit(read):
         (f"{PAIR} 3,5 1,0 0,5", "cannot|numbers"),
         (f"{PHI} 1.0 -60.0", "4 selections and 2 numbers"),
         (PAIR.replace("assign", "asign") + " 3 1 1", "cannot read"),
-        ("assign (name HA around 5) (name HN) 3 1 1", "unexpected 'AROUND'"),
+        ("assign (name HA within 5) (name HN) 3 1 1", "unexpected 'WITHIN'"),
         ("{ never closed", "never closed"),
         ("assign " + "(" * 10_000, "nests deeper"),
         ("assign (" + "not " * 10_000, "nests deeper"),

@@ -47,8 +47,8 @@ class Context(NamedTuple):
     has_rows: bool = False
     """Whether a table has followed the heading that gave the role."""
     karplus: tuple[float, ...] | None = None
-    term: str | None = None
-    """The XPLOR energy term whose statement is open, if it is one that is not read."""
+    centred: bool = False
+    """Whether XPLOR's class has `averaging center`."""
 
     @classmethod
     def of_file(cls, file: str, block: int = 0) -> "Context":
@@ -110,6 +110,7 @@ def assemble(entries: list[Entry]) -> tuple[RestraintList, ...]:
                     origin,
                     medium=name if kind == "rdc" else None,
                     karplus=run[0].context.karplus if kind == "j_coupling" else None,
+                    centred=run[0].context.centred,
                 )
             )
     return tuple(sorted(lists, key=lambda each: each.source.line or 0))

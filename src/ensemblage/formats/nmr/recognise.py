@@ -19,6 +19,7 @@ INPUT_SUFFIXES = {
 }
 _FLAGS = re.MULTILINE | re.IGNORECASE
 _STAR_START = re.compile(r"^[ \t]*(?:data_|save_\S)", _FLAGS)
+_STAR_BLOCK = re.compile(r"[ \t]*data_", _FLAGS)
 _STAR_FRAME = re.compile(r"^[ \t]*save_(\S*)", _FLAGS)
 _STAR_TAG = re.compile(r"^[ \t]*_(\w+)\.sf_category\b", _FLAGS)
 _NOT_COMMENT = re.compile(r"^[ \t]*[^\s#]", _FLAGS)
@@ -86,19 +87,17 @@ def _read_star(text: str, start: int, file: str, deposited: bool) -> Tables:
     limits.require_at_most(text.count("\n"), limits.MOST_LINES, "lines", file)
     frames = list(_STAR_FRAME.finditer(text, start))
     source = Source(file, text.count("\n", 0, start) + 1)
-    if (
-        not frames
-        or frames[-1][1]
-        or (not deposited and _NOT_COMMENT.search(text, frames[-1].end()))
-    ):
+    rest = _NOT_COMMENT.search(text, frames[-1].end()) if frames and not deposited else None
+    if not frames or frames[-1][1] or (rest and not _STAR_BLOCK.match(text, rest.start())):
         raise InputError(f"{file}: the file ends before a closing `save_`; is it truncated?")
     end = frames[-1].end() if deposited else len(text)
     found = read_tables(_blanked(text, start, end), file, deposited=deposited)
     owners = [owner.lower() for owner in _STAR_TAG.findall(text, start, end)]
     if owners:
         is_nef = any(owner.startswith("nef_") for owner in owners)
-        parsed = read_frames(text[start:end], file, source.line or 1)
+        parsed, notes = read_frames(text[start:end], source, is_nef=is_nef)
         records = (read_nef if is_nef else read_nmrstar)(parsed, file)
+        records = fields.joined([records, Records(skipped=tuple(notes))])
         found.formats.append("NEF" if is_nef else "NMR-STAR")
     else:
         reason = "they are neither NEF nor NMR-STAR 3; version 2.1 holds no restraints"

@@ -172,6 +172,8 @@ class RestraintList:
     karplus: tuple[float, ...] | None = None
     """For scalar couplings, XPLOR's `coefficients A B C phase`: the file's own curve is
     A cos²(θ + phase) + B cos(θ + phase) + C, where θ is the dihedral of the four atoms."""
+    centred: bool = False
+    """Whether the file says that distances run to the centre of each group of atoms."""
 
 
 class Shift(NamedTuple):

@@ -1,7 +1,9 @@
 """XPLOR's tokens and its language of atom selections, reduced to unions of atom patterns."""
 
 import re
+from collections.abc import Mapping
 from functools import lru_cache
+from itertools import groupby
 
 from ensemblage.formats.nmr.fields import RESIDUE_CODE
 from ensemblage.formats.nmr.records import AtomPattern, Selection
@@ -13,16 +15,50 @@ PATTERN_LIMIT = 2000
 # A group without inner brackets or comments is one token, so that its meaning can be cached.
 _TOKEN = re.compile(
     r"(?:\s+|![^\n]*|(?<=\d),(?=\s))*+"
-    r'(\([^(){}!]*+\)|"[^"\n]*+"|[-+]?\d*+\.\d++(?=#|[,;]\s)|[^\s(){}!=]+|.|\Z)'
+    r'(\([^(){}!]*+\)|"[^"\n]*+"|[-+]?\d*+\.\d++(?=#|[,;]\s)|[\d.]++(?i:(?=assi))|[^\s(){}!=]+|.|\Z)'
 )
 _NUMBER_AHEAD = re.compile(r"[ \t=]*[-+.\d]")
 _BRACE = re.compile(r"[{}]")
 _WILDCARD = re.compile(r"[*%#+]")
+_WILDCARDS = {"*": ".*", "%": ".", "#": r"\d*", "+": r"\d"}
+_LONGEST_NAME = 8  # It bounds the time that a run of wildcards can take to match.
+_SYMBOL = re.compile(r"\$\w+")
+_NESTED = re.compile(r'[()]|"[^"\n]*+"|![^\n]*+|\{[^{}]*+\}')
 _EVERYTHING = AtomPattern()
+# These need XPLOR's coordinates, topology or memory.
+_UNSUPPORTED = {
+    *("AROU", "ATTR", "BOND", "BYGR", "BYRE", "CHEM", "FBOX", "ID"),
+    *("POIN", "PREV", "PSEU", "RECA", "SARO", "SFBO", "STOR", "TAG"),
+}
 
 
 class XplorSyntaxError(ValueError):
     """A fault in a statement. Whoever reads the statement adds its file and line."""
+
+
+class UnsupportedSelectionError(Exception):
+    """A valid selection that cannot be evaluated. The message says why it is not used."""
+
+
+@lru_cache(maxsize=1024)
+def wildcards(name: str) -> re.Pattern[str]:
+    """XPLOR's `*` is any string, `%` one character, `#` any digits and `+` one digit."""
+    meanings = _WILDCARDS if len(name) <= _LONGEST_NAME else {}
+    return re.compile("".join(meanings.get(letter) or re.escape(letter) for letter in name))
+
+
+def has_wildcard(name: str) -> bool:
+    return _WILDCARD.search(name) is not None
+
+
+def bracket_end(text: str, start: int) -> int | None:
+    """Return the end of the brackets, possibly nested, that open at `start`, if they have one."""
+    depth = 0
+    for mark in _NESTED.finditer(text, start):
+        depth += (mark[0] == "(") - (mark[0] == ")")
+        if depth == 0:
+            return mark.end()
+    return None
 
 
 def comment_end(text: str, start: int) -> int | None:
@@ -38,8 +74,10 @@ def comment_end(text: str, start: int) -> int | None:
 class Tokens:
     """A cursor over XPLOR text: `next` is the coming token in upper case, or "" at the end."""
 
-    def __init__(self, text: str, position: int = 0) -> None:
-        self._text = text
+    def __init__(
+        self, text: str, position: int = 0, symbols: Mapping[str, str] | None = None
+    ) -> None:
+        self._text, self._symbols = text, symbols or {}
         self._after = position
         self.position = position
         """The end of the last token taken."""
@@ -54,7 +92,18 @@ class Tokens:
             match = _TOKEN.match(self._text, end)
         assert match  # The pattern matches anything, the end of the text included.
         self.next, self._after = match[1].upper(), match.end()
+        self.start = match.start(1)
+        """Where the coming token begins."""
+        if self._symbols:
+            self.next = _SYMBOL.sub(lambda name: self._symbols.get(name[0], name[0]), self.next)
         return taken
+
+    def skip_brackets(self, start: int) -> None:
+        """Move past the brackets that open at `start`."""
+        if (end := bracket_end(self._text, start)) is None:
+            raise _unexpected("")
+        self._after = end
+        self.take()
 
     @property
     def starts_line(self) -> bool:
@@ -73,6 +122,10 @@ class Tokens:
         if not self.next or self.next[0] in "()":
             raise XplorSyntaxError(f"`{keyword.lower()}` has no value")
         word = self.take()
+        if word[0] == "$":
+            raise UnsupportedSelectionError("they use a variable that their file does not set")
+        if keyword[:4] != "RESI" and (":" in word or self.next.startswith(":")):
+            raise UnsupportedSelectionError("they select by a range of names")
         return (word.strip('"') if word[0] == '"' else word).strip()
 
 
@@ -118,7 +171,7 @@ def _factor(tokens: Tokens, depth: int) -> Selection:
             code = tokens.value(word)
             while code.count(":") < 2 and (code.endswith(":") or tokens.next.startswith(":")):
                 code += tokens.value(word)
-            return (_residues(code),)
+            return _residues(code)
         case "NAME":
             return (AtomPattern(name=tokens.value(word)),)
         case "SEGI" | "SEGM":
@@ -127,15 +180,21 @@ def _factor(tokens: Tokens, depth: int) -> Selection:
             return (AtomPattern(residue_name=tokens.value(word)),)
         case "ATOM":
             segment, code, name = (tokens.value(word) for _ in range(3))
-            return (_residues(code)._replace(chain=_segment(segment), name=name),)
+            return tuple(e._replace(chain=_segment(segment), name=name) for e in _residues(code))
         case "HYDR":
             return (AtomPattern(name="H*"),)
-        case "ALL" | "KNOW" | "DON" | "DONO" | "ACC" | "ACCE":  # The last four label HBDB's atoms.
+        case "ALL" | "KNOW":
             return (_EVERYTHING,)
+        case "DON" | "DONO" | "ACC" | "ACCE":
+            raise UnsupportedSelectionError("hydrogen-bond database restraints are not supported")
     raise _unexpected(word)
 
 
-def _unexpected(word: str) -> XplorSyntaxError:
+def _unexpected(word: str) -> Exception:
+    if word[:4] in _UNSUPPORTED:
+        return UnsupportedSelectionError(
+            f"they select with `{word[:12].lower()}`, which needs XPLOR's own structure"
+        )
     if not word:
         return XplorSyntaxError("the file ends inside a selection; is it truncated?")
     return XplorSyntaxError(
@@ -150,18 +209,23 @@ def _check_size(count: int) -> None:
 
 
 def _segment(name: str) -> str | None:
-    return None if name in ("", "*") else name
+    return None if not name.strip("*") else name
 
 
-def _residues(code: str) -> AtomPattern:
+@lru_cache(maxsize=2**14)
+def _residues(code: str) -> Selection:
     if code in ("*", "#"):
-        return _EVERYTHING
+        return (_EVERYTHING,)
+    if re.fullmatch(r"[\d*%#+]{1,4}", code) and not RESIDUE_CODE.fullmatch(code):
+        numbers = (each for each in range(10_000) if wildcards(code).fullmatch(str(each)))
+        runs = [list(run) for _, run in groupby(enumerate(numbers), lambda e: e[1] - e[0])]
+        return tuple(AtomPattern(number=run[0][1], last_number=run[-1][1]) for run in runs)
     ends = [RESIDUE_CODE.fullmatch(end.strip()) for end in code.split(":")]
     match ends:
         case [re.Match() as only]:
-            return AtomPattern(number=int(only[1]), insertion=only[2])
+            return (AtomPattern(number=int(only[1]), insertion=only[2]),)
         case [re.Match() as first, re.Match() as last]:
-            return AtomPattern(number=int(first[1]), last_number=int(last[1]))
+            return (AtomPattern(number=int(first[1]), last_number=int(last[1])),)
     raise XplorSyntaxError(f"{code[:40]!r} is not a residue number or range")
 
 

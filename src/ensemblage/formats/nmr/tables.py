@@ -21,24 +21,16 @@ from ensemblage.formats.nmr.records import (
     StereoAssignment,
 )
 from ensemblage.formats.nmr.selections import comment_end
+from ensemblage.formats.nmr.xplor_script import ASSIGN, Script
 
 # Characters in a line, other than one of XPLOR statements; no table comes near it.
 LINE_LIMIT = 10_000
 _LINE = re.compile(rf"\S[^\n]{{0,{LINE_LIMIT}}}")
-_ASSIGN = re.compile(r"assi(?:gn?)?(?=\s*(?:[({!]|\Z))", re.IGNORECASE)
-_XPLOR_COMMAND = re.compile(
-    r"(?:noe|set|end|rese\w*|nres\w*|clas\w*|rest(?:raints?)?|cons(?:traints?)?|dihe(?:dral)?|sani"
-    r"\w*|dipo|xdip\w*|coup(?:lings?)?|coef\w*|pote(?:ntial)?|forc\w*|scal(?:e)?|aver\w*|ceil\w*"
-    r"|nass\w*|eval\w*)(?![\w.-])",
-    re.IGNORECASE,
-)
 # Prose has "(residues 3-9)" too, so a selection is known by its atom's name.
 _SELECTION = re.compile(r"(?:\(\s*|\band\s+)(?:name\s+\S+\s*(?:\)|and\b|or\b|$)|atom\s)", re.I)
 _REMARK = re.compile(r"[ \t]*(?:[!#].*|\{[^{}\n]*\})")
 _STEREO = re.compile(r"atoms?\s+stereo\s+([^#]*)", re.IGNORECASE)
 _DATA = re.compile(r"[A-Z]?-?\d+(?: |$)")
-# XPLOR's proton shifts, planes and symmetry, which have selections but no `assign`.
-_OTHER_STATEMENT = re.compile(r"(?:obse\w*|grou\w*|equi\w*|sele\w*)\b", re.IGNORECASE)
 _FOREIGN = {
     "AMBER": re.compile(r"&rst\b", re.IGNORECASE),
     "DISCOVER": re.compile(r"\d+:\S+_-?\d+\w?:\S+\s+\d+:"),
@@ -72,13 +64,14 @@ class _Scanner:
         self.text, self.file, self.deposited = text, file, deposited
         self.context = Context.of_file(file)
         self.found = Tables()
-        self.statements: list[xplor.Statement] = []
         self.rows: list[cyana.Row] = []
         self.predictions: list[tuple[list[str], list[tuple[Source, list[str]]]]] = []
         self.spectra: list[Records] = []
         self.shift_rows: list[list[str]] = []
         self.stereo: list[StereoAssignment] = []
         self.notes: list[Skipped] = []
+        self.script = Script(self.notes, deposited=deposited)
+        self.statements = self.script.statements
         self.strays: list[tuple[Source, str]] = []
         """Lines that should have been restraints; an error once the format is certain."""
         self.table = ""
@@ -105,9 +98,8 @@ class _Scanner:
     def _read(self, line: re.Match[str], source: Source) -> int:
         """Read what begins at a line, and return where it ends."""
         text, start, content = self.text, line.start(), line[0]
-        if _ASSIGN.match(text, start):
-            statement, end = xplor.read_statement(text, start, source, self.context)
-            self.statements.append(statement)
+        if ASSIGN.match(text, start):
+            end = self.script.read_assign(text, start, source, self.context)
             self.table = ""
             # A remark beside a statement is about that statement, and is no heading.
             return remark.end() if (remark := _REMARK.match(text, end)) else end
@@ -129,12 +121,13 @@ class _Scanner:
             self._heading(content)
         elif stereo := _STEREO.match(content):
             self.stereo.extend(cyana.stereo_assignments(stereo[1], source))
+        elif commands := self.script.read_commands(text, start, source, self.context):
+            self.context, end = commands
+            self._heading(text[start:end])
+            self.table = ""
+            return end
         elif not content.startswith(("<!DOCTYPE", "<?xml")):
-            bare = COMMENT.sub("", content)
-            if _XPLOR_COMMAND.match(bare) and (inner := _ASSIGN.search(bare)):
-                self._command(bare[: inner.start()].upper().replace("=", " ").split(), source)
-                return start + inner.start()
-            self._line(bare, source)
+            self._line(COMMENT.sub("", content), source)
         return line.end()
 
     def _heading(self, heading: str) -> None:
@@ -214,9 +207,6 @@ class _Scanner:
         if program := next((name for name, form in _FOREIGN.items() if form.match(content)), None):
             self.foreign = self.foreign or f"{source}: {program} restraints are not supported"
             self.notes.append(Skipped(source, f"{program} restraints", "they are not supported"))
-        elif _OTHER_STATEMENT.match(content) and "(" in content:
-            reason = "shift, plane and symmetry restraints are not supported"
-            self.notes.append(Skipped(source, "XPLOR statements", reason))
         elif (
             _SELECTION.search(content)
             or "\0" in content
@@ -224,10 +214,6 @@ class _Scanner:
             or ((in_rows or (is_data and numbers >= 2)) and not self.deposited)
         ):
             self.strays.append((source, f"cannot read {content.strip()[:80]!r} as a restraint"))
-        elif _XPLOR_COMMAND.match(content) or words[0][:4] in xplor.OTHER_TERMS:
-            self._command(" ".join(words).replace("=", " ").split(), source)
-            self.context = self.context.after_heading(content)
-            self.table = ""
         elif 2 * numbers >= len(words) or is_data:
             self.notes.append(
                 Skipped(source, "lines of numbers", "their table is of no known kind")
@@ -248,23 +234,6 @@ class _Scanner:
         """A damaged row stands alone among good ones."""
         following = " ".join(self._next_words())
         return _DATA.match(following) is not None and cyana.form_of(following) is None
-
-    def _command(self, words: list[str], source: Source) -> None:
-        """Follow the XPLOR commands that say what the statements after them are."""
-        context = self.context
-        for index, word in enumerate(words):
-            if word[:4] in xplor.OTHER_TERMS and index == 0:
-                context = context._replace(term=word[:4])
-            elif word == "END" and index == 0:
-                context = context._replace(term=None)
-            elif word[:4] == "CLAS":
-                context = context._replace(section=context.section + 1)
-            elif word[:4] == "COEF":
-                values = words[index + 1 : index + 5]
-                if len(values) == 4 and all(map(fields.is_number, values)):
-                    karplus = tuple(fields.number(each, source, "coefficient") for each in values)
-                    context = context._replace(section=context.section + 1, karplus=karplus)
-        self.context = context
 
     def finish(self) -> Tables:
         found = self.found
