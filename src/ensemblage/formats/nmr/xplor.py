@@ -239,12 +239,13 @@ def _may_be_distances(block: list[Statement], deposited: bool) -> bool:
     many, noes = len(block) >= _FEWEST_OF_A_TERM, any(map(_is_noe, block))
     if many and not noes and (deposited or not block[0].numbers):
         return False
-    ends = [each.options[0] for each in block]
+    ends = {tuple(each.options[0]) for each in block}
     from_labels = any(
-        len(set(side)) <= max(len(block) / _FEWEST_OF_A_TERM, 1) for side in zip(*ends, strict=True)
+        len(set(side)) <= max(len(ends) / _FEWEST_OF_A_TERM, 1) for side in zip(*ends, strict=True)
     )
     along_bonds = not noes and all(_residues_apart(*pair) <= 1 for pair in ends)
-    return not (block[0].numbers and (many or not noes) and (from_labels or along_bonds))
+    is_clear = not noes or len(ends) >= _FEWEST_OF_A_TERM
+    return not (block[0].numbers and is_clear and (from_labels or along_bonds))
 
 
 def _residues_apart(first: Selection, second: Selection) -> float:
