@@ -4,7 +4,7 @@
 
 Export each result first, with shifts, by default. Run this with a Python that has
 wwpdb-utils-nmr; it does not import ensemblage. -P keeps rmsd.py here from hiding a package of that
-name.
+name. The exit status is 1 if a count differs.
 """
 
 import argparse
@@ -60,17 +60,26 @@ def compare(result):
         for kind, found in (report[level] or {}).items():
             if isinstance(found, list):
                 print(f"  {level} {kind} ({len(found)}): {str(found[0]['description'])[:250]}")
-    for kind, key in (("distance", "distance"), ("dihedral", "angle")) if theirs else ():
+    if not theirs:
+        return False
+    agree = True
+    for kind, key in (("distance", "distance"), ("dihedral", "angle")):
         if kind in ours:
             bins = [whole for whole, _ in theirs[f"residual_{key}_violation"].values()]
-            counts = [round((count or 0) / summary["models"], 2) for _, _, count, _ in bins]
+            counts = [(count or 0) / summary["models"] for _, _, count, _ in bins]
             largest = max(largest or 0 for _, largest, _, _ in bins)
-            print(f"  {kind}, ours  {ours[kind]['per_model']}, largest {ours[kind]['largest']:.2f}")
-            print(f"  {kind}, wwPDB {counts}, largest {largest:.2f}")
+            show(f"{kind}, ours ", ours[kind]["per_model"], ours[kind]["largest"])
+            show(f"{kind}, wwPDB", counts, largest)
+            agree &= counts == ours[kind]["per_model"]
+    return agree
+
+
+def show(name, counts, largest):
+    print(f"  {name} {', '.join(f'{count:.2f}' for count in counts)}; largest {largest:.2f}")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("results", nargs="+", type=Path)
-    for result in parser.parse_args().results:
-        compare(result)
+    if other := [str(each) for each in parser.parse_args().results if not compare(each)]:
+        raise SystemExit(f"The wwPDB does not confirm the counts of {', '.join(other)}.")

@@ -6,7 +6,6 @@ import re
 import shutil
 from collections import Counter
 from dataclasses import replace
-from itertools import groupby
 from pathlib import Path
 
 import gemmi
@@ -16,6 +15,7 @@ import numpy as np
 import pynmrstar
 import pytest
 from systems import chains, shaped
+from workflows.wwpdb_count import dihedral_violations, distance_violations, per_model, read_places
 
 import ensemblage
 from ensemblage.assessment.superpose import rmsd
@@ -217,46 +217,33 @@ def test_the_coordinates_read_back_with_their_categories(inferred, exported):
     assert set(block.find_values("_pdbx_nmr_software.name")) == {"ensemblage"}
 
 
-def violations_as_the_wwpdb_counts(folder):
-    """Use gemmi and pynmrstar alone, with x as the first atom of its pair."""
-    entry = pynmrstar.Entry.from_file(str(folder / "nmr_data.nef"))
-    tags = ["restraint_id", "upper_limit"]
-    tags += [f"{tag}_{end}" for end in (1, 2) for tag in ("sequence_code", "atom_name")]
-    rows = entry.get_loops_by_category("nef_distance_restraint")[0].get_tag(tags)
-    found = []
-    for model in gemmi.read_structure(str(folder / "coordinates.cif")):
-
-        def atoms(number, name, model=model):
-            pattern = name.replace("%", r"\d+").replace("x", "2").replace("y", "3")
-            return [a for a in model["A"][number][0] if re.fullmatch(pattern, a.name)]
-
-        for (_, upper), members in groupby(rows, lambda row: row[:2]):
-            pairs = [(a, b) for r in members for a in atoms(*r[2:4]) for b in atoms(*r[4:])]
-            found.append(sum(a.pos.dist(b.pos) ** -6 for a, b in pairs) ** (-1 / 6) - float(upper))
-    return np.reshape(found, (-1, len({row[0] for row in rows})))
-
-
-def test_violations_agree_with_an_independent_count(inputs, tmp_path):
-    project = tmp_path / "project.toml"
-    project.write_text(f'[data.{json.dumps(NAME)}]\nstereo = "assigned"\n')
-    options = InputOptions(project=project)
-    summary = anneal(
-        inputs, tmp_path / "run", inputs=options, models=4, keep=4, effort=0.3, seed=1
-    ).summary
-    folder = ensemblage.export(tmp_path / "run", unconverged=True).folder
-    beyond, ours = violations_as_the_wwpdb_counts(folder), summary["violations"]["distance"]
-    counts = np.histogram(beyond, [0.1, 0.2, 0.5, np.inf])[0] / 4
-    assert counts.min() > 0
-    np.testing.assert_allclose(counts, ours["per_model"], atol=0.26)  # One may lie on an edge.
-    assert beyond.max() == pytest.approx(ours["largest"], abs=5e-3)
-    table = ensemblage.open_run(tmp_path / "run").restraints
-    tabled = table["violation"][table["kind"] == "distance"]
-    np.testing.assert_allclose(tabled, beyond.clip(0).mean(axis=0), atol=5e-3)
+@pytest.mark.parametrize("command", ["inferred", "annealed"])
+def test_the_table_counts_violations_as_the_wwpdb_will(request, tmp_path, command):
+    result = request.getfixturevalue(command)
+    run = result[0] if command == "inferred" else ensemblage.open_run(result)
+    notes = ensemblage.export(run.folder, tmp_path).notes
+    assert not any("statistics table" in note for note in notes)
+    nef, places = tmp_path / "nmr_data.nef", read_places(tmp_path / "coordinates.cif")
+    rows = [(row["name"], row["value"]) for row in run.summary["statistics"]]
+    for kind, count in (("distance", distance_violations), ("dihedral", dihedral_violations)):
+        beyond, ours = count(nef, places), run.summary["violations"][kind]
+        assert ours["per_model"] == per_model(beyond, kind) and ours["largest"] == beyond.max()
+        tabled = [value for name, value in rows if re.match(f"{kind.title()}s.*per model", name)]
+        assert tabled == [f"{each:.2f}" for each in per_model(beyond, kind)]
+        column = run.restraints["violation"][run.restraints["kind"] == kind]
+        np.testing.assert_allclose(column, beyond.mean(axis=1))
+    assert run.summary["violations"]["distance"]["per_model"][0] > 0
 
 
-def test_x_and_y_are_chosen_to_fit_and_shifts_follow(inferred, exported):
-    fixed = (violations_as_the_wwpdb_counts(exported.folder) > 0.5).sum() / 20
-    assert fixed < inferred[0].summary["violations"]["distance"]["per_model"][2] + 2
+def test_export_says_if_a_stored_table_counted_otherwise(annealed, tmp_path):
+    found = ensemblage.open_run(annealed).summary["violations"]
+    changed = found | {"distance": found["distance"] | {"per_model": [99, 9, 0]}}
+    notes = ensemblage.export(edited(annealed, tmp_path / "run", violations=changed)).notes
+    (note,) = (each for each in notes if "statistics table has 99.00, 9.00, 0.00" in each)
+    assert ", ".join(f"{each:.2f}" for each in found["distance"]["per_model"]) in note
+
+
+def test_shifts_follow_the_choice_of_x_and_y(exported):
     entry = pynmrstar.Entry.from_file(str(exported.folder / "nmr_data.nef"))
     (loop,) = entry.get_loops_by_category("nef_chemical_shift")
     shifts = {

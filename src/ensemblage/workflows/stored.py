@@ -152,7 +152,8 @@ class Run:
         """A table with a row per restraint, which `pandas.DataFrame` takes as it is.
 
         It has the columns of restraints.csv, with NaN where they do not apply. `violation` (the
-        mean), `largest_violation` and `violated_models` compare `models` with the files' limits.
+        mean), `largest_violation` and `violated_models` compare `models` with the limits as they
+        are deposited, as the statistics table does.
         `first_atom` and `second_atom` index the atoms by which to draw the restraint: of an
         ambiguous distance, the closest pair in the first model.
         """

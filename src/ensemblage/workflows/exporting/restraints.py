@@ -134,12 +134,14 @@ class _Ends:
 
 
 def _distances(data: Distances, name: str, ends: _Ends) -> RestraintList:
-    potential = "log-harmonic" if data.model == "target" else "undefined"
+    target, potential = data.target, "log-harmonic"
+    if data.model != "target":
+        target, potential = np.full(len(data), np.nan), "undefined"
     groups = np.split(data.pairs, data.starts[1:-1])
     restraints = tuple(
         DistanceRestraint(_SOURCE, ends.alternatives(pairs.tolist()), *numbers)  # type: ignore[arg-type]
         for pairs, numbers in zip(
-            groups, rounded_rows(LIMIT_DECIMALS, data.target, data.lower, data.upper), strict=True
+            groups, rounded_rows(LIMIT_DECIMALS, target, data.lower, data.upper), strict=True
         )
     )
     origin = _ORIGINS.get(data.name, "unknown") if data.model == "link" else "noe"

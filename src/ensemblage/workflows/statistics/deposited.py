@@ -146,7 +146,7 @@ def _as_nef_holds(data: Distances, positions: Values, notes: list[str]) -> Dista
     target, lower, upper = np.round([data.target, data.lower, data.upper], LIMIT_DECIMALS)
     if data.model != "target":
         # Such a target played no part, except to stand in for a missing upper limit.
-        upper, target = np.where(np.isnan(upper), target, upper), np.full(len(data), np.nan)
+        return replace(data, lower=lower, upper=np.where(np.isnan(upper), target, upper))
     # Merged repeats have their mean target and their tightest limits.
     above, below = target > upper, target < lower
     if count := (above | below).sum():
