@@ -10,11 +10,11 @@ import numpy as np
 from ensemblage.formats.nmr.records import Records
 from ensemblage.model.observations import DipolarCouplings, Distances, Problem
 from ensemblage.model.ranges import RANGES, point_residues, range_classes
+from ensemblage.molecule.molecule import Link
 from ensemblage.workflows.preparation.entries import Entry, grouped
 from ensemblage.workflows.preparation.ledger import Fault, Ledger, counted
-from ensemblage.workflows.preparation.points import (
-    Points,
-)
+from ensemblage.workflows.preparation.open_bonds import OpenBonds
+from ensemblage.workflows.preparation.points import Points
 from ensemblage.workflows.preparation.readings import Reading
 
 _MODELS = {"dihedral": "von Mises", "j_coupling": "Karplus", "rdc": "tensor"}
@@ -35,9 +35,13 @@ class Prepared:
     origins: tuple[Counter[str], ...]
     """Per data set, how many restraints it took from each list."""
     merged: tuple[int, ...]
+    open_bonds: OpenBonds
     faults: tuple[Fault, ...] = ()
     hints: tuple[str, ...] = ()
     """These two are empty except from `survey`."""
+    inferred: tuple[Link, ...] = ()
+    ruled_out: tuple[Link, ...] = ()
+    """These two are the bonds that trial calculations made, and tested but did not make."""
 
     def summary(self) -> dict[str, Any]:
         """Return the `datasets`, `lists`, `molecule` and `notes` of summary.json."""

@@ -1,7 +1,6 @@
 """Bonds beyond those of the chain: declared, or implied by restraints of a bond's length."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import pairwise, product
 
 from ensemblage.errors import InputError
@@ -14,14 +13,17 @@ from ensemblage.formats.nmr.records import (
 from ensemblage.molecule.components import ZINC_NAMES
 from ensemblage.molecule.molecule import Link
 from ensemblage.workflows.preparation.layout import Layout
-from ensemblage.workflows.preparation.ledger import Ledger, UnmatchedError, listed
+from ensemblage.workflows.preparation.ledger import Ledger, UnmatchedError
 from ensemblage.workflows.preparation.project import Project
 from ensemblage.workflows.preparation.readings import Reading, renumbered
 
 # In Å, the longest upper limits that can only mean a bond. Unbonded, the same atoms stay
 # beyond 3.3 (two sulfurs on one zinc), 3.2 (zinc's second shell) and 2.2 Å (across an angle).
 _LONGEST_DISULFIDE, _LONGEST_METAL_BOND, _LONGEST_AMIDE = 2.6, 2.8, 1.8
+OXIDISED_NAMES = ("CYSS", "CYX", "CYS2")
 _AMINES, _CARBONYLS = ("N", "NZ"), ("C", "CG", "CD")
+
+Bonds = Sequence[tuple[AtomPattern, AtomPattern]]
 
 
 def declared_residues(layout: Layout, pattern: AtomPattern, where: object) -> list[int]:
@@ -54,13 +56,25 @@ def place_zinc(layout: Layout, readings: Sequence[Reading], ledger: Ledger) -> N
 
 
 def find_links(
-    layout: Layout, records: Records, readings: Sequence[Reading], project: Project, ledger: Ledger
-) -> list[Link]:
-    """Return the links, by index into the layout's residues."""
+    layout: Layout,
+    records: Records,
+    readings: Sequence[Reading],
+    project: Project,
+    bonds: Bonds,
+    ledger: Ledger,
+) -> tuple[list[Link], set[int]]:
+    """Return the links, and the cysteines that a restraint bonds to one of several others.
+
+    Both are by index into the layout's residues.
+    """
+    ambiguous: set[int] = set()
     sources = {
         "the files declare": _declared(layout, records),
         "the project file declares": _chosen(layout, project),
-        "restraints imply": _implied(layout, readings),
+        "restraints imply": _implied(layout, readings, ambiguous),
+        "trial calculations show": (
+            link for ends in bonds for link in _between(layout, *ends, "a trial")
+        ),
     }
     links: list[Link] = []
     for reason, found in sources.items():
@@ -69,22 +83,14 @@ def find_links(
         if fresh:
             ledger.notes.append(f"Bonded, as {reason}: {_described(layout, fresh)}.")
     bonded = {residue for link in links for residue in link[::2]}
-    lone = [
-        index
-        for index, residue in enumerate(layout.residues)
-        if residue.name == "CYS" and "HG" in residue.removed and index not in bonded
-    ]
-    if len(lone) == 2 and all(layout.written[i].name in ("CYSS", "CYX", "CYS2") for i in lone):
+    lone = [i for i, each in enumerate(layout.written) if each.name in OXIDISED_NAMES]
+    lone = [i for i in lone if i not in bonded and "HG" in layout.residues[i].removed]
+    if len(lone) == 2 and not ambiguous:
         links.append(Link(lone[0], "SG", lone[1], "SG"))
         ledger.notes.append(
             f"Bonded, as the only two oxidised cysteines: {_described(layout, links[-1:])}."
         )
-    elif lone:
-        ledger.notes.append(
-            f"{listed(layout.residues[index].label for index in lone)} have no thiol proton and no "
-            "known partner; a project file can name their disulfides."
-        )
-    return links
+    return links, ambiguous
 
 
 def _ordered(link: Link) -> Link:
@@ -145,12 +151,12 @@ def _is_bond(first: str, second: str, upper: float) -> bool:
     return first in _AMINES and second in _CARBONYLS and upper <= _LONGEST_AMIDE
 
 
-def _implied(layout: Layout, readings: Sequence[Reading]) -> Iterator[Link]:
+def _implied(layout: Layout, readings: Sequence[Reading], ambiguous: set[int]) -> Iterator[Link]:
     cycles = {_cycle(layout, chain) for chain in layout.copies if len(layout.span(chain)) > 3}
     for reading in readings:
         for restraint in reading.restraints:
             if isinstance(restraint, DistanceRestraint):
-                yield from _bond(layout, restraint, reading)
+                yield from _bond(layout, restraint, reading, ambiguous)
             elif isinstance(restraint, DihedralRestraint):
                 yield from _spanned(layout, restraint, reading, cycles)
 
@@ -167,7 +173,9 @@ def _spanned(
             yield from links if first.name == "SG" and len(links) == 1 else sorted(links & cycles)
 
 
-def _bond(layout: Layout, restraint: DistanceRestraint, reading: Reading) -> Iterator[Link]:
+def _bond(
+    layout: Layout, restraint: DistanceRestraint, reading: Reading, ambiguous: set[int]
+) -> Iterator[Link]:
     upper = restraint.upper or restraint.target
     if upper is None or upper > _LONGEST_METAL_BOND:
         return
@@ -192,7 +200,5 @@ def _bond(layout: Layout, restraint: DistanceRestraint, reading: Reading) -> Ite
     elif names == {("SG", "SG")}:
         # The partner is left to the calculation, but the cysteine is surely oxidised.
         for pattern, residues in zip(options[0], found[0], strict=True):
-            sure = pattern.number is not None and all(pattern in ends for ends in options)
-            for index in residues if sure else ():
-                if layout.residues[index].name == "CYS":
-                    layout.residues[index] = replace(layout.residues[index], removed=("HG",))
+            if pattern.number is not None and all(pattern in ends for ends in options):
+                ambiguous.update(residues)

@@ -19,6 +19,7 @@ from ensemblage.workflows.preparation.entries import Entry, grouped
 from ensemblage.workflows.preparation.gathering import gather
 from ensemblage.workflows.preparation.layout import Layout
 from ensemblage.workflows.preparation.ledger import Fault, Ledger, by_reason, listed, short_paths
+from ensemblage.workflows.preparation.links import Bonds
 from ensemblage.workflows.preparation.matching import Matcher, declared_stereo
 from ensemblage.workflows.preparation.offsets import likely_offset
 from ensemblage.workflows.preparation.options import DEFAULT_OPTIONS, Files, InputOptions, as_paths
@@ -50,10 +51,16 @@ _DATASETS: dict[str, Callable[[Sequence[Entry]], Measurements]] = {
 
 
 def prepare(
-    files: Files, options: InputOptions = DEFAULT_OPTIONS, own: Sequence["CustomLikelihood"] = ()
+    files: Files,
+    options: InputOptions = DEFAULT_OPTIONS,
+    own: Sequence["CustomLikelihood"] = (),
+    bonds: Bonds = (),
 ) -> Prepared:
-    """Read files into a problem. Anything in them that does not match is an InputError."""
-    prepared = survey(files, options)
+    """Read files into a problem. Anything in them that does not match is an InputError.
+
+    `bonds` are made besides those that the files declare or imply.
+    """
+    prepared = survey(files, options, bonds)
     if faults := by_reason(prepared.faults):
         lines = faults[:_MOST_FAULTS_SHOWN]
         if len(faults) > len(lines):
@@ -100,7 +107,11 @@ def _without_collection() -> Iterator[None]:
 
 
 @_without_collection()
-def survey(files: Files, options: InputOptions = DEFAULT_OPTIONS) -> Prepared:
+def survey(
+    files: Files,
+    options: InputOptions = DEFAULT_OPTIONS,
+    bonds: Bonds = (),
+) -> Prepared:
     """Like `prepare`, but go on past what does not match, and return it in `faults`."""
     project = read_project(Path(options.project)) if options.project else Project()
     records = read_files(as_paths(files), options.sequence)
@@ -111,7 +122,7 @@ def survey(files: Files, options: InputOptions = DEFAULT_OPTIONS) -> Prepared:
     if not records.numbered and project.first_residue is None:
         _number_from_restraints(layout, readings, ledger)
     leave_out = options.leave_out_unsupported or project.leave_out_unsupported
-    built = build(layout, records, readings, project, leave_out, ledger)
+    built, open_bonds = build(layout, records, readings, project, bonds, leave_out, ledger)
     points, bonding = Points(built.molecule), torsions.Bonding(built.molecule)
     stereo = declared_stereo(records, layout, built, ledger)
     entries, faults = [], {}
@@ -150,6 +161,7 @@ def survey(files: Files, options: InputOptions = DEFAULT_OPTIONS) -> Prepared:
         lists,
         tuple(Counter(name for entry in members for name in entry.read) for members in groups),
         tuple(sum(len(entry.read[1:]) for entry in members) for members in groups),
+        open_bonds,
         tuple(ledger.faults),
         tuple(ledger.hints) if ledger.faults else (),
     )

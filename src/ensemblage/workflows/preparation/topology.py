@@ -11,7 +11,8 @@ from ensemblage.molecule.molecule import Link, Molecule, Residue
 from ensemblage.workflows.preparation.chains import in_form
 from ensemblage.workflows.preparation.layout import Layout
 from ensemblage.workflows.preparation.ledger import Fault, Ledger, counted, listed
-from ensemblage.workflows.preparation.links import declared_residues, find_links, place_zinc
+from ensemblage.workflows.preparation.links import Bonds, declared_residues, find_links, place_zinc
+from ensemblage.workflows.preparation.open_bonds import OpenBonds, free_termini, settle_cysteines
 from ensemblage.workflows.preparation.project import Project
 from ensemblage.workflows.preparation.readings import Reading, renumbered
 from ensemblage.workflows.preparation.torsions import angle_range
@@ -38,9 +39,10 @@ def build(
     records: Records,
     readings: Sequence[Reading],
     project: Project,
+    bonds: Bonds,
     leave_out_unsupported: bool,
     ledger: Ledger,
-) -> Built:
+) -> tuple[Built, OpenBonds]:
     """Build what can be built. The rest is a fault, unless the user has chosen to leave it out."""
     chosen = set()
     for pattern, name in project.forms:
@@ -48,7 +50,8 @@ def build(
             layout.residues[index] = in_form(layout.residues[index], name)
             chosen.add(index)
     place_zinc(layout, readings, ledger)
-    links = find_links(layout, records, readings, project, ledger)
+    links, ambiguous = find_links(layout, records, readings, project, bonds, ledger)
+    cysteines = settle_cysteines(layout, links, ambiguous, records, readings, project, ledger)
     linked = {residue for link in links for residue in link[::2]}
     _add_protons(layout, readings, chosen, ledger)
     _settle_peptides(layout, readings, project, ledger)
@@ -71,9 +74,11 @@ def build(
         if i in indices and j in indices
     ]
     try:
-        return Built(build_molecule(residues, kept), indices)
+        molecule = build_molecule(residues, kept)
     except InputError as error:
         raise InputError(f"{source}: {error}") from None
+    oxidised, undecided = (tuple(indices[i] for i in sorted(some)) for some in cysteines)
+    return Built(molecule, indices), OpenBonds(oxidised, undecided, free_termini(molecule, project))
 
 
 def _unsupported(layout: Layout, linked: set[int], leave_out: bool, ledger: Ledger) -> set[int]:
