@@ -20,13 +20,13 @@ def fetch(
     Parameters
     ----------
     pdb_id
-        The entry, such as 1d3z.
+        The entry, such as 1d3z or pdb_00001d3z.
     out
         The folder to download into.
     form
         Which restraint file to take. By default, the first of these that the entry has.
     archive
-        The address of a mirror of the archive: the folder that holds data/structures.
+        The address of a mirror: the folder that holds data/entries or data/structures.
     overwrite
         Write into a folder that holds other files.
     """

@@ -1,11 +1,16 @@
-"""Download an entry's restraints and models from the wwPDB archive."""
+"""Download an entry's restraints and models from the wwPDB archive.
+
+Until 21 July 2027 the archive has a folder for each kind of file, and IDs of four characters. From
+then on it has a folder for each entry, and IDs of twelve. Mirrors may change over on other days, so
+the layout is found by asking for the entry's models in each.
+"""
 
 import re
 from dataclasses import dataclass
 from http import HTTPStatus
 from http.client import HTTPException
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 from urllib.error import HTTPError
 from urllib.request import Request, urlopen
 
@@ -23,17 +28,47 @@ from ensemblage.workflows.output import (
 )
 
 ARCHIVE = "https://files.wwpdb.org/pub/pdb"
+# The new layout before the change, which the wwPDB is to redirect for some years after it.
+BETA_ARCHIVE = "https://files-beta.wwpdb.org/pub/wwpdb/pdb"
 # In seconds, that the server may stay silent.
 TIMEOUT = 60.0
 
 Form = Literal["nef", "nmr-star", "original"]
-# Folder and end of name, best first: NEF and NMR-STAR bring the sequence that fits their numbers.
-_RESTRAINTS: dict[Form, tuple[str, str]] = {
-    "nef": ("nmr_data", "_nmr-data.nef.gz"),
-    "nmr-star": ("nmr_restraints_v2", "_mr.str.gz"),
-    "original": ("nmr_restraints", ".mr.gz"),
+_PADDING = "pdb_0000"  # before an ID of four characters, in its extended form
+
+
+class _Kind(NamedTuple):
+    """Of file, with its folder in the old layout and in an entry's own."""
+
+    ending: str
+    divided: str
+    within_entry: str
+
+
+# The best first: NEF and NMR-STAR bring the sequence that fits their numbers.
+_RESTRAINTS: dict[Form, _Kind] = {
+    "nef": _Kind("_nmr-data.nef.gz", "nmr_data", "experimental_data"),
+    "nmr-star": _Kind("_mr.str.gz", "nmr_restraints_v2", "experimental_data"),
+    "original": _Kind(".mr.gz", "nmr_restraints", "experimental_data"),
 }
-_MODELS = ("mmCIF", ".cif.gz")
+_MODELS = _Kind(".cif.gz", "mmCIF", "structures")
+
+
+class _Location(NamedTuple):
+    """An entry in one archive. The form of its ID tells the layout."""
+
+    root: str
+    entry: str
+
+    def url(self, kind: _Kind) -> str:
+        group, name = self.entry[-3:-1], self.entry + kind.ending
+        if self.entry.startswith("pdb_"):
+            return f"{self.root}/data/entries/{group}/{self.entry}/{kind.within_entry}/{name}"
+        return f"{self.root}/data/structures/divided/{kind.divided}/{group}/{name}"
+
+
+class _RefusedError(InputError):
+    """The server answered with an error, other than that it has no such file."""
 
 
 @dataclass(frozen=True)
@@ -55,45 +90,63 @@ def fetch(
 ) -> Download:
     """Download the models and one restraint file: the best that the entry has, or this `form`.
 
-    `archive` is the root of the PDB archive or of a mirror, the folder that holds data/structures.
+    `archive` is the root of the PDB archive or of a mirror, the folder that holds data/entries
+    or data/structures. Files are named by the ID of four characters, where the entry has one.
     """
     stopwatch, folder = Stopwatch(), Path(out)
-    match = re.fullmatch(r"(?:pdb_0000)?([1-9][a-z0-9]{3})", pdb_id.strip().lower())
+    given = pdb_id.strip().lower()
+    match = re.fullmatch(rf"(?:{_PADDING})?([1-9][a-z0-9]{{3}})|(pdb_[a-z0-9]{{8}})", given)
     if not match:
-        raise InputError(f"{pdb_id!r} is not a PDB ID, such as 1d3z")
+        raise InputError(f"{pdb_id!r} is not a PDB ID, such as 1d3z or pdb_00001d3z")
     if not archive.lower().startswith(("https://", "http://")):
         raise InputError(f"the archive must be an http or https address, not {archive!r}")
     if form is not None and form not in _RESTRAINTS:
         raise InputError(f"the form must be one of {', '.join(_RESTRAINTS)}, not {form!r}")
-    entry = match[1]
+    entry = match[1] or match[2]
     inputs = [{"name": entry, "form": form or "best"}]
     claim_folder(folder, "fetch", inputs, overwrite=overwrite)
 
-    def address(place: tuple[str, str]) -> str:
-        root = f"{archive.rstrip('/')}/data/structures/divided"
-        return f"{root}/{place[0]}/{entry[1:3]}/{entry}{place[1]}"
-
-    models = folder / f"{entry}{_MODELS[1]}"
-    if (models_content := _download(address(_MODELS))) is None:
-        raise InputError(f"{archive} has no entry {entry}")
-    for place in [_RESTRAINTS[form]] if form else _RESTRAINTS.values():
-        if (content := _download(address(place))) is not None:
+    location, models_content = _find_models(entry, archive.rstrip("/"))
+    for kind in [_RESTRAINTS[form]] if form else _RESTRAINTS.values():
+        if (content := _download(location.url(kind))) is not None:
             break
     else:
         wanted = f" in the form {form}" if form else ""
-        raise InputError(f"entry {entry} has no NMR restraints{wanted} in {archive}")
-    restraints = folder / f"{entry}{place[1]}"
+        raise InputError(f"entry {entry} has no NMR restraints{wanted} in {location.root}")
+    restraints, models = (folder / f"{entry}{each.ending}" for each in (kind, _MODELS))
     with whole_file(models) as models_scratch, whole_file(restraints) as restraints_scratch:
-        _save(models_content, models_scratch, address(_MODELS))
-        _save(content, restraints_scratch, address(place))
+        _save(models_content, models_scratch, location.url(_MODELS))
+        _save(content, restraints_scratch, location.url(kind))
         begin_writing(folder, {"command": "fetch", "inputs": inputs})
     summary = provenance("fetch", inputs, {"archive": archive, "form": form}, None, stopwatch)
     files = [
-        record | {"url": address(each)}
-        for record, each in zip(checksums([restraints, models]), (place, _MODELS), strict=True)
+        record | {"url": location.url(each)}
+        for record, each in zip(checksums([restraints, models]), (kind, _MODELS), strict=True)
     ]
-    write_summary(folder, summary | {"entry": entry, "files": files})
+    ids = {"entry": entry, "extended_id": _extended(entry)}
+    write_summary(folder, summary | ids | {"files": files})
     return Download(entry, restraints, models)
+
+
+def _extended(entry: str) -> str:
+    return entry if entry.startswith("pdb_") else _PADDING + entry
+
+
+def _find_models(entry: str, root: str) -> tuple[_Location, bytes]:
+    """Try the new layout first, since an old one that is left beside it may be out of date."""
+    moved = re.sub(r"(?<!/wwpdb)/pdb$", "/wwpdb/pdb", root)
+    locations = [_Location(moved, _extended(entry)), _Location(root, _extended(entry))]
+    locations.append(_Location(root, entry))
+    if root == ARCHIVE:
+        locations.append(_Location(BETA_ARCHIVE, _extended(entry)))
+    refusal = None
+    for location in dict.fromkeys(locations):
+        try:
+            if (content := _download(location.url(_MODELS))) is not None:
+                return location, content
+        except _RefusedError as error:  # A server may forbid the layout that it lacks.
+            refusal = error
+    raise refusal or InputError(f"{root} has no entry {entry}")
 
 
 def _download(url: str) -> bytes | None:
@@ -103,9 +156,11 @@ def _download(url: str) -> bytes | None:
         with urlopen(request, timeout=TIMEOUT) as response:
             too_large = int(response.headers.get("Content-Length", 0)) > SIZE_LIMIT
             content = b"" if too_large else response.read(SIZE_LIMIT + 1)
-    except (OSError, HTTPException, ValueError) as error:
-        if isinstance(error, HTTPError) and error.code == HTTPStatus.NOT_FOUND:
+    except HTTPError as error:
+        if error.code in (HTTPStatus.NOT_FOUND, HTTPStatus.GONE):
             return None
+        raise _RefusedError(f"cannot download {url}: {error}") from None
+    except (OSError, HTTPException, ValueError) as error:
         raise InputError(f"cannot download {url}: {error}") from None
     if too_large or len(content) > SIZE_LIMIT:
         raise InputError(f"{url}: larger than the limit of {SIZE_LIMIT / MEGABYTE:g} MB")
