@@ -167,7 +167,7 @@ def test_ids_that_the_rows_do_not_explain_are_refused(tmp_path, ids):
 def test_no_link_is_taken_for_a_title(tmp_path):
     with pytest.raises(InputError, match="line 1: a link stands above the line of names"):
         read(tmp_path, "A,1,B,2,1\n" + with_ids("12"))
-    with pytest.raises(InputError, match="line 4: .K7. is not a residue"):
+    with pytest.raises(InputError, match="line 4: 'K7' is not a residue"):
         read(tmp_path, with_ids("12") + "A,K7,B,K9,3\n" + with_ids("12"))
 
 

@@ -97,3 +97,17 @@ def test_the_published_tables_are_contacts(data):
         files = [folder / f"{folder.name}_{side}_u.pdb" for side in "rl"]
         job = prepare(files, folder / f"{folder.name}.xlinks", DockOptions())
         assert job.criterion.max_distance == 12
+
+
+@pytest.mark.parametrize("second", [range(61, 101), range(55, 101)])
+@pytest.mark.parametrize(("name", "options"), [("P", {"protein": ("P=n,c",)}), ("A", {})])
+def test_the_domains_of_one_chain_are_not_copies(prepared, tmp_path, second, name, options):
+    files = (
+        body(tmp_path / "n.pdb", "A", "ALA", range(1, 61)),
+        body(tmp_path / "c.pdb", "A", "ALA", second),
+    )
+    message = rf"n:A \(residues 1 to 60\) and c:A .* both called {name}.* not copies"
+    with pytest.raises(InputError, match=message):
+        prepared([(name, 41, name, 72)], files, **options)
+    notes = " ".join(prepared([("n", 41, "c", 72)], files).notes)
+    assert ("nothing keeps its ends together" in notes) == (second[0] > 60)

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
-from itertools import combinations, pairwise
+from itertools import combinations, pairwise, permutations
 from operator import add
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,7 @@ from ensemblage.errors import InputError
 from ensemblage.formats.ensembles.coordinates import WATERS, read_models
 from ensemblage.formats.ensembles.ensemble import Beads
 from ensemblage.model.term import Values
+from ensemblage.workflows.docking.copies import same_stretch
 
 MAX_BODIES = 40
 MAX_RESIDUES = 100_000  # A ribosome has 20,000.
@@ -31,7 +32,7 @@ RADII = {
 }
 """Å: of a ball with the residue's van der Waals volume, as in IMP."""
 _OTHER_RADIUS = {"CA": 3.0, "C4'": 4.0, "P": 4.0}  # Å; a usual amino acid, and a nucleotide
-_SHARED_BY_COPIES = 0.5  # of the shorter chain's residues
+_LONGEST_LOOP = 50  # residues between two domains; more hardly restrain them
 
 
 @dataclass(eq=False)
@@ -64,12 +65,19 @@ class Chain:
     def sequence(self) -> str:
         return "".join((one_letter_code(name) or "X")[0] for name in self.residues)
 
+    @property
+    def stretch(self) -> str:
+        return f"{self.stem}:{self.label} (residues {self.numbers.min()} to {self.numbers.max()})"
+
+    def overlaps(self, other: "Chain") -> bool:
+        return same_stretch(self.index_of.keys(), other.index_of.keys())
+
     def same_protein(self, other: "Chain") -> bool:
         """Tell whether two chains agree at the many residue numbers that both have."""
         shared = self.index_of.keys() & other.index_of.keys()
-        enough = len(shared) >= _SHARED_BY_COPIES * min(len(self.residues), len(other.residues))
         own, others = self.sequence, other.sequence
-        return enough and all(own[self.index_of[k]] == others[other.index_of[k]] for k in shared)
+        agree = all(own[self.index_of[k]] == others[other.index_of[k]] for k in shared)
+        return agree and self.overlaps(other)
 
     def summary(self) -> dict[str, Any]:
         return {
@@ -168,6 +176,31 @@ def describe(chains: Sequence[Chain]) -> str:
     return ", ".join(dict.fromkeys(named))
 
 
+def require_copies(name: str, chains: Sequence[Chain]) -> None:
+    """Refuse chains that go by one name but are different parts of a protein."""
+    for first, second in combinations(chains, 2):
+        if not first.overlaps(second):
+            raise InputError(
+                f"{first.stretch} and {second.stretch} are both called {name}, but hold different "
+                "stretches, so they are not copies. dock cannot yet keep a chain joined across "
+                "rigid bodies. Put the parts in one file under one chain name, or give each a name "
+                "of its own to dock them as unconnected molecules. If they are copies, number "
+                "them alike."
+            )
+
+
+def _consecutive(chains: Sequence[Chain]) -> list[str]:
+    """Point out bodies that may be the domains of one chain, under names of their own."""
+    return [
+        f"{first.stretch} and {second.stretch} are docked as separate molecules. If they are one "
+        "chain, nothing keeps its ends together."
+        for first, second in permutations(chains, 2)
+        if first.body != second.body
+        and first.label == second.label
+        and first.numbers.max() < second.numbers.min() <= first.numbers.max() + _LONGEST_LOOP
+    ]
+
+
 def read_chains(paths: Sequence[Path], proteins: Sequence[str], notes: list[str]) -> list[Chain]:
     """Read a body from each file."""
     if not 2 <= len(paths) <= MAX_BODIES:
@@ -176,6 +209,9 @@ def read_chains(paths: Sequence[Path], proteins: Sequence[str], notes: list[str]
     if (count := sum(len(chain.residues) for chain in chains)) > MAX_RESIDUES:
         raise InputError(f"the bodies have {count:,} residues; the limit is {MAX_RESIDUES:,}")
     _name_chains(chains, proteins)
+    for name in dict.fromkeys(chain.component for chain in chains):
+        require_copies(name, [chain for chain in chains if chain.component == name])
+    notes += dict.fromkeys(_consecutive(chains))
     return chains
 
 

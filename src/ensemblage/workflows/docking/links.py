@@ -13,7 +13,7 @@ from scipy.spatial.distance import cdist
 from ensemblage.errors import InputError
 from ensemblage.formats.crosslinks import MAX_PAIRS, Crosslink, CrosslinkTable, End
 from ensemblage.model.term import Values
-from ensemblage.workflows.docking.chains import Chain, describe
+from ensemblage.workflows.docking.chains import Chain, describe, require_copies
 
 MAX_LINKS = 10_000
 _LISTED = 6  # links that a message names
@@ -146,12 +146,25 @@ def _copy_notes(links: Sequence[Link], chains: Sequence[Chain]) -> list[str]:
     return notes
 
 
+def _require_whole_proteins(table: CrosslinkTable, chains: Sequence[Chain]) -> None:
+    """Refuse a protein of the table whose links fall on different parts of it in several bodies."""
+    linked: dict[str, set[tuple[int, str]]] = defaultdict(set)
+    for end in (end for link in table.links for pair in link.pairs for end in pair):
+        linked[end.protein].add((end.residue, end.insertion))
+    for name, residues in linked.items():
+        reached = [c for c in chains_named(name, chains) if not residues.isdisjoint(c.index_of)]
+        for first, second in combinations(reached, 2):
+            if first.body != second.body and first.path != second.path:
+                require_copies(f"{name} in {table.path.name}", [first, second])
+
+
 def find_links(
     table: CrosslinkTable, chains: Sequence[Chain], notes: list[str], *, skip_missing: bool
 ) -> list[Link]:
     """Give each link every pair of residues that its names allow."""
     if len(table.links) > MAX_LINKS:
         raise InputError(f"{table.path}: {len(table.links):,} links; the limit is {MAX_LINKS:,}")
+    _require_whole_proteins(table, chains)
     links, total = [], 0
     lines: dict[str, list[int]] = defaultdict(list)  # by what is missing there
     for record in table.links:
