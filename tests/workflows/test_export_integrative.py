@@ -161,7 +161,7 @@ def test_from_pmi_runs_that_are_gone_by_then(data, tmp_path):
 
 def test_rigid_parts_are_measured_and_the_entry_is_a_topology(data, tmp_path):
     files = [data / f"ensembles/actin_ssrl/selected_models_{name}.rmf3" for name in "AB"]
-    result = assess(*files, out=tmp_path / "result", per_component=False)
+    result = assess(*files, out=tmp_path / "result", per_component=False, align=False)
     system, notes = exported(tmp_path)
     assert "not exhaustive" in system.model_details and "did not pass" in notes
     segments = system.ensembles[0].model_group[0].representation

@@ -9,12 +9,11 @@ from dataclasses import replace
 import numpy as np
 
 from ensemblage.assessment.distances import batches
+from ensemblage.assessment.rigid import LEAST_WIDTH, width
 from ensemblage.assessment.structures import STILL, Mask, Structures
 from ensemblage.assessment.superpose import Floats, superpose, superpose_on_mean
 from ensemblage.errors import InputError
 
-# Å from a straight line. Torsion-space programs pin a residue's first atoms, which is no frame.
-LEAST_ANCHOR_WIDTH = 1.5
 # The samples are in one frame if superposition moves a model by less than the first share of its
 # radius of gyration, in the second share of the pairs across them. The first is about 35°, which
 # one pair in eighty meets by chance. The second is about 12°, met by one in two thousand, and finds
@@ -23,18 +22,10 @@ SIGNS_OF_A_FRAME = ((1 / 2, 0.2), (1 / 6, 0.03))
 _PROBE = 50  # models per sample that decide
 
 
-def _width(points: Floats) -> float:
-    """Return the RMS distance of points from the line through them."""
-    if len(points) < 3:
-        return 0.0
-    spread = np.linalg.svd(points - points.mean(axis=0), compute_uv=False)
-    return float(np.sqrt(np.sum(spread[1:] ** 2) / len(points)))
-
-
 def _decide(structures: Structures, in_solution: bool) -> tuple[bool, str]:
     still = structures.still
-    anchor = _width(structures.coordinates[0, still])
-    if anchor > LEAST_ANCHOR_WIDTH or (anchor > STILL and still.mean() > 0.1):
+    anchor = width(structures.coordinates[0, still])
+    if anchor > LEAST_WIDTH or (anchor > STILL and still.mean() > 0.1):
         return False, f"{still.sum()} beads never move, and so fix a frame"
     probe = structures.probe(_PROBE)
     a, b = np.split(np.arange(sum(probe.sizes)), probe.sizes[:1])
@@ -42,7 +33,7 @@ def _decide(structures: Structures, in_solution: bool) -> tuple[bool, str]:
     if fitted.max() < 2 * STILL:
         return False, "all have one shape, so their placement is the only result"
     if in_solution:
-        return True, "they are NMR structures, whose placement means nothing"
+        return True, "they are NMR structures or in a periodic box, so placement means nothing"
     motion = np.sqrt(np.maximum(standing**2 - fitted**2, 0))
     typical = f"{np.median(motion):.3g} Å between typical models"
     # With many copies to choose from, a randomly turned model finds some partner nearby.
@@ -74,11 +65,11 @@ def choose_frame(
 
 def superpose_on_part(structures: Structures, weights: Floats, part: Mask, name: str) -> Structures:
     """Superpose all models on the mean of a part, and compare them in that frame."""
-    if _width(structures.coordinates[0, part]) < STILL:
+    if width(structures.coordinates[0, part]) < STILL:
         raise InputError(f"superposition on {name} needs three beads that are not in a line")
     _, mean = superpose_on_mean(structures.probe(_PROBE).coordinates, weights, part)
     moved = np.empty_like(structures.coordinates)
     for batch in batches(*moved.shape[:2]):
         moved[batch] = superpose(structures.coordinates[batch], mean, weights, part)
     alignment = f"Models were superposed on {name}, and compared in that frame."
-    return replace(structures, coordinates=moved, superposed=False, alignment=alignment)
+    return replace(structures, coordinates=moved, superposed=False, alignment=alignment, frame=name)

@@ -11,6 +11,7 @@ from ensemblage.assessment.clusters import (
     describe_clusters,
     equivalent_fluctuation,
 )
+from ensemblage.assessment.complexes import System, default_frame
 from ensemblage.assessment.distances import (
     Distance,
     DistanceFunction,
@@ -59,9 +60,10 @@ def assess_arrays(
     says whether to superpose (None decides from the models). With `distance`, a function of two
     models, they are sequences of anything. Lower `scores` are better.
     """
-    models = as_models(a, b, distance, weights, copies, align)
+    settings = settings or Settings()
+    models = as_models(a, b, distance, weights, copies, align, settings)
     quantities = with_scores(scores, quantities)
-    return run_protocol(models, (len(a), len(b)), quantities, settings or Settings())
+    return run_protocol(models, (len(a), len(b)), quantities, settings)
 
 
 def as_models(
@@ -71,11 +73,15 @@ def as_models(
     weights: ArrayLike | None,
     copies: Sequence[ArrayLike],
     align: bool | None,
+    settings: Settings,
 ) -> Models:
     """Join two samples, with the arguments of `assess_arrays`."""
     if distance is not None:
         return DistanceFunction([*a, *b], distance)
-    return choose_frame(Structures.from_samples(a, b, weights=weights, copies=copies), align)
+    structures = Structures.from_samples(a, b, weights=weights, copies=copies)
+    if align is None and settings.conventions.finds_moving_parts:
+        return default_frame(structures, System.of_weights(structures.weights))
+    return choose_frame(structures, align)
 
 
 def with_scores(scores: Pair | None, quantities: Mapping[str, Pair] | None) -> dict[str, Pair]:
@@ -162,10 +168,12 @@ def _component_precisions(
     structures: Structures, placed: Floats, settings: Settings, budget: int, for_each: ForEach
 ) -> dict[str, float | None]:
     """Repeat test 3 on each component alone, in the frame that all models share."""
+    selected = structures.weights > 0
+    selected |= False if structures.held is None else structures.held
     parts = {
-        name: weights
+        name: structures.weights * mask
         for name, mask in structures.components.items()
-        if (weights := structures.weights * mask).any()
+        if (selected & mask).any()
     }
     wanted = settings.per_component
     if not (len(parts) > 1 and len(placed) <= MAX_KEPT_MODELS if wanted is None else wanted):

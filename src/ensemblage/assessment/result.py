@@ -79,6 +79,8 @@ class Assessment(Findings):
             "distance_range": [self.scan.least, self.scan.greatest],
             "superposed": structures and structures.superposed,
             "alignment": structures and structures.alignment,
+            "frame": structures and structures.frame,
+            "compared": structures and structures.compared,
             "matched_copies": structures and [len(group) for group in structures.matched_copies],
             "ks": score and {"d": score.d, "p": score.p},
             "quantities": {name: tests.summary() for name, tests in self.quantities.items()},

@@ -14,6 +14,7 @@ class Conventions:
 
     weighted: bool  # RMSD weighs a bead by its residues
     finds_copies: bool  # identical copies are matched even without a symmetry file
+    finds_moving_parts: bool  # only these are compared, in the frame of the largest rigid part
     inclusive: bool  # models exactly a threshold apart are neighbours
     least_members: int  # from each sample, for a cluster to count
     yates: bool  # continuity correction of 2 × 2 tables
@@ -29,6 +30,7 @@ PRESETS = {
     "paper": Conventions(
         weighted=True,
         finds_copies=True,
+        finds_moving_parts=True,
         inclusive=False,
         least_members=10,
         yates=False,
@@ -42,6 +44,7 @@ PRESETS = {
     "sampcon": Conventions(
         weighted=False,
         finds_copies=False,
+        finds_moving_parts=False,
         inclusive=True,
         least_members=11,
         yates=True,

@@ -163,7 +163,7 @@ def check_exhaustive(
     settings = replace(settings, precision=settings.precision if precision is None else precision)
     sizes = checked_sizes((len(a), len(b)))
     values = {name: checked_values(name, v, sizes) for name, v in with_scores(scores, None).items()}
-    models = as_models(a, b, distance, weights, copies, align)
+    models = as_models(a, b, distance, weights, copies, align, settings)
     times = autocorrelation_times(models, sizes, values.values())
     kept = [thinned(n, time, MOST_MODELS) for n, time in zip(sizes, times, strict=True)]
     models = keeping(models, sizes, *kept)

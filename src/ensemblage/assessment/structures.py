@@ -33,6 +33,9 @@ class Structures:
     maps: Mapping[str, Mask] = field(default_factory=dict)  # each gets its own densities
     superposed: bool = False  # each pair is superposed before its RMSD is taken
     alignment: str = "Models were compared as they stand."
+    held: Mask | None = None  # selected beads that do not move, and so have lost their weights
+    frame: str | None = None  # names the part on which all models are superposed
+    compared: str | None = None  # names the beads in the RMSD, if a frame has decided them
 
     @classmethod
     def from_samples(

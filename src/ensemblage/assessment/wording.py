@@ -93,19 +93,31 @@ def reasons(found: Findings) -> list[str]:
     return lines
 
 
+def _on_fixed_parts(found: Findings) -> list[str]:
+    precisions, structures = found.component_precisions, found.structures
+    fixed = [name for name, value in precisions.items() if value == 0]
+    if structures is None or len(fixed) == len(precisions):
+        return []
+    if structures.held is None:
+        dilution = (
+            f"The RMSD includes what never moves ({', '.join(fixed[:_MOST_NAMED])}), so its "
+            "precisions are finer than those of the sampled parts. See those by component, or "
+            "--select the parts."
+        )
+        return [dilution] if fixed else []
+    sampled = [structures.components[name] for name in precisions if name not in fixed]
+    if any(structures.held[mask].any() for mask in sampled):
+        return ["A component's own precision is that of its beads that move, however few."]
+    return []
+
+
 def notes(found: Findings) -> list[str]:
     """List what qualifies the result without deciding it."""
     lines = [found.structures.alignment] if found.structures else []
     if found.structures and (copies := found.structures.matched_copies):
         counts = ", ".join(str(len(group)) for group in copies)
         lines.append(f"Identical copies were matched, in groups of {counts}.")
-    held = [name for name, value in found.component_precisions.items() if value == 0]
-    if 0 < len(held) < len(found.component_precisions):
-        lines.append(
-            f"The RMSD includes what never moves ({', '.join(held[:_MOST_NAMED])}), so its "
-            "precisions are finer than those of the sampled parts. See those by component, or "
-            "--select the parts."
-        )
+    lines += _on_fixed_parts(found)
     if SCORE not in found.quantities:
         lines.append("Tests 1 and 2 were not run, because there are no scores.")
     elif not found.quantities[SCORE].converged:

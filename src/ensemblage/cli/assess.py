@@ -24,6 +24,10 @@ def print_assessment(found: "Assessment") -> None:
     for reason in found.reasons:
         print(f"  - {reason}")
     print(f"\nModels: {found.sizes[0]} + {found.sizes[1]}")
+    if found.structures and found.structures.compared:
+        frame = found.structures.frame
+        print(f"Precisions are of {found.structures.compared}", end="")
+        print(f", in the frame of {frame}" if frame else "")
     print(f"Model precision: {length(found, found.model_precision)}")
     for name, tests in found.quantities.items():
         print(f"Kolmogorov–Smirnov test on the {name}: D = {tests.d:.3f}, p = {tests.p:.2g}")

@@ -78,6 +78,13 @@ class Beads:
             found.setdefault(key, []).append(bead)
         return {key: np.array(beads) for key, beads in found.items()}
 
+    def molecule_numbers(self) -> NDArray[np.intp]:
+        """Return each bead's molecule, counted from 0 in order of appearance."""
+        numbers = np.empty(len(self), np.intp)
+        for number, members in enumerate(self.molecules().values()):
+            numbers[members] = number
+        return numbers
+
     def label(self, bead: int) -> str:
         """Name one bead for a message."""
         first, last = self.first_residue[bead], self.last_residue[bead]

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ensemblage.errors import InputError
+from ensemblage.formats.ensembles.atoms import molecule_names
 from ensemblage.formats.ensembles.ensemble import Beads
 from ensemblage.formats.text import MEGABYTE, read_text
 
@@ -21,6 +22,7 @@ Indices = NDArray[np.intp]
 _RANGE = re.compile(r"\s*(-?\d+)\s*(?:[-–]\s*(-?\d+)\s*)?")
 _VARIABLE = "density_custom_ranges"
 _MOST_LISTED = 20  # component names in a message
+_MOST_RANGES = 6  # of one molecule, in a message
 
 
 class Part(NamedTuple):
@@ -77,6 +79,25 @@ def select(
             raise InputError(f"{where}: {name or 'the system'} has no residues {first} to {last}")
         chosen |= inside
     return chosen
+
+
+def describe_part(beads: Beads, mask: Mask) -> str:
+    """Name some beads by their molecules and residues, as a selection would."""
+    items = []
+    for name, members in molecule_names(beads).items():
+        edges = np.flatnonzero(np.diff(mask[members], prepend=0, append=0)).reshape(-1, 2)
+        first, last = beads.first_residue[members], beads.last_residue[members]
+        ranges = [f"{first[start:stop].min()}-{last[start:stop].max()}" for start, stop in edges]
+        if mask[members].all():
+            items.append(name)
+        elif len(ranges) > _MOST_RANGES:
+            items.append(
+                f"{beads.residues_per_bead[members] @ mask[members]:.0f} residues of {name}"
+            )
+        elif ranges:
+            items.append(f"{name}:{','.join(ranges)}")
+    more = len(items) - _MOST_LISTED
+    return ", ".join(items[:_MOST_LISTED]) + f" and {more} more" * (more > 0)
 
 
 def _part(entry: Any, where: str) -> Part:

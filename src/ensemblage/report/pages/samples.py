@@ -84,6 +84,9 @@ def assess(source: Source) -> Page:
         "Clusters" + (f" at {length(tests, at)}" if at else ""): number(len(tests["clusters"])),
         "Models in A + B": "{:,} + {:,}".format(*tests["sizes"]),
     }
+    for name, key in (("Precisions are of", "compared"), ("In the frame of", "frame")):
+        if tests.get(key):
+            page.facts[name] = tests[key]
     page.concerns = tests["reasons"] + tests["notes"]
     if tests["exhaustive"]:
         page.advice = [

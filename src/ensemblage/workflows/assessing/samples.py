@@ -3,12 +3,14 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ensemblage.assessment.complexes import System, default_frame, without_frame
 from ensemblage.assessment.findings import SCORE
 from ensemblage.assessment.frame import choose_frame, superpose_on_part
 from ensemblage.assessment.memory import memory_budget
@@ -22,6 +24,7 @@ from ensemblage.formats.ensembles.ensemble import Beads, Ensemble, require_same_
 from ensemblage.formats.ensembles.read import Reader, from_array
 from ensemblage.formats.ensembles.scores import ScoreTable, column_key
 from ensemblage.formats.ensembles.selection import (
+    describe_part,
     identical_copies,
     parse_selection,
     read_ranges,
@@ -158,8 +161,17 @@ def compare(
         components={n: beads.component == n for n in dict.fromkeys(beads.component.tolist())},
         maps=_maps(beads, selected, options.densities),
     )
-    if options.align_on is None:
-        in_solution = any(sample.in_solution for sample in samples)
-        return choose_frame(structures, options.align, in_solution=in_solution)
-    part = _chosen(beads, options.align_on, "--align-on", settings)
-    return superpose_on_part(structures, whole, part, Path(options.align_on).name)
+    system = System(whole, beads.molecule_numbers(), partial(describe_part, beads))
+    in_solution = any(sample.in_solution for sample in samples)
+    moving_only, part = settings.conventions.finds_moving_parts, None
+    if options.align_on is not None:
+        part = _chosen(beads, options.align_on, "--align-on", settings)
+        structures = superpose_on_part(structures, whole, part, Path(options.align_on).name)
+    elif options.align is None and moving_only:
+        return default_frame(structures, system, in_solution=in_solution)
+    else:
+        structures = choose_frame(structures, options.align, in_solution=in_solution)
+    # With a frame and a selection of the user's own, nothing is left to decide.
+    if moving_only and options.select is None:
+        return without_frame(structures, system, part)
+    return structures

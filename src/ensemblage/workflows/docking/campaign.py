@@ -26,7 +26,7 @@ from ensemblage.assessment.thinning import (
 )
 from ensemblage.errors import InputError
 from ensemblage.formats.ensembles.atoms import molecule_names
-from ensemblage.formats.ensembles.selection import identical_copies
+from ensemblage.formats.ensembles.selection import describe_part, identical_copies
 from ensemblage.lanes.vector import Rows, Sums
 from ensemblage.parallel.team import Team
 from ensemblage.sampling.docking import WARM_UP, Draws
@@ -78,6 +78,8 @@ def structures(job: Job, samples: list[Sample], chosen: NDArray[np.intp]) -> Str
         components={n: beads.component == n for n in dict.fromkeys(beads.component.tolist())},
         maps={name: mask for name, mask in masks.items() if moving[mask].any()},
         alignment="The first body was held, and the RMSD covers the others as they stand.",
+        frame=describe_part(beads, ~moving) or None,
+        compared=describe_part(beads, moving),
     )
 
 

@@ -30,6 +30,8 @@ def cluster_details(summary: Summary, index: int) -> str:
     cluster = summary["clusters"][index]
     from_centre = summary["preset"] == "sampcon"
     measure = "mean RMSD to the centre" if from_centre else "RMSF about the mean"
+    for words, key in (("over", "compared"), ("in the frame of", "frame")):
+        measure += f", {words} {summary[key]}" if summary.get(key) else ""
     return (
         f"The precision is the {measure}. The centre is the model with the most neighbours. "
         f"The densities of the two samples correlate at {cluster['density_correlation']:.3f}."
@@ -62,7 +64,7 @@ def protocol(
         by = Program("ensemblage", selection["version"])
         filtering = Step(by, selection["details"], selection["frames"], selection["models"])
     details = f"Threshold of {summary['cluster_threshold']:.3g} Å. {summary['alignment']}"
-    if part := summary["settings"].get("select"):
+    if (part := summary["settings"].get("select")) and not summary.get("compared"):
         details += f" The RMSD covers {part}."
     if selection and selection["models"] != assessed:
         details += f" {assessed} of the {selection['models']} selected models were used."
@@ -150,7 +152,8 @@ def notes(summary: Summary, entry: Entry) -> list[str]:
     found = []
     if not summary["exhaustive"]:
         found.append("The sampling did not pass the tests, and the entry says so.")
-    if 0 in summary["component_precisions"].values() and "bodies" not in summary:
+    moving_only = "bodies" in summary or summary.get("compared")
+    if 0 in summary["component_precisions"].values() and not moving_only:
         found.append("The precisions count parts that never move; assess --select leaves them out.")
     remarks = defaultdict(list)
     for chain in entry.chains:
