@@ -11,8 +11,8 @@ from workflows.wwpdb_count import distance_violations, per_model, read_places
 
 from ensemblage.formats.nmr.nef_writer import write_nef
 from ensemblage.model.fit import fit_models
-from ensemblage.model.labels import alternatives, best_swaps
-from ensemblage.model.observations import Distances, Problem
+from ensemblage.model.labels import alternatives, best_swaps, summed_distances
+from ensemblage.model.observations import Distances, Problem, Site
 from ensemblage.molecule.measure import lengths
 from ensemblage.molecule.names import select_atoms
 from ensemblage.workflows.checking.violations import summarise_fits
@@ -72,6 +72,23 @@ def test_the_summary_counts_what_the_files_hold(tmp_path, model):
     if model == "target":  # Missing a bare target is no violation of a limit.
         limited = np.isfinite(np.fmax(problem.datasets[0].lower, problem.datasets[0].upper))
         assert summary["violations"]["noe"]["per_model"] == per_model(beyond[limited], "distance")
+
+
+def test_limits_on_pseudoatoms_become_the_tightest_that_a_sum_must_meet():
+    problem, models = random_problem(np.random.default_rng(3), "bounds")
+    problem = replace(problem, sites=tuple(Site(each.atoms) for each in problem.sites))
+    (data,), centres = problem.datasets, alternatives(problem, models[:1], rings=False).straight
+    exact = summed_distances(data, centres)[:, 0]
+
+    def violations(limits):
+        limited = replace(problem, datasets=(replace(data, lower=limits, upper=limits),))
+        return deposited(limited, models[:1]).violations[0]
+
+    assert violations(exact).max() == 0
+    # Unconverted, a limit of 10 Å on a methyl group would have 1.7 Å to spare.
+    centred = np.array([any("+" in pair for pair in each) for each in pairs(problem)])
+    far = centred & (exact > 6) & (np.diff(data.starts) == 1)
+    assert far.any() and violations(exact - 0.8)[far].min() > 0.1
 
 
 def test_no_single_swap_improves_the_labels():

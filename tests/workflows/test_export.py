@@ -233,6 +233,7 @@ def test_the_table_counts_violations_as_the_wwpdb_will(request, tmp_path, comman
         column = run.restraints["violation"][run.restraints["kind"] == kind]
         np.testing.assert_allclose(column, beyond.mean(axis=1))
     assert run.summary["violations"]["distance"]["per_model"][0] > 0
+    assert np.nansum(run.restraints["deassigned"]) == run.summary["datasets"][0]["deassigned"]
 
 
 def test_export_says_if_a_stored_table_counted_otherwise(annealed, tmp_path):

@@ -21,9 +21,9 @@ def read_places(path):
 
 
 def _atoms(places, chain, number, name):
-    """x is the first of its pair in every model, and a pseudoatom stands for its protons."""
+    """x is the first of its pair in every model."""
     names = sorted(places[chain, number])
-    pattern = re.sub("^[QM]+(.*)", r"H\1%", name).replace("%", r"\d+")
+    pattern = name.replace("%", r"\d+")
     found = [each for each in names if re.fullmatch(re.sub("[xy]", r"\\d", pattern), each)]
     if letter := re.search("[xy]", name):
         digit = sorted({each[letter.start()] for each in found})["xy".index(letter[0])]

@@ -153,7 +153,8 @@ class Run:
 
         It has the columns of restraints.csv, with NaN where they do not apply. `violation` (the
         mean), `largest_violation` and `violated_models` compare `models` with the limits as they
-        are deposited, as the statistics table does.
+        are deposited, as the statistics table does. `deassigned` is 1 for distances that are
+        deposited with both halves of a prochiral pair (HB% for HBx).
         `first_atom` and `second_atom` index the atoms by which to draw the restraint: of an
         ambiguous distance, the closest pair in the first model.
         """

@@ -72,13 +72,15 @@ def store_result(
 def _violations(problem: Problem, fits: Sequence[DatasetFit | None]) -> Columns:
     blocks = []
     for data, fit in zip(problem.datasets, fits, strict=True):
-        block = np.full((3, len(data)), np.nan)
+        block = np.full((4, len(data)), np.nan)
         if fit and has_limits(data):
             beyond = limit_violations(fit)
             violated = beyond > BINS[data.kind][0]
-            block[:] = beyond.mean(axis=1), beyond.max(axis=1), violated.sum(axis=1)
+            block[:3] = beyond.mean(axis=1), beyond.max(axis=1), violated.sum(axis=1)
+        if fit and fit.deassigned is not None:
+            block[3] = fit.deassigned
         blocks.append(block)
-    names = ("violation", "largest_violation", "violated_models")
+    names = ("violation", "largest_violation", "violated_models", "deassigned")
     return dict(zip(names, np.hstack(blocks), strict=True))
 
 

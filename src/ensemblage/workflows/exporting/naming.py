@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from ensemblage.formats.nmr.records import AtomPattern
-from ensemblage.model.observations import Site
 from ensemblage.molecule.molecule import Molecule
 from ensemblage.molecule.names import select_atoms
 
@@ -52,14 +51,3 @@ class Names:
                     left -= group
                     yield pattern(self.molecule, residue, name)
             yield from (atom_pattern(self.molecule, atom) for atom in sorted(left))
-
-    def pseudoatom(self, site: Site) -> AtomPattern | None:
-        """Return IUPAC's name for the centre of a group, if it has one."""
-        residue = int(self.molecule.residue_of[site.atoms[0]])
-        position = self.molecule.atom_names[site.atoms[0]][1:]
-        stems = dict.fromkeys([position[:-1], position[:1], "R"])
-        for name in (kind + stem for kind in ("M", "Q", "QQ") for stem in stems):
-            chosen = select_atoms(self.molecule, residue, name, "nef")
-            if site.pairing < 0 and chosen and chosen.centroid and chosen.atoms == site.atoms:
-                return pattern(self.molecule, residue, name)
-        return None

@@ -9,7 +9,6 @@ import numpy as np
 from ensemblage.formats.ihmcif.spelling import word
 from ensemblage.formats.nmr.nef_writer import rounded_rows
 from ensemblage.formats.nmr.records import (
-    AtomPattern,
     CouplingRestraint,
     DihedralRestraint,
     DipolarRestraint,
@@ -30,6 +29,7 @@ from ensemblage.model.observations import (
     Distances,
     Measurements,
     Problem,
+    Site,
 )
 from ensemblage.molecule.molecule import Molecule
 from ensemblage.workflows.exporting.chains import further_bonds, polymers
@@ -53,11 +53,6 @@ def restraint_records(problem: Problem, notes: list[str]) -> Records:
         notes.append(
             "NEF 1.1 has no list for scalar couplings, so they are in frames that only ensemblage "
             "reads; upload their original file as well."
-        )
-    if ends.unnamed:
-        notes.append(
-            f"NEF has no name for {len(ends.unnamed)} of the pseudoatoms, such as the centre of an "
-            "unassigned methyl group; their protons are written instead, which loosens the limits."
         )
     links = [
         Link(_SOURCE, *(atom_pattern(molecule, atom) for atom in bond))
@@ -108,19 +103,13 @@ class _Ends:
     def __init__(self, problem: Problem) -> None:
         self.molecule, self.names = problem.molecule, Names(problem.molecule)
         self.sites = dict(enumerate(problem.sites, len(self.molecule.atom_names)))
-        self.unnamed: set[int] = set()
 
     def selection(self, points: Iterable[int]) -> Selection:
-        fixed, floating, centres = set[int](), set[int](), list[AtomPattern]()
+        fixed, floating = set[int](), set[int]()
         for point in points:
-            if not (site := self.sites.get(point)):
-                fixed.add(point)
-            elif len(site.atoms) > 1 and (centre := self.names.pseudoatom(site)):
-                centres.append(centre)
-            else:
-                (floating if site.pairing >= 0 else fixed).update(site.atoms)
-                self.unnamed.update([point] * (len(site.atoms) > 1))
-        return (*self.names.cover(fixed), *self.names.cover(floating, True), *centres)
+            site = self.sites.get(point, Site((point,)))
+            (floating if site.pairing >= 0 else fixed).update(site.atoms)
+        return (*self.names.cover(fixed), *self.names.cover(floating, True))
 
     def alternatives(self, pairs: list[list[int]]) -> tuple[tuple[Selection, Selection], ...]:
         """Factor pairs into products of two groups, which hold each pair once."""

@@ -2,7 +2,7 @@
 
 The statistics table and the NEF file both come from here, which is why they agree. In a calculation
 each model has its own stereo-assignments. The wwPDB's validation instead takes NEF's x as the first
-atom of its pair (HB2, CD1) in every model, and a pseudoatom as the r⁻⁶ sum over its protons.
+atom of its pair (HB2, CD1) in every model. It also refuses pseudoatoms.
 """
 
 from collections import defaultdict
@@ -16,7 +16,6 @@ import numpy as np
 from ensemblage.assessment.superpose import Floats
 from ensemblage.model.fit import VIOLATION_DECIMALS, DatasetFit, fit_models
 from ensemblage.model.labels import (
-    Alternatives,
     Flags,
     alternatives,
     angle_violations,
@@ -61,6 +60,8 @@ def deposited(problem: Problem, models: Floats) -> Deposited:
     restraint is deassigned: it names both halves of the pair, which holds under either assignment.
     """
     models = models.astype(np.float32).astype(float).round(_COORDINATE_DECIMALS)
+    notes = list[str]()
+    problem = _without_pseudoatoms(problem, models, notes)
     points, ties = alternatives(problem, models, rings=False), _first_pairings(problem)
     own = best_swaps(problem, points)
     tied = points._replace(pairing=np.append(ties, -1)[points.pairing])
@@ -70,20 +71,21 @@ def deposited(problem: Problem, models: Floats) -> Deposited:
         site._replace(atoms=site.swapped, swapped=site.atoms) if site.pairing in exchanged else site
         for site in problem.sites
     )
-    labelled = replace(problem, sites=sites)
-    protons, differs = _Protons(labelled, models), own ^ common
-    datasets, notes = list(problem.datasets), list[str]()
+    alike, freely, datasets = points.positions(common), points.positions(own), [*problem.datasets]
     violations: list[Values | None] = [None] * len(datasets)
     deassigned: list[Flags | None] = [None] * len(datasets)
     for index, data in enumerate(problem.datasets):
         if isinstance(data, Dihedrals):
-            beyond = np.degrees(angle_violations(data, points.straight))
+            beyond = np.degrees(angle_violations(data, alike))
             violations[index] = beyond.round(VIOLATION_DECIMALS)
         elif isinstance(data, Distances):
-            data = _as_nef_holds(data, points.positions(own), notes)
-            doubted = _doubted(labelled, data, protons, differs, ties)
-            datasets[index] = data = _deassign(labelled, data, doubted, ties)
-            violations[index] = protons.violations(data, np.zeros_like(differs))
+            data = _as_nef_holds(data, freely, notes)
+            excused = np.maximum(_violations(data, freely), BINS["distance"][-1])
+            doubted = _doubted(
+                problem, data, _violations(data, alike) > excused, own ^ common, ties
+            )
+            datasets[index] = data = _deassign(problem, data, doubted, ties)
+            violations[index] = _violations(data, alike)
             deassigned[index] = np.array([bool(each) for each in doubted])
     if exchanged:
         notes.append(
@@ -95,7 +97,7 @@ def deposited(problem: Problem, models: Floats) -> Deposited:
             f"In {counted(count, 'restraint')}, a prochiral pair that the models assign "
             "differently is written as ambiguous (HB% for HBx), and any lower limit is left out."
         )
-    labelled = replace(labelled, datasets=tuple(datasets))
+    labelled = replace(problem, datasets=tuple(datasets), sites=sites)
     return Deposited(labelled, exchanged, violations, deassigned, notes)
 
 
@@ -103,7 +105,7 @@ def violation_notes(summary: Mapping[str, Any], problem: Problem) -> Iterator[st
     """Yield the sentences that define the violations of the statistics table."""
     yield "Violations are those that the wwPDB counts in the exported files, with r⁻⁶ sums."
     if any(len(site.atoms) > 1 for site in problem.sites):
-        yield "The calculation had pseudoatoms at the centre of their protons, which is stricter."
+        yield "Limits on pseudoatoms at the centre of their protons are converted to such sums."
     if any(site.pairing >= 0 for site in problem.sites):
         yield "Unassigned prochiral pairs have one set of labels in all models."
     if count := sum(row.get("deassigned", 0) for row in summary["datasets"]):
@@ -117,6 +119,54 @@ def violation_notes(summary: Mapping[str, Any], problem: Problem) -> Iterator[st
             f"For {counted(count, 'distance')} without limits, any deviation from the target "
             "counts as a violation."
         )
+
+
+def _without_pseudoatoms(problem: Problem, models: Floats, notes: list[str]) -> Problem:
+    """Replace each centre by the r⁻⁶ sum over its protons, with the limits that this implies."""
+    count = len(problem.molecule.atom_names)
+    if all(len(site.atoms) == 1 for site in problem.sites):
+        return problem
+    members: list[Sequence[int]] = [(atom,) for atom in range(count)]
+    singles: dict[Site, int] = {}
+    radii = np.zeros(count + len(problem.sites))
+    for point, site in enumerate(problem.sites, count):
+        radii[point] = np.sqrt(models[:, list(site.atoms)].var(axis=1).sum(axis=1).max())
+        halves = zip(site.atoms, site.swapped, strict=False)
+        floating = [Site((atom,), (twin,), site.pairing) for atom, twin in halves]
+        members.append(
+            [singles.setdefault(s, count + len(singles)) for s in floating] or site.atoms
+        )
+    sizes, datasets, changed = np.array([*map(len, members)]), [], 0
+    for data in problem.datasets:
+        if isinstance(data, Distances):
+            shrink = sizes[data.pairs].prod(axis=1) ** (-1 / 6)
+            changed += np.logical_or.reduceat(shrink < 1, data.starts[:-1]).sum()
+            if data.model != "intensity":
+                data = _with_summed_limits(data, shrink, radii[data.pairs])
+            data = _with_pairs(data, [_expand(pairs, members) for pairs in _pairs(data)])
+        datasets.append(data)
+    notes.append(
+        f"The wwPDB refuses pseudoatoms, so {counted(changed, 'restraint')} on their centres are "
+        "written as r⁻⁶ sums over the protons, with the limits converted to match."
+    )
+    return replace(problem, datasets=tuple(datasets), sites=tuple(singles))
+
+
+def _with_summed_limits(data: Distances, shrink: Values, radii: Values) -> Distances:
+    """Convert limits between centres, given per pair n^(−1/6) and its two groups' rms radii.
+
+    Over the n pairs of protons, the mean of r² is c² + ρ₁² + ρ₂² if the centres are c apart. As
+    r⁻⁶ is convex in r², their summed distance is at most n^(−1/6) times its root.
+    """
+    sizes, firsts = np.diff(data.starts), data.starts[:-1]
+
+    def longest(values: Values) -> Values:
+        squares = np.repeat(values, sizes) ** 2 + np.square(radii).sum(axis=1)
+        return np.maximum.reduceat(shrink * np.sqrt(squares), firsts)
+
+    nearest = np.maximum(np.repeat(data.lower, sizes) - radii.sum(axis=1), 0)
+    lower = np.minimum.reduceat(shrink * nearest, firsts)
+    return replace(data, target=longest(data.target), lower=lower, upper=longest(data.upper))
 
 
 def _first_pairings(problem: Problem) -> Indices:
@@ -158,41 +208,24 @@ def _as_nef_holds(data: Distances, positions: Values, notes: list[str]) -> Dista
     return replace(data, target=target, lower=lower, upper=upper)
 
 
-class _Protons:
-    """Evaluates distances with every centre replaced by its atoms."""
-
-    def __init__(self, problem: Problem, models: Floats) -> None:
-        count = len(problem.molecule.atom_names)
-        self.members: list[Sequence[int]] = [(atom,) for atom in range(count)]
-        numbers: dict[Site, int] = {}
-        for site in problem.sites:
-            if site.pairing < 0:
-                self.members.append(site.atoms)
-            else:
-                halves = zip(site.atoms, site.swapped, strict=True)
-                singles = (Site((atom,), (twin,), site.pairing) for atom, twin in halves)
-                self.members.append([numbers.setdefault(s, count + len(numbers)) for s in singles])
-        singly = replace(problem, sites=tuple(numbers))
-        self.points: Alternatives = alternatives(singly, models, rings=False)
-
-    def violations(self, data: Distances, swaps: Flags) -> Values:
-        """Return (restraints, models) in Å. A target without limits stands for both of them."""
-        expanded = _with_pairs(data, [_expand(pairs, self.members) for pairs in _pairs(data)])
-        lengths = summed_distances(expanded, self.points.positions(swaps))
-        bare = np.isnan(data.lower) & np.isnan(data.upper)
-        lower, upper = np.where(bare, data.target, [data.lower, data.upper])[..., None]
-        return np.fmax(np.fmax(lower - lengths, lengths - upper), 0).round(VIOLATION_DECIMALS)
+def _violations(data: Distances, positions: Values) -> Values:
+    """Return (restraints, models) in Å. A target without limits stands for both of them."""
+    lengths, bare = summed_distances(data, positions), np.isnan(np.fmax(data.lower, data.upper))
+    lower, upper = np.where(bare, data.target, [data.lower, data.upper])[..., None]
+    return np.fmax(np.fmax(lower - lengths, lengths - upper), 0).round(VIOLATION_DECIMALS)
 
 
 def _doubted(
-    problem: Problem, data: Distances, protons: _Protons, differs: Flags, ties: Indices
+    problem: Problem, data: Distances, worse: Flags, differs: Flags, ties: Indices
 ) -> list[set[int]]:
-    """Return per restraint the pairings whose common labels cause a large violation of it."""
-    common, own = (protons.violations(data, swaps) for swaps in (np.zeros_like(differs), differs))
+    """Return per restraint the pairings that are to blame where the common labels do `worse`.
+
+    `differs` (pairings, models) marks where a model's own labels are not the common ones.
+    """
     # Only an upper limit on one half of a pair also holds for the sum over both.
-    worse = (common > np.maximum(own, BINS["distance"][-1])) & np.isfinite(data.upper)[:, None]
+    worse = worse & np.isfinite(data.upper)[:, None]
     count, pairs = len(problem.molecule.atom_names), _pairs(data)
-    copies, doubted = first_copies(problem, data), defaultdict(set)
+    copies, doubted = first_copies(problem, data), defaultdict[int, set[int]](set)
     for index in np.flatnonzero(worse.any(axis=1)):
         named = {problem.sites[p - count].pairing for p in np.ravel(pairs[index]) if p >= count}
         doubted[copies[index]] |= {
