@@ -25,10 +25,10 @@ def peptide(sequence="MKVFLGEPTIDA"):
     )
 
 
-def batch_of(molecule, *datasets, sites=(), seed=0):
+def batch_of(molecule, *datasets, sites=(), seed=0, errors="plain"):
     """Return a batch with no prior, and another random conformation in each lane."""
     problem = Problem(molecule, datasets, sites)
-    batch = Batch(Posterior(problem, build_tree(molecule), [], build_likelihoods(problem)))
+    batch = Batch(Posterior(problem, build_tree(molecule), [], build_likelihoods(problem, errors)))
     joints, rng = batch.posterior.tree.joints_of_torsions(), np.random.default_rng(seed)
     batch.scene.state[joints] = rng.uniform(-np.pi, np.pi, (len(joints), LANES))
     batch.evaluate()
@@ -96,8 +96,8 @@ def check_strength(batch, kind):
 class Fixed:
     """The one likelihood of some data sets, evaluated on the same coordinates in every lane."""
 
-    def __init__(self, molecule, points, *datasets):
-        self.batch = batch = batch_of(molecule, *datasets)
+    def __init__(self, molecule, points, *datasets, errors="plain"):
+        self.batch = batch = batch_of(molecule, *datasets, errors=errors)
         ((self.likelihood, self.parameters, self.predicted),) = batch.nuisance
         term = self.likelihood.term(batch.posterior.reach, self.parameters, self.predicted)
         self._term = Call(*term, batch.scene, 0)

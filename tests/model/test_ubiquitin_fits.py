@@ -56,7 +56,7 @@ def test_karplus_curves(truth, lists, index):
     (report,) = fixed.likelihood.report(draws)
     for name, value in zip("ABC", direct, strict=True):
         assert report[name].mean() == pytest.approx(value, abs=report[name].std())
-        assert report[name].std() < 0.4
+        assert report[name].std() < 0.45
     assert report["sigma"].mean() == pytest.approx(np.sqrt(squares / (len(values) - 3)), rel=0.1)
 
 

@@ -8,6 +8,7 @@ import pytest
 from scipy import stats
 from systems import chains, joint_values, shaped
 
+from ensemblage.cli.tables import show_outliers
 from ensemblage.lanes.types import LANES
 from ensemblage.model.assembly import build_likelihoods
 from ensemblage.model.observations import Problem
@@ -36,7 +37,8 @@ RESIDUES = MOLECULE.residue_of[EXACT.pairs[EXACT.starts[:-1]]]
 
 def sampled(*datasets, robust=False):
     problem = Problem(MOLECULE, datasets)
-    likelihoods = [allow_outliers(each) if robust else each for each in build_likelihoods(problem)]
+    likelihoods = build_likelihoods(problem, "robust" if robust else "plain")
+    likelihoods = [allow_outliers(each) if robust else each for each in likelihoods]
     batch, rng = Batch(Posterior(problem, TREE, [], likelihoods)), np.random.default_rng(1)
     batch.scene.state[: TREE.size] = JOINTS[:, None]
     states = []
@@ -147,6 +149,30 @@ def test_planted_outliers_are_named_worst_first():
     named = sum(len(set(RESIDUES[index])) for index in planted)
     assert sum(row["outliers"] for row in result.residues) == named
     assert judged(data).summary()["outlier_candidates"] == 0
+
+
+def test_wrong_angles_and_couplings_are_named_in_their_own_units(capsys):
+    *_, couplings, dipolar = faithful(rng := np.random.default_rng(6))
+    angles = generators.dihedral_ranges(POINTS, TORSIONS, 0.3, 0.03, rng)
+    angles.centre[3] += 3
+    couplings.value[5] += 6
+    dipolar.value[7] -= 20
+    datasets = angles, couplings, dipolar
+    result = judged(*datasets, robust=True)
+    summary = result.summary()
+    assert [(row["kind"], row["restraint"], row["unit"]) for row in summary["outliers"]] == [
+        ("dihedral", angles.labels[3], "°"),
+        ("j_coupling", couplings.labels[5], "Hz"),
+        ("rdc", dipolar.labels[7], "Hz"),
+    ]
+    assert [row["misfit"] for row in summary["outliers"][1:]] == pytest.approx([-6, 20], rel=0.2)
+    assert summary["outlier_candidates"] == sum(map(len, datasets))
+    assert all(row["passed"] for row in result.datasets[1:])
+    rows = [{"kind": data.kind, "count": len(data), "outlier_share": {}} for data in datasets]
+    show_outliers(summary | {"command": "infer", "datasets": rows})
+    heading, *named = capsys.readouterr().out.splitlines()
+    assert f"1 of {len(angles)} dihedrals, 1 of {len(couplings)} J couplings, 1 of" in heading
+    assert [line[-3:-1].lstrip("0123456789") for line in named] == ["°", "Hz", "Hz"]
 
 
 def test_symmetric_copies_count_once():

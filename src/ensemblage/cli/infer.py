@@ -9,7 +9,6 @@ from ensemblage.cli.inputs import DEFAULT_OPTIONS, Inputs
 from ensemblage.cli.main import NOT_CONVERGED
 
 _TORSIONS_SHOWN = 8
-_OUTLIERS_SHOWN = 5
 
 
 def infer(
@@ -56,7 +55,8 @@ def infer(
         "statistical", the default, adds torsion densities, hydrogen bonds and packing to the
         paper's "repulsion".
     errors
-        "robust", the default, lets some NOEs be wrong; "plain" is the paper's single error.
+        "robust", the default, lets some NOEs, dihedrals, couplings and RDCs be wrong; "plain" is
+        the paper's single error.
     tempering
         "power", the default, tempers the whole posterior; "tsallis" is the scheme of ISD.
     overwrite
@@ -116,13 +116,11 @@ def _show(summary: Mapping[str, Any]) -> None:
 
 
 def _show_fit(summary: Mapping[str, Any]) -> None:
+    from ensemblage.cli.tables import show_outliers
+
     checked = [row for row in summary["datasets"] if row["goodness_of_fit"]["passed"] is not None]
     failed = [row for row in checked if not row["goodness_of_fit"]["passed"]]
     print(f"\nGoodness of fit: {len(checked) - len(failed)} of {len(checked)} data sets pass")
     for row in failed:
         print(f"  {row['name']}: {row['goodness_of_fit']['verdict']}")
-    if candidates := summary["outlier_candidates"]:
-        print(f"Probable outliers: {len(summary['outliers'])} of {candidates} distances")
-    for each in summary["outliers"][:_OUTLIERS_SHOWN]:
-        figures = f"{each['outlier_probability']:.0%}, off by {each['misfit']:+.1f} Å"
-        print(f"  {each['restraint']} ({figures})")
+    show_outliers(summary)

@@ -9,9 +9,12 @@ from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
+from ensemblage.report.words import with_space
 from ensemblage.workflows.preparation.ledger import counted, short_paths
+from ensemblage.workflows.statistics.outliers import count_outliers, outliers_by_kind
 
 _WORST_SHOWN = 3  # Per data set with limits; summary.json holds more.
+_OUTLIERS_SHOWN = 5  # Per kind of data.
 _PIPED_WIDTH = 200
 _COUNTS = ("read", "used", "merged", "skipped", "unmatched")
 _SUBJECT = re.compile(r"([^\s,]+?)(?::|,(?= line | list | spectrum )) (.*)", re.DOTALL)
@@ -97,6 +100,16 @@ def show_fit(summary: Summary) -> None:
     if residues := summary["worst_residues"]:
         named = (f"{each['residue']} {each['violation']:.2f} Å" for each in residues)
         print(f"Worst residues, by their summed distance violations: {', '.join(named)}")
+
+
+def show_outliers(summary: Summary) -> None:
+    """Count the probable outliers, and name the first of each kind."""
+    if kinds := outliers_by_kind(summary):
+        print(f"Probable outliers: {count_outliers(kinds)}")
+    sign = "+" if summary["command"] == "infer" else ""  # Annealed models' misfits are sizes.
+    for each in (each for kind in kinds for each in kind.found[:_OUTLIERS_SHOWN]):
+        misfit = f"{each['misfit']:{sign}.1f}{with_space(each['unit'])}"
+        print(f"  {each['restraint']} ({each['outlier_probability']:.0%}, off by {misfit})")
 
 
 def _fit_row(row: Summary) -> list[str]:

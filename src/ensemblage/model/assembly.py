@@ -21,15 +21,14 @@ from ensemblage.model.scene import GEOMETRY
 from ensemblage.model.springs import Springs
 from ensemblage.model.symmetry import symmetry_priors
 from ensemblage.model.term import Likelihood, Prior
-from ensemblage.molecule.molecule import Molecule
 from ensemblage.molecule.tree import build_tree
 
 PriorName = Literal["statistical", "repulsion"]
 """The paper's is "repulsion". The other adds torsion densities, hydrogen bonds and packing."""
 ErrorsName = Literal["robust", "plain"]
-"""Whether NOEs may be outliers."""
+"""Whether NOEs, dihedrals, couplings and RDCs may be outliers."""
 
-LIKELIHOODS: dict[type, Callable[[list[Any], Molecule], list[Likelihood]]] = {
+LIKELIHOODS: dict[type, Callable[..., list[Likelihood]]] = {
     Distances: distances.likelihoods,
     Dihedrals: dihedrals.likelihoods,
     Couplings: couplings.likelihoods,
@@ -37,17 +36,19 @@ LIKELIHOODS: dict[type, Callable[[list[Any], Molecule], list[Likelihood]]] = {
     custom.Custom: custom.likelihoods,
 }
 """For each type of data set, what turns all the sets of that type into likelihoods."""
+_MIXTURES = (Dihedrals, Couplings, DipolarCouplings)
 
 
-def build_likelihoods(problem: Problem) -> list[Likelihood]:
+def build_likelihoods(problem: Problem, errors: ErrorsName = "plain") -> list[Likelihood]:
+    """NOEs stay plain whatever the `errors`, so that a potential can take their place."""
     by_type: dict[type, list[Any]] = {}
     for data in problem.datasets:
         by_type.setdefault(type(data), []).append(data)
-    return [
-        likelihood
-        for data_type, datasets in by_type.items()
-        for likelihood in LIKELIHOODS[data_type](datasets, problem.molecule)
-    ]
+    likelihoods = []
+    for data_type, datasets in by_type.items():
+        options = {"outliers": errors == "robust"} if data_type in _MIXTURES else {}
+        likelihoods += LIKELIHOODS[data_type](datasets, problem.molecule, **options)
+    return likelihoods
 
 
 def build_posterior(
@@ -67,7 +68,7 @@ def build_posterior(
     priors += planarity_priors(molecule) + symmetry_priors(problem)
     if len(tree.joints_of_bodies()):
         priors.append(FreeBodies(tree))
-    likelihoods = build_likelihoods(problem)
+    likelihoods = build_likelihoods(problem, errors)
     if errors == "robust":
         likelihoods = [allow_outliers(likelihood) for likelihood in likelihoods]
     return Posterior(problem, tree, priors, likelihoods)

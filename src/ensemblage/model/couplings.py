@@ -4,19 +4,22 @@ Where a file names a standard torsion instead of the coupled nuclei, the curve's
 too, as a choice among the curves that the torsion may stand for.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from ensemblage.lanes.calls import opened
 from ensemblage.lanes.functions import sincos
-from ensemblage.lanes.jit import kernel
+from ensemblage.lanes.jit import inline, kernel
+from ensemblage.lanes.types import Lanes
 from ensemblage.lanes.vector import Indices, Rows, accumulate, load, store
 from ensemblage.model.dihedral_angle import add_gradient, dihedral
 from ensemblage.model.karplus_curves import Curve, largest_coupling, possible_curves
-from ensemblage.model.nuisance import draw_linear, draw_sigma, normal_prior
+from ensemblage.model.mixture import Errors, GaussianMixture, Inliers, mixed, scale_of, tamed
+from ensemblage.model.nuisance import draw_linear, normal_prior
 from ensemblage.model.observations import Couplings
-from ensemblage.model.residuals import Residuals, gaussian_tail
+from ensemblage.model.residuals import Residuals
 from ensemblage.model.scene import ANGLES, WITH_GRADIENT, Lists, Reach, Scene, each_row, members
 from ensemblage.model.term import Likelihood, Term, Values
 from ensemblage.molecule.molecule import Molecule
@@ -33,28 +36,42 @@ class _Table(NamedTuple):
     atoms: Indices
     hand: Rows
     value: Rows
-    weight: Rows
+    errors: Errors
     parameters: Rows
     predicted: Rows
+
+
+@inline
+def _curve(parameters: Rows, angle: Lanes) -> tuple[Lanes, Lanes]:
+    """Return the coupling, and its slope by the angle."""
+    a, b, c = load(parameters, _A), load(parameters, _B), load(parameters, _C)
+    sine, cosine = sincos(angle + load(parameters, _PHASE))
+    return (a * cosine + b) * cosine + c, -(2.0 * a * cosine + b) * sine
+
+
+@kernel
+def _misfits(parameters: Rows, angles: Rows, values: Rows, found: Rows) -> None:
+    for restraint in range(len(values)):
+        error = _curve(parameters, load(angles, restraint))[0] - values[restraint]
+        store(found, restraint, 0.5 * error * error)
 
 
 @kernel
 def _evaluate(table: _Table, scene: Scene, scope: int) -> None:
     table = opened(table)
-    sigma, phase = load(table.parameters, _SIGMA), load(table.parameters, _PHASE)
-    a, b, c = load(table.parameters, _A), load(table.parameters, _B), load(table.parameters, _C)
-    precision = scene.strength[ANGLES] / (sigma * sigma)
+    scale = scale_of(table.errors, table.parameters, 0)
     for restraint in members(table.scopes, scope):
         atoms, hand = table.atoms[restraint], table.hand[restraint]
         angle, gradient = dihedral(scene.pose.positions, atoms)
         store(table.predicted, restraint, angle * hand)
-        sine, cosine = sincos(angle * hand + phase)
-        error = (a * cosine + b) * cosine + c - table.value[restraint]
-        pull = error * precision * table.weight[restraint]
-        accumulate(scene.energy, ANGLES, 0.5 * pull * error)
+        coupling, slope = _curve(table.parameters, angle * hand)
+        error = coupling - table.value[restraint]
+        energy, inlier = mixed(table.errors, restraint, scale, 0.5 * error * error)
+        weight = scene.strength[ANGLES] * table.errors.weight[restraint]
+        accumulate(scene.energy, ANGLES, energy * weight)
         if scope == WITH_GRADIENT:
-            slope = pull * (2.0 * a * cosine + b) * sine * -hand
-            add_gradient(scene.by_position, atoms, gradient, slope)
+            pull = error * inlier * scale.precision * weight
+            add_gradient(scene.by_position, atoms, gradient, pull * slope * hand)
 
 
 def karplus(angle: Values, a: Values | float, b: Values | float, c: Values | float) -> Values:
@@ -75,26 +92,28 @@ def _shift(curve: Curve) -> Values:
     )
 
 
-class Karplus(Likelihood):
+class Karplus(GaussianMixture):
     """One set of couplings. `predicted` holds the dihedrals, negated in D residues."""
 
-    def __init__(self, data: Couplings, molecule: Molecule) -> None:
-        self.datasets = (data,)
-        self.data = data
-        self.count = data.weight.sum()
+    def __init__(self, data: Couplings, molecule: Molecule, *, outliers: bool = False) -> None:
+        self.data, self._values = data, data.value.astype(np.float32)
+        typical = replace(data, value=tamed(data.value)) if outliers else data
         mirrored = np.array(molecule.mirrored)[molecule.residue_of[data.atoms[:, 2]]]
         self.hand = np.where(mirrored, -1, 1).astype(np.float32)
-        largest = largest_coupling(data)
+        largest = largest_coupling(typical)
         self.sigma_range = (SIGMA_RANGE[0] * largest, SIGMA_RANGE[1] * largest)
-        curves, odds = zip(*possible_curves(data, molecule), strict=True)
+        curves, odds = zip(*possible_curves(typical, molecule), strict=True)
         self.phases = np.radians([curve.phase for curve in curves])
         self.priors = np.array([normal_prior(each.coefficients, each.deviation) for each in curves])
         self.log_odds = np.log(odds) - 3 * np.log([curve.deviation for curve in curves])
         self.shifts = np.concatenate([np.kron(shift, shift) for shift in map(_shift, curves)]).T
         # A curve of unknown phase starts flat, so that it pulls no torsion the wrong way.
         known = len(curves) == 1 and any(curves[0].coefficients)
-        start = curves[0].coefficients if known else (0, 0, data.value.mean())
-        self.initial = np.array([_INITIAL_SIGMA * largest, *start, 0])
+        start = curves[0].coefficients if known else (0, 0, typical.value.mean())
+        initial = [_INITIAL_SIGMA * largest, *start, 0]
+        super().__init__(
+            [data], data.value, [largest], initial, [_SIGMA], [self.sigma_range], outliers=outliers
+        )
 
     def term(self, reach: Reach, parameters: Rows, predicted: Rows) -> Term:
         atoms = self.data.atoms.astype(np.int32, order="C")
@@ -102,25 +121,28 @@ class Karplus(Likelihood):
             reach.by_points(each_row(atoms)),
             atoms,
             self.hand,
-            self.data.value.astype(np.float32),
-            self.data.weight.astype(np.float32),
+            self._values,
+            self.errors,
             parameters,
             predicted,
         )
         return Term(_evaluate, table)
 
-    def normalisation(self, parameters: Rows) -> Values:
-        return self.count * np.log(np.sqrt(2 * np.pi) * parameters[_SIGMA].astype(float))
+    def misfits(self, parameters: Rows, predicted: Rows) -> Rows:
+        found = np.empty_like(predicted)
+        _misfits(parameters, predicted, self._values, found)
+        return found
 
     def resample(
         self, parameters: Rows, predicted: Rows, exponent: Values, rng: np.random.Generator
     ) -> None:
+        inliers = Inliers(self, parameters, predicted, exponent, rng)
         replicas = np.arange(len(exponent))
         columns = np.ones((len(replicas), 6, len(predicted)))
         columns[:, 2], columns[:, 3] = np.cos(predicted).T, np.sin(predicted).T
         columns[:, :2] = columns[:, 2:3] * columns[:, 2:4]
         columns[:, 5] = self.data.value
-        moments = (columns * self.data.weight) @ columns.mT
+        moments = (columns * inliers.weights.T[:, None]) @ columns.mT
         moments = (moments.reshape(-1, 36) @ self.shifts).reshape(len(replicas), -1, 4, 4)
         precision = exponent / np.square(parameters[_SIGMA], dtype=float)
         factors = np.linalg.cholesky(moments * precision[:, None, None, None] + self.priors)
@@ -128,21 +150,18 @@ class Karplus(Likelihood):
         pivots = factors.diagonal(axis1=2, axis2=3)
         evidence = self.log_odds - np.log(pivots[..., :3].prod(axis=2)) - pivots[..., 3] ** 2 / 2
         chosen = (evidence + rng.gumbel(size=evidence.shape)).argmax(axis=1)
-        drawn = draw_linear(factors[replicas, chosen], rng)
-        chi_squared = np.einsum("ri,rij,rj->r", drawn, moments[replicas, chosen], drawn)
-        parameters[_A:_PHASE], parameters[_PHASE] = drawn[:, :3].T, self.phases[chosen]
-        parameters[_SIGMA] = draw_sigma(
-            exponent * self.count, exponent * chi_squared, self.sigma_range, rng
-        )
+        drawn, proposal = draw_linear(factors[replicas, chosen], rng), parameters.copy()
+        proposal[_A:_PHASE], proposal[_PHASE] = drawn[:, :3].T, self.phases[chosen]
+        inliers.offer(proposal)
+        self.draw_errors(parameters, inliers.misfits, exponent, rng)
 
     def residuals(self, parameters: Rows, predicted: Rows) -> Residuals:
-        calculated = self.couplings(parameters, predicted)
-        misfit = calculated - self.data.value[:, None]
-        return Residuals(calculated, misfit, gaussian_tail(misfit, parameters[_SIGMA]))
+        return self.compared(parameters, self.couplings(parameters, predicted))
 
     def report(self, parameters: Rows) -> list[dict[str, Values]]:
-        sigma, a, b, c, _ = parameters.astype(float)
-        return [{"sigma": sigma, "A": a, "B": np.where(self._turned(parameters), -b, b), "C": c}]
+        sigma, a, b, c = parameters[:_PHASE].astype(float)
+        named = {"sigma": sigma, "A": a, "B": np.where(self._turned(parameters), -b, b), "C": c}
+        return self.with_shares(parameters, [named])
 
     def phase(self, parameters: Rows) -> Values:
         """Return the phase that goes with the reported coefficients: degrees, from −120 to 180."""
@@ -151,7 +170,7 @@ class Karplus(Likelihood):
 
     def couplings(self, parameters: Rows, predicted: Rows) -> Values:
         """Return the couplings (restraints, replicas) in Hz that the replicas predict."""
-        _, a, b, c, phase = parameters.astype(float)
+        a, b, c, phase = parameters[_A : _PHASE + 1].astype(float)
         return karplus(predicted + phase, a, b, c)
 
     def _turned(self, parameters: Rows) -> np.ndarray:
@@ -159,6 +178,8 @@ class Karplus(Likelihood):
         return (parameters[_A] * parameters[_B] > 0) & (len(self.phases) > 1)
 
 
-def likelihoods(datasets: list[Couplings], molecule: Molecule) -> list[Likelihood]:
+def likelihoods(
+    datasets: list[Couplings], molecule: Molecule, outliers: bool = False
+) -> list[Likelihood]:
     """Give each data set its own curve and error."""
-    return [Karplus(data, molecule) for data in datasets]
+    return [Karplus(data, molecule, outliers=outliers) for data in datasets]

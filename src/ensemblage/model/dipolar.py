@@ -27,9 +27,10 @@ from ensemblage.lanes.vector import (
     store,
     vector,
 )
-from ensemblage.model.nuisance import draw_linear, draw_sigma, normal_prior
-from ensemblage.model.observations import DipolarCouplings
-from ensemblage.model.residuals import Residuals, gaussian_tail
+from ensemblage.model.mixture import Errors, GaussianMixture, Inliers, mixed, scale_of, tamed
+from ensemblage.model.nuisance import draw_linear, normal_prior
+from ensemblage.model.observations import DipolarCouplings, Measurements
+from ensemblage.model.residuals import Residuals
 from ensemblage.model.scene import (
     ORIENTATIONS,
     WITH_GRADIENT,
@@ -56,7 +57,6 @@ FEWEST_FOR_REFERENCE = 10
 
 _ELEMENTS = 5
 _COLUMNS = _ELEMENTS + 1  # The harmonics, then the measurement.
-_SCALES, _SIGMAS = slice(_ELEMENTS, None, 2), slice(_ELEMENTS + 1, None, 2)
 _SMALLEST_SIZE = 0.01  # Hz, so that a set of zeros still has a range for σ.
 _AXIAL, _MIXED = 5**0.5 / 2, 15**0.5 / 2
 _CORE = 1e-6  # Å², so that coincident atoms stay finite.
@@ -68,9 +68,9 @@ class _Table(NamedTuple):
     dataset: Indices
     flexible: np.ndarray
     amplitude: Rows
-    weight: Rows
+    errors: Errors
     parameters: Rows
-    """The tensor, then a scale and a σ per data set."""
+    """The tensor, then a scale and a σ per data set, then any shares of outliers."""
     predicted: Rows
     columns: Rows
 
@@ -84,7 +84,11 @@ def _evaluate(table: _Table, scene: Scene, scope: int) -> None:
     yz = load(parameters, 4) * _MIXED
     by_x, by_y = vector(rhombic - axial, xy, xz), vector(xy, -rhombic - axial, yz)
     by_z = vector(xz, yz, 2.0 * axial)
+    dataset, scale = 0, scale_of(table.errors, parameters, 0)
     for restraint in members(table.scopes, scope):
+        if table.dataset[restraint] != dataset:
+            dataset = table.dataset[restraint]
+            scale = scale_of(table.errors, parameters, dataset)
         first, second = table.atoms[restraint, 0], table.atoms[restraint, 1]
         apart = load_triple(positions, first) - load_triple(positions, second)
         inverse = 1.0 / sqrt(squared(apart) + _CORE)
@@ -97,29 +101,48 @@ def _evaluate(table: _Table, scene: Scene, scope: int) -> None:
         store(columns, row + 2, size * (2 * _MIXED) * u.x * u.y)
         store(columns, row + 3, size * (2 * _MIXED) * u.x * u.z)
         store(columns, row + 4, size * (2 * _MIXED) * u.y * u.z)
-        own = _ELEMENTS + 2 * table.dataset[restraint]
-        size, sigma = size * load(parameters, own), load(parameters, own + 1)
+        size = size * load(parameters, _ELEMENTS + 2 * dataset)
         image = (by_x * u.x + by_y * u.y + by_z * u.z) * size
         coupling = dot(image, u)
         store(table.predicted, restraint, coupling)
         error = coupling - load(columns, row + _ELEMENTS)
-        pull = error * (scene.strength[ORIENTATIONS] * table.weight[restraint]) / (sigma * sigma)
-        accumulate(scene.energy, ORIENTATIONS, 0.5 * pull * error)
+        energy, inlier = mixed(table.errors, restraint, scale, 0.5 * error * error)
+        weight = scene.strength[ORIENTATIONS] * table.errors.weight[restraint]
+        accumulate(scene.energy, ORIENTATIONS, energy * weight)
         if scope == WITH_GRADIENT:
+            pull = error * inlier * scale.precision * weight
             slope = (image * 2.0 - u * (coupling * power)) * (pull * inverse)
             add_to(scene.by_position, first, slope)
             add_to(scene.by_position, second, -slope)
 
 
 @kernel
-def _add_moments(columns: Rows, dataset: Indices, weight: Rows, moments: Sums) -> None:
+def _misfits(columns: Rows, dataset: Indices, parameters: Rows, found: Rows) -> None:
+    for restraint in range(len(dataset)):
+        row, coupling = _COLUMNS * restraint, spread(0.0)
+        for i in range(_ELEMENTS):
+            coupling = coupling + load(columns, row + i) * load(parameters, i)
+        coupling = coupling * load(parameters, _ELEMENTS + 2 * dataset[restraint])
+        error = coupling - load(columns, row + _ELEMENTS)
+        store(found, restraint, 0.5 * error * error)
+
+
+@kernel
+def _add_moments(columns: Rows, dataset: Indices, weights: Rows, moments: Sums) -> None:
     """Sum the products of the columns, per data set, into (sets, columns, columns)."""
     for restraint in range(len(dataset)):
         for i in range(_COLUMNS):
-            weighted = load(columns, _COLUMNS * restraint + i) * weight[restraint]
+            weighted = load(columns, _COLUMNS * restraint + i) * load(weights, restraint)
             for j in range(_COLUMNS):
                 cell = (_COLUMNS * dataset[restraint] + i) * _COLUMNS + j
                 accumulate(moments, cell, weighted * load(columns, _COLUMNS * restraint + j))
+
+
+def _projected(parameters: Rows, moments: Sums) -> tuple[Values, Values]:
+    """Return per data set the weighted sums of (uᵀSu)², and of uᵀSu times the measurement."""
+    tensor = parameters[:_ELEMENTS].astype(float)
+    projected = np.einsum("ir,sijr->sjr", tensor, moments[:, :_ELEMENTS])
+    return (projected[:, :_ELEMENTS] * tensor).sum(axis=1), projected[:, _ELEMENTS]
 
 
 def tensors(parameters: Rows | Values) -> Values:
@@ -156,25 +179,36 @@ def _reference(datasets: list[DipolarCouplings], molecule: Molecule) -> int:
     return max(range(len(datasets)), key=merit)
 
 
-class Alignment(Likelihood):
+def _size(values: Values, data: Measurements) -> float:
+    return max(np.sqrt(np.average(values**2, weights=data.weight)), _SMALLEST_SIZE)
+
+
+class Alignment(GaussianMixture):
     """All the data sets of one medium. `predicted` holds the couplings, in Hz as in the files."""
 
-    def __init__(self, datasets: list[DipolarCouplings], molecule: Molecule) -> None:
-        self.datasets = tuple(datasets)
+    def __init__(
+        self, datasets: list[DipolarCouplings], molecule: Molecule, *, outliers: bool = False
+    ) -> None:
         self.reference = _reference(datasets, molecule)
         self.atoms = np.concatenate([data.atoms for data in datasets]).astype(np.int32, order="C")
-        self.value = np.concatenate([data.value for data in datasets])
-        self.weight = np.concatenate([data.weight for data in datasets], dtype=np.float32)
-        self.dataset = np.repeat(np.arange(len(datasets), dtype=np.int32), [*map(len, datasets)])
         factors = [distance_factors(data.atoms, molecule) for data in datasets]
         self.flexible, self.amplitude = map(np.concatenate, zip(*factors, strict=True))
-        self.counts = np.bincount(self.dataset, self.weight)
-        self.squares = np.bincount(self.dataset, self.weight * self.value**2)
-        self.sizes = np.maximum(np.sqrt(self.squares / self.counts), _SMALLEST_SIZE)
-        ratios = self.sizes / self.sizes[self.reference]
-        self.prior = normal_prior([0.0] * _ELEMENTS, TENSOR_DEVIATION * self.sizes[self.reference])
+        sizes = np.array(
+            [_size(tamed(data.value) if outliers else data.value, data) for data in datasets]
+        )
+        ratios = sizes / sizes[self.reference]
+        self.prior = normal_prior([0.0] * _ELEMENTS, TENSOR_DEVIATION * sizes[self.reference])
         self.scale_precision = (SCALE_DEVIATION * ratios) ** -2
-        self.initial = np.append(np.zeros(_ELEMENTS), np.column_stack([ratios, self.sizes]))
+        self._scales = slice(_ELEMENTS, _ELEMENTS + 2 * len(datasets), 2)
+        super().__init__(
+            datasets,
+            np.concatenate([data.value for data in datasets]),
+            sizes,
+            np.append(np.zeros(_ELEMENTS), np.column_stack([ratios, sizes])),
+            _ELEMENTS + 1 + 2 * np.arange(len(datasets)),
+            np.outer(sizes, SIGMA_RANGE),
+            outliers=outliers,
+        )
         # A Gibbs step needs five numbers per restraint, where `predicted` has room for one.
         self._columns_of: WeakValueDictionary[int, Rows] = WeakValueDictionary()
 
@@ -187,79 +221,82 @@ class Alignment(Likelihood):
             self.dataset,
             self.flexible,
             self.amplitude.astype(np.float32),
-            self.weight,
+            self.errors,
             parameters,
             predicted,
             columns,
         )
         return Term(_evaluate, table)
 
-    def normalisation(self, parameters: Rows) -> Values:
-        return self.counts @ np.log(np.sqrt(2 * np.pi) * parameters[_SIGMAS].astype(float))
+    def misfits(self, parameters: Rows, predicted: Rows) -> Rows:
+        found = np.empty_like(predicted)
+        _misfits(self._columns_of[predicted.ctypes.data], self.dataset, parameters, found)
+        return found
 
     def resample(
         self, parameters: Rows, predicted: Rows, exponent: Values, rng: np.random.Generator
     ) -> None:
-        moments = np.zeros((len(self.counts), _COLUMNS, _COLUMNS, LANES))
-        _add_moments(self._columns_of[predicted.ctypes.data], self.dataset, self.weight, moments)
-        precision = exponent / np.square(parameters[_SIGMAS], dtype=float)
-        stretch = np.ones((len(self.counts), _COLUMNS, LANES))
-        stretch[:, :_ELEMENTS] = parameters[_SCALES, None]
-        system = np.einsum("sir,sijr,sjr->rij", stretch * precision[:, None], moments, stretch)
-        tensor = draw_linear(np.linalg.cholesky(system + self.prior), rng)[:, :_ELEMENTS].T
+        inliers = Inliers(self, parameters, predicted, exponent, rng)
+        columns, sets = self._columns_of[predicted.ctypes.data], len(self.datasets)
+        moments = np.zeros((sets, _COLUMNS, _COLUMNS, LANES))
+        _add_moments(columns, self.dataset, inliers.weights, moments)
+        precision = exponent / np.square(parameters[self.errors.sigma_rows], dtype=float)
+        moments *= precision[:, None, None]
+        inliers.offer(self._with_new_tensor(parameters, moments, rng))
+        if sets > 1:
+            inliers.offer(self._with_new_size(parameters, moments, rng))
+            inliers.offer(self._with_new_scales(parameters, moments, rng))
+        self.draw_errors(parameters, inliers.misfits, exponent, rng)
 
-        projected = np.einsum("ir,sijr->sjr", tensor, moments[:, :_ELEMENTS])
-        square, overlap = (projected[:, :_ELEMENTS] * tensor).sum(axis=1), projected[:, _ELEMENTS]
-        own = (
-            np.array([square[self.reference], overlap[self.reference]]) * precision[self.reference]
-        )
-        factor = self._draw_factor(tensor, parameters[_SCALES], own[0], own[1], rng)
-        square, overlap = square * factor**2, overlap * factor
-        variance = 1 / (square * precision + self.scale_precision[:, None])
-        scales = overlap * precision * variance + np.sqrt(variance) * rng.standard_normal(
-            square.shape
-        )
+    def _with_new_tensor(self, parameters: Rows, moments: Sums, rng: np.random.Generator) -> Rows:
+        stretch, proposal = np.ones(moments[:, 0].shape), parameters.copy()
+        stretch[:, :_ELEMENTS] = parameters[self._scales, None]
+        system = np.einsum("sir,sijr,sjr->rij", stretch, moments, stretch)
+        drawn = draw_linear(np.linalg.cholesky(system + self.prior), rng)
+        proposal[:_ELEMENTS] = drawn[:, :_ELEMENTS].T
+        return proposal
+
+    def _with_new_scales(self, parameters: Rows, moments: Sums, rng: np.random.Generator) -> Rows:
+        (square, overlap), proposal = _projected(parameters, moments), parameters.copy()
+        variance = 1 / (square + self.scale_precision[:, None])
+        scales = overlap * variance + np.sqrt(variance) * rng.standard_normal(square.shape)
         scales[self.reference] = 1
-        parameters[:_ELEMENTS], parameters[_SCALES] = tensor * factor, scales
+        proposal[self._scales] = scales
+        return proposal
 
-        chi_squared = self.squares[:, None] + scales * (scales * square - 2 * overlap)
-        relative = (exponent * chi_squared / self.sizes[:, None] ** 2).ravel()
-        shares = draw_sigma(np.outer(self.counts, exponent).ravel(), relative, SIGMA_RANGE, rng)
-        parameters[_SIGMAS] = shares.reshape(-1, LANES) * self.sizes[:, None]
-
-    def _draw_factor(
-        self,
-        tensor: Values,
-        scales: Rows,
-        square: Values,
-        overlap: Values,
-        rng: np.random.Generator,
-    ) -> Values:
+    def _with_new_size(self, parameters: Rows, moments: Sums, rng: np.random.Generator) -> Rows:
         """Draw a factor, of either sign, for the tensor, by which the other scales are divided.
 
         That changes only the fit of the reference set. Without this step the other sets would hold
         the tensor at its present size and sign against it.
         """
+        proposal = parameters.copy()
+        tensor, scales = proposal[:_ELEMENTS], proposal[self._scales]
+        (square,), (overlap,) = _projected(parameters, moments[self.reference, None])
         variance = 1 / (square + self.prior[0, 0] * np.square(tensor).sum(axis=0))
         factor = overlap * variance + np.sqrt(variance) * rng.standard_normal(LANES)
         # What that proposal leaves out: the Jacobian, and the priors of the scales.
         energy = self.scale_precision @ np.square(scales) - self.scale_precision[self.reference]
         gain = (_ELEMENTS - len(scales)) * np.log(abs(factor)) + energy * (1 - factor**-2) / 2
-        return np.where(-gain < rng.standard_exponential(LANES), factor, 1.0)
+        factor = np.where(-gain < rng.standard_exponential(LANES), factor, 1.0)
+        tensor *= factor
+        scales /= factor
+        scales[self.reference] = 1
+        return proposal
 
     def residuals(self, parameters: Rows, predicted: Rows) -> Residuals:
-        misfit, sigmas = predicted - self.value[:, None], parameters[_SIGMAS][self.dataset]
-        return Residuals(predicted.copy(), misfit, gaussian_tail(misfit, sigmas))
+        return self.compared(parameters, predicted.copy())
 
     def report(self, parameters: Rows) -> list[dict[str, Values]]:
         """Give the size of Da, whose sign jumps at a rhombicity of 2/3; `axial` gives the sign."""
         axial, rhombicity = axial_and_rhombicity(np.linalg.eigvalsh(tensors(parameters)))
         shared = {"abs_Da": abs(axial), "rhombicity": rhombicity}
-        scales, sigmas = parameters[_SCALES].astype(float), parameters[_SIGMAS].astype(float)
-        return [
+        scales = parameters[self._scales].astype(float)
+        reports = [
             {"sigma": sigma, **(shared if index == self.reference else {"scale": scales[index]})}
-            for index, sigma in enumerate(sigmas)
+            for index, sigma in enumerate(parameters[self.errors.sigma_rows].astype(float))
         ]
+        return self.with_shares(parameters, reports)
 
     def axial(self, parameters: Rows) -> float:
         """Return the signed Da of the reference set, from the mean principal values of draws."""
@@ -267,15 +304,25 @@ class Alignment(Likelihood):
 
     def q_factors(self, predicted: Rows) -> Values:
         """Return (sets, replicas): the root mean square of the errors over that of the data."""
-        errors = self.weight[:, None] * (predicted - self.value[:, None]) ** 2
-        sums = np.add.reduceat(errors, np.searchsorted(self.dataset, range(len(self.counts))))
-        return np.sqrt(sums / self.counts[:, None]) / self.sizes[:, None]
+        starts = self.errors.starts[1:-1]
+        sets = zip(
+            self.datasets, np.split(self.value, starts), np.split(predicted, starts), strict=True
+        )
+        return np.array(
+            [
+                np.sqrt(np.average((found - values[:, None]) ** 2, 0, data.weight))
+                / _size(values, data)
+                for data, values, found in sets
+            ]
+        )
 
 
-def likelihoods(datasets: list[DipolarCouplings], molecule: Molecule) -> list[Likelihood]:
+def likelihoods(
+    datasets: list[DipolarCouplings], molecule: Molecule, outliers: bool = False
+) -> list[Likelihood]:
     """Give each medium its own tensor."""
     media = dict.fromkeys(data.medium for data in datasets)
     return [
-        Alignment([data for data in datasets if data.medium == medium], molecule)
+        Alignment([data for data in datasets if data.medium == medium], molecule, outliers=outliers)
         for medium in media
     ]

@@ -23,14 +23,13 @@ from ensemblage.model.distances import (
     Bounded,
     Lognormal,
 )
+from ensemblage.model.mixture import SHARE_RANGE
 from ensemblage.model.pair_sums import PairSums, add_gradient, pair_sums, predict
 from ensemblage.model.residuals import Residuals
 from ensemblage.model.scene import DISTANCES, WITH_GRADIENT, Reach, Scene, members
 from ensemblage.model.slack import SLACK_RANGE, hump, hump_rates
 from ensemblage.model.term import Likelihood, Term, Values
 
-SHARE_RANGE = (0.001, 0.15)
-"""Of outliers. Beyond this, whole groups of restraints could be dismissed to unfold the chain."""
 WIDTH_RANGE = (0.5, 1.5)
 """Of the outliers' ln(distance). A wrong assignment is typically off by a factor of three."""
 LIMITS_SIGMA_RANGE = (0.05, BOUNDS_SIGMA_RANGE[1])
@@ -198,7 +197,6 @@ class WithOutliers(Likelihood):
         return total
 
     def outlier_probabilities(self, parameters: Rows, predicted: Rows) -> Rows:
-        """Return (restraints, LANES), given each replica's structure and parameters."""
         outliers = np.empty_like(predicted)
         _misfit(self._restraints, predicted, parameters, np.zeros(LANES), outliers)
         return outliers
@@ -219,7 +217,7 @@ class WithOutliers(Likelihood):
 
 
 def allow_outliers(likelihood: Likelihood) -> Likelihood:
-    """Wrap the likelihood of NOEs. Any other, links included, is returned as it is."""
+    """Wrap the likelihood of NOEs. Links have no outliers, and other data their own mixture."""
     noes = isinstance(likelihood, Lognormal | Bounded) and likelihood.data.model != "link"
     return WithOutliers(likelihood) if noes else likelihood  # type: ignore[arg-type]
 

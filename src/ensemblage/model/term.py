@@ -62,3 +62,7 @@ class Likelihood(ABC):
     def residuals(self, parameters: Rows, predicted: Rows) -> Residuals:
         """Compare with the data. Any likelihood that `infer` samples must be able to."""
         raise NotImplementedError
+
+    def outlier_probabilities(self, parameters: Rows, predicted: Rows) -> Rows:
+        """Return (restraints, replicas), with NaN where the model allows no outliers."""
+        return np.full_like(predicted, np.nan)

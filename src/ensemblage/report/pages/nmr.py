@@ -47,13 +47,7 @@ def infer(source: Source) -> Page:
 
 
 def _posterior_concerns(summary: Summary) -> list[str]:
-    lines = []
-    if outliers := summary["outliers"]:
-        (worst,) = shared.without_paths(summary, [outliers[0]["restraint"]])
-        lines.append(
-            f"Probable outliers: {len(outliers):,} of {summary['outlier_candidates']:,} distances. "
-            f"The most probable is {worst}."
-        )
+    lines = shared.outlier_concerns(summary)
     if not summary["converged"]:  # The rest would only describe the sampler.
         return lines
     lines += shared.domain_concerns(summary["structure"])
@@ -127,9 +121,11 @@ def anneal(source: Source) -> Page:
     page.concerns = [*summary["reasons"], *(tests["reasons"] if tests else ())]
     page.concerns += shared.molecule_concerns(source)
     page.concerns += shared.domain_concerns(summary["structure"]) * converged
-    page.concerns += shared.cis_concerns(summary, "share") + shared.data_concerns(summary)
+    page.concerns += shared.cis_concerns(summary, "share") + shared.outlier_concerns(summary)
+    page.concerns += shared.data_concerns(summary)
     page.concerns.append(summary["caveat"].replace("`", ""))
-    page.advice = [_LOOK] * bool(shared.data_concerns(summary)) + [_INFER]
+    page.advice = [_LOOK] * bool(summary.get("outliers") or shared.data_concerns(summary))
+    page.advice += [_INFER]
     page.advice += [_EXPORT if converged else "Anneal again with more `--effort` or `--models`."]
     page.sections = shared.model_sections(source) | {
         "Annealing": [Figures(["energy_rmsd"])],

@@ -20,6 +20,7 @@ from ensemblage.report.suspects import find_suspects, suspects_table
 from ensemblage.report.words import KINDS, number, parameter_name, with_space
 from ensemblage.workflows.preparation.advice import advice
 from ensemblage.workflows.preparation.ledger import counted, listed, short_paths
+from ensemblage.workflows.statistics.outliers import count_outliers, outliers_by_kind
 
 _COUNTS = ("read", "used", "merged", "skipped", "unmatched")
 _GROUPS = {"noe": "NOEs", "distance": "All distances", "dihedral": "Dihedrals"}
@@ -73,6 +74,13 @@ def data_concerns(summary: Summary) -> list[str]:
                 f"violation is {number(found['largest'])}{unit}."
             )
     return lines
+
+
+def outlier_concerns(summary: Summary) -> list[str]:
+    if not (kinds := [kind for kind in outliers_by_kind(summary) if kind.found]):
+        return []
+    (worst,) = without_paths(summary, [summary["outliers"][0]["restraint"]])
+    return [f"Probable outliers: {count_outliers(kinds)}. The most probable is {worst}."]
 
 
 def cis_concerns(summary: Summary, key: str) -> list[str]:

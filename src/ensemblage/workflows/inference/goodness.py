@@ -16,7 +16,6 @@ from ensemblage.lanes.types import LANES
 from ensemblage.model.custom import Custom
 from ensemblage.model.fit import DatasetFit, points_of
 from ensemblage.model.observations import Dihedrals, Distances, Measurements, Problem
-from ensemblage.model.outliers import WithOutliers
 from ensemblage.model.posterior import Batch, Posterior
 from ensemblage.model.ranges import RANGES, point_residues, range_classes
 from ensemblage.model.residuals import Array, Residuals
@@ -41,20 +40,21 @@ class Goodness:
     residues: list[dict[str, Any]]
 
     def summary(self) -> dict[str, Any]:
-        probability = self.restraints["outlier_probability"]
-        flagged = np.flatnonzero(probability > OUTLIER_ABOVE)
-        # Many are certain, and among those the furthest off come first.
-        order = np.lexsort(
-            [-abs(self.restraints["misfit"][flagged]), -probability[flagged].round(2)]
-        )
-        names = ("dataset", "restraint", "outlier_probability", "calculated", "misfit")
-        return {
-            "outliers": [
-                {name: self.restraints[name][index] for name in names} for index in flagged[order]
-            ],
-            "outlier_candidates": np.isfinite(probability).sum(),
-            "residue_fit": self.residues,
-        }
+        return outlier_summary(self.restraints) | {"residue_fit": self.residues}
+
+
+def outlier_summary(restraints: Columns) -> dict[str, Any]:
+    """List the probable outliers, and count the restraints that could have been."""
+    probability = restraints["outlier_probability"]
+    flagged = np.flatnonzero(probability > OUTLIER_ABOVE)
+    # Many are certain. Among those of one kind, the furthest off come first.
+    kinds = [list(UNITS).index(kind) for kind in restraints["kind"][flagged]]
+    order = np.lexsort([-abs(restraints["misfit"][flagged]), kinds, -probability[flagged].round(2)])
+    names = ("dataset", "kind", "restraint", "outlier_probability", "calculated", "misfit", "unit")
+    return {
+        "outliers": [{name: restraints[name][index] for name in names} for index in flagged[order]],
+        "outlier_candidates": np.isfinite(probability).sum(),
+    }
 
 
 def goodness_of_fit(posterior: Posterior, states: Array, seed: int) -> Goodness:
@@ -111,9 +111,7 @@ def _evaluated(posterior: Posterior, states: Array) -> Iterator[tuple[Any, ...]]
         batch.scene.state[:] = chosen[np.arange(LANES) % len(chosen)].T
         batch.evaluate()
         for block, (likelihood, parameters, predicted) in zip(blocks, batch.nuisance, strict=True):
-            outliers = np.full_like(predicted, np.nan)
-            if isinstance(likelihood, WithOutliers):
-                outliers = likelihood.outlier_probabilities(parameters, predicted)
+            outliers = likelihood.outlier_probabilities(parameters, predicted)
             stacked = np.array([*likelihood.residuals(parameters, predicted), outliers], np.float32)
             block.append(stacked[..., : len(chosen)])
     for likelihood, block in zip(posterior.likelihoods, blocks, strict=True):

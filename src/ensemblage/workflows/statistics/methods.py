@@ -3,10 +3,12 @@
 from collections.abc import Iterator, Sequence
 
 from ensemblage.assessment.convergence import LARGEST_RHAT
+from ensemblage.model.mixture import SHARE_RANGE
 from ensemblage.model.observations import Problem
 from ensemblage.model.outliers import LIMITS_SIGMA_RANGE
 from ensemblage.workflows.exporting.chains import further_bonds
 from ensemblage.workflows.preparation.ledger import counted
+from ensemblage.workflows.statistics.outliers import outliers_by_kind
 from ensemblage.workflows.statistics.table import Summary, misfitting_sets, noe_sets
 
 _NOUNS = {
@@ -82,8 +84,11 @@ def _model(summary: Summary, problem: Problem) -> Iterator[str]:
             "An inferred share of the limits was taken to hold its distance well inside, with a "
             "hump in place of the flat top."
         )
-    if summary.get("outlier_candidates"):
-        yield "Each NOE could be an outlier, with a share and a size that were inferred."
+    if nouns := [kind.noun for kind in outliers_by_kind(summary)]:
+        yield (
+            f"Each {_listed(nouns)} could be an outlier; the share of outliers was inferred for "
+            f"each data set, up to {SHARE_RANGE[1]:.0%}."
+        )
 
 
 def _chemistry(problem: Problem) -> Iterator[str]:
@@ -176,8 +181,8 @@ def _fit(summary: Summary) -> Iterator[str]:
             f"A model violates on average {large:.2f} NOE limits ({noes['fraction_large']:.2%}) by "
             f"over {noes['bins'][-1]:g} Å."
         )
-    if outliers := summary.get("outliers"):
-        yield f"{counted(len(outliers), 'NOE')} had an outlier probability over 0.5."
+    if found := [counted(len(k.found), k.noun) for k in outliers_by_kind(summary) if k.found]:
+        yield f"{_listed(found)} had an outlier probability over 0.5."
     if failed := misfitting_sets(summary):
         yield (
             f"The error model failed its posterior predictive checks for {len(failed)} of the "

@@ -9,6 +9,7 @@ from ensemblage.assessment.convergence import LARGEST_RHAT
 from ensemblage.model import dihedrals, distances, outliers
 from ensemblage.model.observations import Dihedrals, Problem
 from ensemblage.workflows.statistics.deposited import violation_notes
+from ensemblage.workflows.statistics.outliers import outliers_by_kind
 
 Summary = Mapping[str, Any]
 Rows = Iterator[tuple[str, str]]
@@ -200,8 +201,9 @@ def _errors(summary: Summary) -> Rows:
     for row in summary["datasets"]:
         if "q_factor" in row:
             yield f"Q of {row['name']}", _with_sd(row["q_factor"], 3)
-    if summary.get("outlier_candidates"):
-        yield "NOEs that are probably outliers", f"{len(summary['outliers']):,}"
+    for kind in outliers_by_kind(summary):
+        name = f"{kind.noun[0].upper()}{kind.noun[1:]}s"
+        yield f"{name} that are probably outliers", f"{len(kind.found):,}"
     if failed := misfitting_sets(summary):
         yield (
             "Data sets that fail predictive checks",
