@@ -11,6 +11,7 @@ from ensemblage.formats.nmr.records import Records
 from ensemblage.model.observations import DipolarCouplings, Distances, Problem
 from ensemblage.model.ranges import RANGES, point_residues, range_classes
 from ensemblage.molecule.molecule import Link
+from ensemblage.workflows.exporting.chains import further_bonds
 from ensemblage.workflows.preparation.entries import Entry, grouped
 from ensemblage.workflows.preparation.ledger import Fault, Ledger, counted
 from ensemblage.workflows.preparation.open_bonds import OpenBonds
@@ -40,8 +41,7 @@ class Prepared:
     hints: tuple[str, ...] = ()
     """These two are empty except from `survey`."""
     inferred: tuple[Link, ...] = ()
-    ruled_out: tuple[Link, ...] = ()
-    """These two are the bonds that trial calculations made, and tested but did not make."""
+    """The bonds that trial calculations chose."""
 
     def summary(self) -> dict[str, Any]:
         """Return the `datasets`, `lists`, `molecule` and `notes` of summary.json."""
@@ -79,9 +79,23 @@ class Prepared:
             "molecule": {
                 "chains": dict(Counter(residue.chain for residue in molecule.residues)),
                 "atoms": len(molecule.atom_names),
+                "bonds": [self._bond(*atoms) for atoms in further_bonds(molecule)],
                 "symmetric_chains": [list(group) for group in self.problem.symmetric_chains],
             },
             "notes": list(self.notes),
+        }
+
+    def _bond(self, *atoms: int) -> dict[str, Any]:
+        molecule = self.problem.molecule
+        (i, first), (j, second) = sorted(
+            (molecule.residue_of[atom], molecule.atom_names[atom]) for atom in atoms
+        )
+        kind = {("SG", "SG"): "disulfide", ("N", "C"): "head-to-tail"}.get((first, second), "other")
+        return {
+            "residues": [molecule.residues[i].label, molecule.residues[j].label],
+            "atoms": [first, second],
+            "kind": kind,
+            "inferred": (i, first, j, second) in self.inferred,
         }
 
 

@@ -28,6 +28,11 @@ class OpenBonds(NamedTuple):
     """Cysteines of which nothing says whether they are."""
     termini: tuple[tuple[int, int], ...] = ()
     """The free ends of each chain that is not declared linear."""
+    ruled_out: tuple[Link, ...] = ()
+    """The bonds between these that trial calculations have tested and dismissed."""
+
+
+ALL_SETTLED = OpenBonds()
 
 
 def settle_cysteines(
