@@ -170,7 +170,9 @@ def test_no_good_models_names_the_link_in_the_way(tmp_path, capsys):
     arguments = f"dock {CORE} {PARTNER} --crosslinks {LINKS} --out {tmp_path} --max-distance 15"
     assert main([*arguments.split(), "--satisfied=1", "--iterations=300", "--seed=1"]) == 2
     message = capsys.readouterr().err
-    assert all(part in message for part in ("10 of the 11", "(line 12)", "--satisfied 0.9"))
+    assert all(
+        part in message for part in ("10 of the 11", "(line 12)", "--satisfied 0.9", "clash;")
+    )
     assert not any(tmp_path.iterdir())
 
 
@@ -221,3 +223,19 @@ def test_a_target_precision_ends_the_sampling(precision, status, size):
 def test_the_verdict_says_when_good_models_are_not_what_the_posterior_holds():
     result = dock([CORE, PARTNER], crosslinks=LINKS, psi=0.49, slope=0, iterations=900, **QUICK)
     assert "stands only if the criterion is right" in result.summary()["verdict"]
+
+
+def test_bodies_that_interlock_are_not_blamed_on_their_links(data):
+    case = data.parent / "cases/integrative/interlocked-pair"
+    files, options = [case / "B.pdb", case / "A.pdb"], {"seed": 1, "threads": 1, "models": 100}
+    with pytest.raises(InputError, match=r"without a clash.*--stiffness 0\.03") as error:
+        dock(files, crosslinks=case / "links.csv", iterations=200, **options)
+    assert "--satisfied" not in str(error.value) and "line" not in str(error.value)
+    result = dock(files, crosslinks=case / "links.csv", iterations=200, stiffness=0.03, **options)
+    assert all(row["satisfied"] == 1 for row in result.crosslinks)
+
+
+def test_a_run_that_was_too_short_blames_no_link():
+    with pytest.raises(InputError, match="trial of 200 iterations satisfies the links") as error:
+        dock([CORE, PARTNER], crosslinks=LINKS, **QUICK | {"iterations": 2, "max_distance": 12})
+    assert "--satisfied" not in str(error.value)

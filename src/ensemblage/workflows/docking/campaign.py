@@ -30,7 +30,7 @@ from ensemblage.formats.ensembles.selection import describe_part, identical_copi
 from ensemblage.lanes.vector import Rows, Sums
 from ensemblage.parallel.team import Team
 from ensemblage.sampling.docking import WARM_UP, Draws
-from ensemblage.workflows.docking.findings import why_none_is_good
+from ensemblage.workflows.docking.diagnosis import why_none_is_good
 from ensemblage.workflows.docking.job import Job
 from ensemblage.workflows.docking.options import DockOptions
 from ensemblage.workflows.docking.runs import Runs, Standing, advance_to
@@ -175,7 +175,9 @@ def _sample(job: Job, team: Team[Runs], settings: Settings, tell: Callable[[str]
                 wanted = min(2 * wanted, most_models(options))
                 status = "not exhaustive yet"
         elif last or (target >= PATIENCE and not max(sizes)):
-            raise InputError(why_none_is_good(job, draws, runs[0].iteration, cut_short=last))
+            tell("Testing why there are no good models")
+            done = runs[0].iteration
+            raise InputError(why_none_is_good(job, draws, done, settings.seed, cut_short=last))
         else:
             status = "no good models yet"
         target = min(int(GROWTH * target), limit)

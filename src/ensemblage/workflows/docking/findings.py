@@ -31,7 +31,7 @@ def pooled(draws: Sequence[Sequence[Draws]], tier: int = 0) -> Rows:
     return np.vstack([np.vstack(list(tiers[tier].states)) for tiers in draws])
 
 
-def _satisfied(job: Job, states: Rows) -> np.ndarray:
+def satisfied_links(job: Job, states: Rows) -> np.ndarray:
     """Return, for a bounded number of the states, which of the links that count they satisfy."""
     some = states[evenly_spaced(len(states), _MOST_DRAWS)]
     return distances(job, some)[:, job.criterion.links] < job.criterion.max_distance
@@ -114,7 +114,7 @@ def rarity(job: Job, draws: Sequence[Sequence[Draws]]) -> str:
     """Warn, if need be, that the criterion and not the likelihood made the result."""
     if (share := good_share(draws)) >= SMALL_SHARE:
         return ""
-    typical = int(np.median(_satisfied(job, pooled(draws)).sum(axis=1)))
+    typical = int(np.median(satisfied_links(job, pooled(draws)).sum(axis=1)))
     amount = f"only {100 * share:.1g}%" if share else "too little to measure"
     return (
         f"Good models hold {amount} of the posterior, whose usual model satisfies {typical} of the "
@@ -134,29 +134,3 @@ def notes(job: Job, good: Rows, rows: Sequence[dict[str, Any]]) -> list[str]:
     ]:
         found.append(f"Most good models violate these links: {listing(rare)}.")
     return found
-
-
-def why_none_is_good(
-    job: Job, draws: Sequence[Sequence[Draws]], iterations: int, *, cut_short: bool
-) -> str:
-    """Say how near the best models came, and what to change."""
-    criterion, empty = job.criterion, [not tiers[-1].inside.any() for tiers in draws]
-    text = f"no good models {'at all' if all(empty) else 'in one of the two runs'} "
-    text += f"after {iterations:,} iterations within a radius of {job.posterior.radius:g} Å."
-    text += " A larger --max-time or --iterations may find some." * cut_short
-    if all(empty):
-        satisfied = np.vstack([_satisfied(job, pooled(draws, tier)) for tier in range(3)])
-        counts, total = satisfied.sum(axis=1), len(criterion.links)
-        best = min(tier.scores.min() for tiers in draws for tier in tiers)
-        if (most := counts.max()) < criterion.needed:
-            shares = satisfied[counts == most].mean(axis=0)
-            worst = [job.links[criterion.links[i]] for i in np.argsort(shares)[: total - most]]
-            text += (
-                f" The best satisfy {most} of the {total} links below {criterion.max_distance:g} Å,"
-                f" and {criterion.needed} are needed; they mostly violate {listing(worst)}. Check"
-                " those and --max-distance, or allow for false links with"
-                f" --satisfied {most * 100 // total / 100:g}."
-            )
-        if np.isfinite(criterion.max_score):
-            text += f" The best score was {best:.2f}; --max-score is {criterion.max_score:g}."
-    return text
