@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from biotite.structure.io.dcd import DCDFile
 from ensembles import tumbled, two_samples
+from ihm_rules import broken_rules
 from pmi_runs import copy_toy
 
 import ensemblage
@@ -47,6 +48,7 @@ def exported(folder, **options):
     with warnings.catch_warnings(record=True, action="always") as caught:
         files = export_integrative(folder / "result", out, summary, **options)
     assert sorted(files) == sorted(path for path in out.rglob("*") if path.is_file())
+    assert broken_rules(out / "ensemble.cif") == []
     with (out / "ensemble.cif").open(encoding="ascii") as file:
         (system,) = ihm.reader.read(file)
     return system, " ".join(str(each.message) for each in caught)

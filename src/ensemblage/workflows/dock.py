@@ -32,13 +32,21 @@ def _provenance(job: Job) -> dict[str, Any]:
     for chain in job.chains:
         plain = [(n, i) for (n, code), i in chain.index_of.items() if not code]
         sequences.setdefault(chain.component, {}).update({n: chain.residues[i] for n, i in plain})
-    links = {
-        "file": job.posterior.links.data.name,
-        "length": job.options.max_distance,
-        "linker": None,
-        "links": [findings.molecule_pairs(link) for link in job.links],
-    }
-    history = {"method": "Replica exchange Monte Carlo", "crosslinks": [links]}
+    by_linker: dict[str, list] = {}
+    for link in job.links:
+        name = (link.record.linker or job.options.linker or "").strip()
+        name = next((known for known in by_linker if known.lower() == name.lower()), name)
+        by_linker.setdefault(name, []).append(findings.molecule_pairs(link))
+    sets = [
+        {
+            "file": job.posterior.links.data.name,
+            "length": job.options.max_distance,
+            "linker": {"auth_name": name} if name else None,
+            "links": links,
+        }
+        for name, links in by_linker.items()
+    ]
+    history = {"method": "Replica exchange Monte Carlo", "crosslinks": sets}
     return {"sequences": sequences, "history": history}
 
 

@@ -9,6 +9,7 @@ import ihm
 import ihm.model
 import ihm.representation
 import numpy as np
+from biotite.structure import infer_elements
 from numpy.typing import NDArray
 
 from ensemblage.formats.ihmcif.records import Chain, Entry, chain_id
@@ -93,6 +94,11 @@ def segments(entry: Entry, chain: Chain, unit: ihm.AsymUnit) -> Iterator[Any]:
                 yield ihm.representation.FeatureSegment(where, is_rigid, "sphere", len(inside))
 
 
+def _element(atom: str, residue: str) -> str:
+    """The dictionary demands an element. An ion has the name of its residue."""
+    return atom if atom == residue else str(infer_elements([atom])[0]) or "X"
+
+
 def fill_model(
     model: ihm.model.Model, entry: Entry, units: Sequence[ihm.AsymUnit], positions: NDArray
 ) -> None:
@@ -103,11 +109,11 @@ def fill_model(
         for bead, (first, last) in zip(chain.beads.tolist(), chain.spans.tolist(), strict=True):
             x, y, z = positions[bead].tolist()
             if name := str(beads.atom_name[bead]):
-                element = str(beads.element[bead]) or ihm.unknown
+                element = str(beads.element[bead]) or _element(name, chain.residues[first - 1].name)
                 model.add_atom(ihm.model.Atom(unit, first, name, element, x, y, z, not polymer))
             else:
                 span = (first, last) if polymer else (None, None)
-                radius = float(beads.radii[bead]) if beads.radii.any() else ihm.unknown
+                radius = float(beads.radii[bead]) if beads.radii.any() else None  # never "?"
                 model.add_sphere(ihm.model.Sphere(unit, span, x, y, z, radius))
         edges = [0, *np.ravel(stretches(chain.spans)).tolist(), len(chain.residues) + 1]
         model.not_modeled_residue_ranges += [

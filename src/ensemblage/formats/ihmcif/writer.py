@@ -15,6 +15,7 @@ import ihm.protocol
 import ihm.representation
 import ihm.restraint
 
+from ensemblage.formats.ihmcif.linkers import descriptor
 from ensemblage.formats.ihmcif.molecules import asym_units, fill_model, part, segments, stretches
 from ensemblage.formats.ihmcif.records import Cluster, CrossLinks, Entry, Program, Site
 from ensemblage.formats.ihmcif.spelling import plain_text
@@ -37,8 +38,7 @@ def _location(folder: Path, name: str, details: str) -> ihm.location.OutputFileL
 
 def _restraint(data: CrossLinks, units: Units) -> ihm.restraint.CrossLinkRestraint:
     dataset = ihm.dataset.CXMSDataset(None, details=plain_text(data.details))
-    linker = ihm.ChemDescriptor(**data.linker) if data.linker else ihm.ChemDescriptor(ihm.unknown)
-    restraint = ihm.restraint.CrossLinkRestraint(dataset, linker)
+    restraint = ihm.restraint.CrossLinkRestraint(dataset, descriptor(data.linker))
     bound = ihm.restraint.UpperBoundDistanceRestraint(data.length)
 
     def residue(site: Site) -> Any:

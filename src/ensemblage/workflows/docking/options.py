@@ -40,6 +40,8 @@ class DockOptions:
         structure's, such as Rpb1=-1. May be repeated.
     skip_missing
         Leave out links to residues or proteins that the bodies lack, and say which.
+    linker
+        The cross-linker's name for the deposited entry, such as DSS, where the table gives none.
     resolution
         Residues per bead.
     max_distance
@@ -79,6 +81,7 @@ class DockOptions:
     protein: tuple[str, ...] = ()
     offset: tuple[str, ...] = ()
     skip_missing: bool = False
+    linker: str | None = None
     resolution: int = 1
     max_distance: float | None = None
     length: float | None = None

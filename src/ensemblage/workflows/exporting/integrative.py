@@ -6,6 +6,7 @@ import tempfile
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
@@ -19,11 +20,20 @@ from ensemblage.formats.ensembles.atoms import write_model
 from ensemblage.formats.ensembles.ensemble import Beads, Ensemble
 from ensemblage.formats.ensembles.maps import enclosing_level
 from ensemblage.formats.ensembles.trajectories import write_dcd
-from ensemblage.formats.ihmcif.records import Chain, Cluster, Density, Entry, chain_id, listed_order
+from ensemblage.formats.ihmcif.records import (
+    UNKNOWN,
+    Chain,
+    Cluster,
+    Density,
+    Entry,
+    chain_id,
+    listed_order,
+)
 from ensemblage.formats.ihmcif.spelling import word
 from ensemblage.formats.ihmcif.viewers import chimerax_script, pymol_script
 from ensemblage.formats.ihmcif.writer import write_entry
 from ensemblage.workflows.assessing.files import MAPS, MODELS, distinct_labels
+from ensemblage.workflows.docking.copies import same_stretch
 from ensemblage.workflows.exporting import integrative_methods as methods
 from ensemblage.workflows.exporting.integrative_chains import build_chains, read_sequences
 
@@ -59,6 +69,34 @@ def _rigid_stretches(models: NDArray, beads: Beads, chains: Sequence[Chain]) -> 
                 labels[chain.beads[start:end]] = chain.beads[start]
             start = end
     return labels
+
+
+def _require_whole_chains(chains: Sequence[Chain], *, docked: bool) -> None:
+    """Refuse to deposit the parts of one protein as so many copies of it.
+
+    The copies that a modelling program declares may well be modelled in different parts.
+    """
+    names = [tuple(residue.name for residue in chain.residues) for chain in chains]
+    places = [{at for a, b in chain.spans.tolist() for at in range(a - 1, b)} for chain in chains]
+    numbers = [
+        {chain.residues[at].number for at in own} for chain, own in zip(chains, places, strict=True)
+    ]
+    for i, j in combinations(range(len(chains)), 2):
+        if chains[i].component == chains[j].component:
+            parts = docked and not same_stretch(numbers[i], numbers[j])
+        else:
+            one_sequence = names[i] == names[j] and set(names[i]) != {UNKNOWN}
+            parts = one_sequence and not same_stretch(places[i], places[j])
+        if parts:
+            first, second = (
+                f"{chains[k].label} (residues {min(numbers[k])} to {max(numbers[k])})"
+                for k in (i, j)
+            )
+            raise InputError(
+                f"{first} and {second} are different stretches of one protein, which the entry "
+                "would list as two copies of it. A chain in several parts cannot be exported yet. "
+                "If they are separate molecules, each needs a name and a sequence of its own."
+            )
 
 
 def _write_cluster(
@@ -113,6 +151,7 @@ def _write_all(
     beads, history = members.beads, members.history
     records = read_sequences(sequences)
     chains = build_chains(beads, members.sequences, records, methods.docked_residues(summary))
+    _require_whole_chains(chains, docked="bodies" in summary)
     clusters, probes, count = [], [], len(summary["clusters"])
     for index in range(count):
         members = _members(result, index) if index else members

@@ -176,7 +176,9 @@ def notes(summary: Summary, entry: Entry) -> list[str]:
         ),
         "the method of sampling": not entry.method,
         "the restraints": not entry.crosslinks,
-        "the cross-linker": any(not data.linker for data in entry.crosslinks),
+        "the cross-linker, whose type is given as Other (see dock --linker)": any(
+            not data.linker for data in entry.crosslinks
+        ),
     }
     if missing := [what for what, lacks in lacking.items() if lacks]:
         found.append(f"Not known, and so not in the entry: {'; '.join(missing)}.")
