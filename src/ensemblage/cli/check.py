@@ -53,4 +53,6 @@ def check(
         print(f"Wrote {out / 'report.html'}")
     for line in (*by_reason(checked.prepared.faults), *checked.prepared.hints):
         print(f"ensemblage: {line}", file=sys.stderr)
-    return BAD_INPUT if checked.prepared.faults else 0
+    if not checked.usable:
+        print(f"ensemblage: {checked.summary['verdict']}", file=sys.stderr)
+    return 0 if checked.usable else BAD_INPUT

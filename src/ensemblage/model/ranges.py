@@ -9,6 +9,8 @@ from ensemblage.model.observations import Distances, Indices, Problem, Site
 from ensemblage.molecule.molecule import Molecule
 
 RANGES = ("intra-residue", "sequential", "medium", "long", "inter-chain")
+LONGEST_NOE = 10.0
+"""Å: the loosest limit of an NOE between two protons. A longer one tells of no contact."""
 _SEPARATIONS = (1, 2, 5)  # At which sequential, medium and long range begin.
 _HELD_BEYOND = 2  # Residues. NOEs between closer ones are seen in random coils too.
 
@@ -32,13 +34,18 @@ def range_classes(molecule: Molecule, residue_pairs: Indices, starts: Indices) -
 
 
 def held_residues(problem: Problem) -> NDArray[np.bool_]:
-    """Mark the residues that some restraint ties to a distant one, and single gaps between them."""
+    """Mark the residues that a restraint puts in contact with a distant one, and single gaps."""
     held = np.zeros(len(problem.molecule.residues), bool)
     residue_of = point_residues(problem.molecule, problem.sites)
     for data in problem.datasets:
         if isinstance(data, Distances):
             ends = residue_of[data.pairs]
             separation = np.minimum.reduceat(abs(ends[:, 0] - ends[:, 1]), data.starts[:-1])
-            held[ends[np.repeat(separation > _HELD_BEYOND, np.diff(data.starts))]] = True
+            measured = data.model == "target"
+            length = data.target if measured else np.where(data.upper > 0, data.upper, data.target)
+            contact = (length <= LONGEST_NOE) | (data.model == "intensity")
+            held[ends[np.repeat(contact & (separation > _HELD_BEYOND), np.diff(data.starts))]] = (
+                True
+            )
     held[1:-1] |= held[:-2] & held[2:]
     return held

@@ -21,9 +21,14 @@ _PART = re.compile(r"restraints file \d+:\s*(\S+)", re.IGNORECASE)
 _ROLES = {
     "lower": re.compile(r"lower[-_ ]?(limit|bound|distance)|\blol\b"),
     "upper": re.compile(r"upper[-_ ]?(limit|bound|distance)|\bupl\b"),
-    "coupling": re.compile(r"(scalar|\b3?j)[-_ ]?coupling|coupling constant|hnha|\bcco\b"),
+    "coupling": re.compile(
+        r"(scalar|\b3?j)[-_ ]?coupling|(?<!dipolar )coupling const|hnha|\bcco\b"
+    ),
+    "pcs": re.compile(r"pseudo[-_ ]?contact|(?<![a-z])pcss?(?![a-z])"),
     "relaxation": re.compile(r"t1 ?[/_]? ?t2|r2 ?[/_]? ?r1|diffusion|(?<![a-z])dani(?![a-z])"),
 }
+_RDC = re.compile(r"dipolar|(?<![a-z])rdc")
+_LOWER_NAME = re.compile(r"(?<![a-z])(lower|lol)(?![a-z])")
 _KINDS: dict[type, Kind] = {
     DistanceRestraint: "distance",
     DihedralRestraint: "dihedral",
@@ -43,7 +48,8 @@ class Context(NamedTuple):
     section: int = 0
     """Counts XPLOR's `class` and `coefficients` statements, each of which opens a list."""
     role: str | None = None
-    """What the headings call a table: "lower", "upper", "coupling" or "relaxation"."""
+    """What the headings call a table: "lower", "upper", "coupling", "rdc", "pcs" or
+    "relaxation". It is only a claim, which `meanings.py` holds against the rows."""
     has_rows: bool = False
     """Whether a table has followed the heading that gave the role."""
     karplus: tuple[float, ...] | None = None
@@ -53,19 +59,25 @@ class Context(NamedTuple):
     @classmethod
     def of_file(cls, file: str, block: int = 0) -> "Context":
         name = fields.stem(file)
-        role = "relaxation" if _ROLES["relaxation"].search(name.lower()) else None
+        role = "lower" if _LOWER_NAME.search(name.lower()) else _role(name)
         return cls(file, fields.suggested_origin(name), block, role=role)
 
     def after_heading(self, heading: str) -> "Context":
         """Return the context below a comment or a line of prose."""
         if part := _PART.search(heading):
             return Context.of_file(part[1], self.block + 1)
-        roles = [role for role, pattern in _ROLES.items() if pattern.search(heading.lower())]
         origin = fields.suggested_origin(heading)
         below = self._replace(origin=origin or self.origin, block=self.block + 1)
-        if len(roles) == 1:
-            return below._replace(role=roles[0], has_rows=False)
+        if role := _role(heading):
+            return below._replace(role=role, has_rows=False)
         return below._replace(role=None) if origin == "noe" and self.has_rows else below
+
+
+def _role(words: str) -> str | None:
+    roles = [role for role, pattern in _ROLES.items() if pattern.search(words.lower())]
+    if not roles and _RDC.search(words.lower()):
+        return "rdc"
+    return roles[0] if len(roles) == 1 else None
 
 
 class Entry(NamedTuple):
@@ -122,9 +134,9 @@ def _bucket(entry: Entry) -> str:
         return ""
     if restraint.upper is None:
         return "lower"
-    # A heading has no end, so NOEs may follow the hydrogen bonds that it announced.
+    # A heading has no end, so other distances may follow the hydrogen bonds that it announced.
     is_link = origin in fields.LINK_ORIGINS and not fields.is_proton_pair(restraint)
-    return origin if origin and is_link else ""
+    return origin if origin and is_link and restraint.upper <= fields.LONGEST_LINK else ""
 
 
 def _series(entries: list[Entry]) -> list[list[Entry]]:

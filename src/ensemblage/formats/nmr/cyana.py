@@ -1,6 +1,7 @@
 """The tables of CYANA and DYANA (limits, angles, couplings) and Rosetta's table of RDCs."""
 
 import re
+from collections.abc import Mapping
 from functools import lru_cache
 from itertools import groupby
 from typing import NamedTuple
@@ -10,6 +11,7 @@ from ensemblage.formats.nmr import fields
 from ensemblage.formats.nmr.context import Context, Entry
 from ensemblage.formats.nmr.records import (
     AtomPattern,
+    Convention,
     CouplingRestraint,
     DihedralRestraint,
     DipolarRestraint,
@@ -28,25 +30,23 @@ _BACKBONE = r"(?:HN?|N|CA?|CB|HA[123#*]?|QA)"
 # Each is matched against a line in upper case, with single blanks and no comment.
 _FORMS = {
     "pair": re.compile(rf"{_RESIDUE} {_NAME} {_RESIDUE} {_NAME}(?:{_NUMBER}){{1,5}}"),
-    "bond": re.compile(rf"{_RESIDUE} H[NA]?(?:{_NUMBER}){{2,4}}"),
     "angle": re.compile(
         rf"{_RESIDUE} (?:PHI|PSI|OMEGA|CHI\d*|ALPHA|BETA|GAMMA|DELTA|EPSI\w*|ZETA|NU\d|PPA)"
         rf"(?:{_NUMBER}){{2,3}}(?: TYPE ?= ?\d)?(?: OR)?"
     ),
-    "rosetta": re.compile(rf"{_CODE} {_BACKBONE} {_CODE} {_BACKBONE}{_NUMBER}"),
+    # DYANA's RDC, which names only the proton, or a pseudocontact shift of any nucleus.
+    "atom": re.compile(
+        rf"{_RESIDUE} (?:H[NA]?(?:{_NUMBER}){{2,3}}|(?=[HQCN]){_NAME}(?:{_NUMBER}){{4,5}})"
+    ),
+    # DYANA's scalar coupling within a residue. Shift tables have an element in the second place.
+    "vicinal": re.compile(rf"{_RESIDUE} {_NAME} [HQ][A-Z]\d?(?:{_NUMBER}){{1,3}}"),
+    "rosetta": re.compile(rf"{_CODE} {_BACKBONE} {_CODE} {_BACKBONE}(?:{_NUMBER}){{1,2}}"),
     "orientation": re.compile(rf"\d{{1,2}}{_NUMBER}{_NUMBER} \d+"),
 }
-_ROLE_OF_SUFFIX = {".upl": "upper", ".lol": "lower", ".cco": "coupling", ".rdc": "rdc"}
-# In Å. Protons come no closer, so limits that are all this short can only be lower ones.
-_CONTACT = 2.0
-# In Hz or Å. An amide and its own alpha proton are never this far apart.
-_LARGE_COUPLING = 6.5
-# In Å, the longest lower limit of a hydrogen bond, a disulfide or a metal site.
-_LONGEST_LINK = 4.0
-# Rows in succession that all undercut another limit of their atoms. A second spectrum's do not.
-_LONG_RUN = 20
-# In Å. A second number beyond this is a weight, not an upper limit.
-_LONGEST_LIMIT = 9.9
+_NOT_USED = {
+    "pcs": ("pseudocontact shifts", "they are not supported"),
+    "unused": ("rows", "the project file leaves their table out"),
+}
 # Automatic assignment keeps about twenty for one peak.
 ALTERNATIVE_LIMIT = 1000
 
@@ -60,14 +60,21 @@ class Row(NamedTuple):
     words: list[str]
 
 
-class _Pair(NamedTuple):
+class Measurement(NamedTuple):
+    """A row that gives a limit, a coupling or a shift."""
+
     row: Row
+    source: Source
     atoms: tuple[Selection, Selection]
     numbers: list[float]
-
-    @property
-    def protons(self) -> bool:
-        return self.row.words[2][0] in "HQM" and self.row.words[5][0] in "HQM"
+    value: float
+    names: tuple[str, ...]
+    """Of the two atoms, with H for HN."""
+    protons: bool
+    separation: int
+    """In residues."""
+    pair: frozenset[object]
+    """Equal for rows on the same atoms."""
 
 
 def form_of(line: str) -> str | None:
@@ -83,115 +90,72 @@ def atom(code: str, residue_name: str | None, name: str | None) -> Selection:
     return (AtomPattern(chain, number, insertion, residue_name, name),)
 
 
-def interpret(rows: list[Row], notes: list[Skipped]) -> list[Entry]:
+def measurement(row: Row) -> Measurement:
+    """Return the atoms and numbers of a row in any form but an angle's or an orientation's."""
+    words = row.words
+    match row.form:
+        case "pair":
+            atoms, rest = (atom(*words[:3]), atom(*words[3:6])), words[6:]
+        case "vicinal":
+            atoms, rest = (atom(*words[:3]), atom(*words[:2], words[3])), words[4:]
+        case "rosetta":
+            atoms = atom(words[0], None, words[1]), atom(words[2], None, words[3])
+            rest = words[4:]
+        case _:
+            atoms = atom(*words[:3]), atom(*words[:2], "CA" if words[2] == "HA" else "N")
+            rest = words[3:]
+    numbers = [fields.number(word, row.source, "value") for word in rest]
+    (first,), (second,) = atoms
+    names = tuple("H" if end.name == "HN" else end.name or "" for end in (first, second))
+    protons = all(map(fields.is_proton, atoms))
+    separation = abs((first.number or 0) - (second.number or 0))
+    pair = frozenset[object](zip((first[:3], second[:3]), names, strict=True))
+    return Measurement(
+        row, row.source, atoms, numbers, numbers[0], names, protons, separation, pair
+    )
+
+
+def interpret(rows: list[Row], meanings: Mapping[Source, str], notes: list[Skipped]) -> list[Entry]:
     """Return the restraints of a file's rows. Lower limits are still apart from upper ones."""
     entries: list[Entry] = []
-    tables: list[tuple[str, list[_Pair]]] = []
-    # Limits have at most a weight beside them, so a table of RDCs can follow without a heading.
-    for (_, form, _), grouped in groupby(
-        rows,
-        key=lambda row: (row.context.block, row.form, row.form == "pair" and len(row.words) > 8),
-    ):
-        if form == "pair":
-            pairs = list(map(_pair, grouped))
-            tables.append((_role(pairs), pairs))
-        elif form == "angle":
-            entries.extend(_angles(list(grouped), notes))
+    for (_, form), table in groupby(rows, key=lambda row: (row.context.block, row.form)):
+        if form == "angle":
+            entries.extend(_angles(list(table), notes))
         elif form != "orientation":
-            entries.extend(map(_bond, grouped))
-    longest: dict[frozenset[Selection], float] = {}
-    for pair in (pair for role, pairs in tables if role in ("upper", "limits") for pair in pairs):
-        atoms = frozenset(pair.atoms)
-        longest[atoms] = max(longest.get(atoms, 0.0), pair.numbers[0])
-    for role, pairs in tables:
-        roles = _limit_roles(pairs, longest) if role == "limits" else [role] * len(pairs)
-        for pair, its_role in zip(pairs, roles, strict=True):
-            _add_pair(entries, pair, its_role)
+            for row in table:
+                if (meaning := meanings[row.source]) in _NOT_USED:
+                    notes.append(Skipped(row.source, *_NOT_USED[meaning]))
+                else:
+                    _add(entries, measurement(row), meaning)
     return entries
 
 
-def _pair(row: Row) -> _Pair:
-    numbers = [fields.number(word, row.source, "value") for word in row.words[6:]]
-    return _Pair(row, (atom(*row.words[:3]), atom(*row.words[3:6])), numbers)
-
-
-def _role(pairs: list[_Pair]) -> str:
-    """Tell limits from couplings: their rows look alike, so the file's name decides if it can."""
-    context = pairs[0].row.context
-    if named := _ROLE_OF_SUFFIX.get(fields.suffix(context.part)):
-        return named
-    values = [pair.numbers[0] for pair in pairs]
-    names = [{pair.row.words[2], pair.row.words[5]} for pair in pairs]
-    protons = [pair.protons for pair in pairs]
-    near = all(abs((a.number or 0) - (b.number or 0)) <= 1 for _, ((a,), (b,)), _ in pairs)
-    backbone = all(re.fullmatch(_BACKBONE, name) for both in names for name in both)
-    amide_alpha = near and backbone and all(protons)
-    if (near and context.role == "coupling") or (amide_alpha and max(values) > _LARGE_COUPLING):
-        return "coupling"
-    if (near and backbone and not any(protons)) or all(len(pair.numbers) > 3 for pair in pairs):
-        return "rdc"
-    if near and sum(value < 0 for value in values) > max(1, len(values) / 10):
-        return "rdc"
-    seconds = [pair.numbers[1] for pair in pairs if len(pair.numbers) > 1]
-    rising = sum(pair.numbers[1:2] >= pair.numbers[:1] for pair in pairs) == len(pairs)
-    if rising and min(seconds) < min(max(seconds), _LONGEST_LIMIT):
-        return "both"
-    in_contact = any(protons) and 0 < max(values) <= _CONTACT
-    return "lower" if context.role == "lower" or in_contact else "limits"
-
-
-def _limit_roles(pairs: list[_Pair], longest: dict[frozenset[Selection], float]) -> list[str]:
-    """Find the rows of a .lol file that was joined to its .upl, before or after it."""
-
-    def undercuts(pair: _Pair) -> bool:
-        return pair.numbers[0] < longest[frozenset(pair.atoms)]
-
-    roles = []
-    for below, grouped in groupby(pairs, key=undercuts):
-        run = list(grouped)
-        is_table = sum(pair.numbers[0] > 0 for pair in run) >= _LONG_RUN
-        for pair in run:
-            # An NOE may just be listed twice.
-            short = 0 < pair.numbers[0] <= (_CONTACT if pair.protons else _LONGEST_LINK)
-            roles.append("lower" if below and (is_table or short) else "upper")
-    return roles
-
-
-def _add_pair(entries: list[Entry], pair: _Pair, role: str) -> None:
-    (source, context, _, _), atoms, (value, *rest) = pair
-    if role in ("rdc", "coupling"):
+def _add(entries: list[Entry], measured: Measurement, meaning: str) -> None:
+    (source, context, form, _), atoms, (value, *rest) = (
+        measured.row,
+        measured.atoms,
+        measured.numbers,
+    )
+    convention: Convention = "iupac" if form == "rosetta" else "cyana"
+    if meaning in ("rdc", "coupling"):
         error, weight = rest[0] if rest else None, rest[1] if len(rest) > 1 else 1.0
-        tensor = f"{rest[2]:g}" if len(rest) > 2 and role == "rdc" else ""
-        kind = DipolarRestraint if role == "rdc" else CouplingRestraint
-        entries.append(
-            Entry(context, kind(source, atoms, value, error, weight=weight), "cyana", tensor)
-        )
+        tensor = f"{rest[2]:g}" if len(rest) > 2 and meaning == "rdc" else ""
+        kind = DipolarRestraint if meaning == "rdc" else CouplingRestraint
+        coupling = kind(source, atoms, value, error, weight=weight)
+        entries.append(Entry(context, coupling, convention, tensor))
         return
     last = entries[-1].restraint if entries else None
-    if role == "upper" and value == 0 and isinstance(last, DistanceRestraint) and last.upper:
+    if meaning == "upper" and value == 0 and isinstance(last, DistanceRestraint) and last.upper:
         if len(last.alternatives) >= ALTERNATIVE_LIMIT:
             raise InputError(f"{source}: more alternatives than the limit of {ALTERNATIVE_LIMIT}")
         longer = last._replace(alternatives=(*last.alternatives, atoms))
         entries[-1] = entries[-1]._replace(restraint=longer)
         return
-    lower, upper = (value, None) if role == "lower" else (None, value)
-    if role == "both":
+    lower, upper = (value, None) if meaning == "lower" else (None, value)
+    if meaning == "both":
         lower, upper, rest = value, rest[0], []
     restraint = fields.distance(source, [atoms], None, lower, upper, rest[0] if rest else 1.0)
-    entries.append(Entry(context, restraint, "cyana"))
-
-
-def _bond(row: Row) -> Entry:
-    """An RDC in DYANA's form, which names only the proton, or in Rosetta's."""
-    words, source = row.words, row.source
-    if row.form == "rosetta":
-        atoms = (atom(words[0], None, words[1]), atom(words[2], None, words[3]))
-        value = fields.number(words[4], source, "coupling")
-        return Entry(row.context, DipolarRestraint(source, atoms, value), "iupac")
-    atoms = (atom(*words[:3]), atom(*words[:2], "CA" if words[2] == "HA" else "N"))
-    value, error, *rest = (fields.number(word, source, "coupling") for word in words[3:])
-    dipolar = DipolarRestraint(source, atoms, value, error, weight=rest[0] if rest else 1.0)
-    return Entry(row.context, dipolar, "cyana", f"{rest[1]:g}" if len(rest) > 1 else "")
+    entries.append(Entry(context, restraint, convention))
 
 
 def _angles(table: list[Row], notes: list[Skipped]) -> list[Entry]:

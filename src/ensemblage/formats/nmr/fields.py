@@ -23,6 +23,11 @@ COMMENT = re.compile(r"(?:!|(?:(?<=\s)|(?<=\.\d)|(?<=\.\d\d))#).*")
 _NUMBER = re.compile(NUMBER, re.ASCII)
 # Sums such as d + d⁺ are rounded to this many decimals, so that they equal a limit written out.
 DECIMALS = 6
+SHORTEST = 0.9
+"""Å: no two atoms are closer, bonded or not."""
+LONGEST_LINK = 5.2
+"""Å: the loosest limit that helps to hold a hydrogen bond, a disulfide or a metal site."""
+_WIDEST_ANGLE = 720.0  # Degrees. Ranges are written up to one turn beyond ±360°.
 
 _PROTON = re.compile(r"\d?H|Q|M[A-F]|MG\d|MZ")
 LINK_ORIGINS = ("hbond", "disulfide", "metal")
@@ -114,9 +119,17 @@ def with_range(
     if lower is None or upper is None:
         if dihedral.target is None:
             raise InputError(f"{dihedral.source}: the angle has neither a target nor two limits")
+        _check_angle(dihedral.target, dihedral.source)
         return dihedral
+    if upper - lower < 360:
+        _check_angle(max(lower, upper, key=abs), dihedral.source)
     width = min(upper - lower, 360.0) if upper >= lower else (upper - lower) % 360.0
     return dihedral._replace(lower=round(lower, DECIMALS), upper=round(lower + width, DECIMALS))
+
+
+def _check_angle(angle: float, source: Source) -> None:
+    if abs(angle) > _WIDEST_ANGLE:
+        raise InputError(f"{source}: {angle:g}° is no torsion angle; was a decimal point lost?")
 
 
 def tally(notes: Iterable[Skipped]) -> tuple[Skipped, ...]:

@@ -2,14 +2,16 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from ensemblage.errors import InputError
-from ensemblage.formats.nmr import fields, limits, xeasy
+from ensemblage.formats.nmr import cyana, fields, limits, xeasy
+from ensemblage.formats.nmr.context import assemble
 from ensemblage.formats.nmr.lower_limits import with_lower_limits
-from ensemblage.formats.nmr.recognise import INPUT_SUFFIXES, read_file
+from ensemblage.formats.nmr.meanings import judge_tables
+from ensemblage.formats.nmr.recognise import is_restraint_file, read_file
 from ensemblage.formats.nmr.records import (
     DistanceRestraint,
     Records,
@@ -26,8 +28,15 @@ _PASSED_OVER = {
 }
 
 
-def read_files(paths: Iterable[Path | str], sequence: Path | str | None = None) -> Records:
-    """Read files or folders, recognised by content. `sequence` overrides any sequence in them."""
+def read_files(
+    paths: Iterable[Path | str],
+    sequence: Path | str | None = None,
+    meanings: Mapping[str, str] | None = None,
+) -> Records:
+    """Read files or folders, recognised by content. `sequence` overrides any sequence in them.
+
+    `meanings` is the project file's `tables`, which says what the tables in doubt hold.
+    """
     files: dict[Path, Tables] = {}
     notes: list[Skipped] = []
     given = list(map(Path, paths))
@@ -37,8 +46,10 @@ def read_files(paths: Iterable[Path | str], sequence: Path | str | None = None) 
             found.records = replace(found.records, files=((str(file), " + ".join(found.formats)),))
             files.setdefault(file.resolve(), found)
         count = sum(len(each.restraints) for read in files.values() for each in read.records.lists)
+        count += sum(len(read.entries) + len(read.rows) for read in files.values())
         limits.require_at_most(count, limits.MOST_RESTRAINTS, "restraints in all", path)
     tables = list(files.values())
+    _add_tables(tables, meanings or {})
     molecule = choose_sequence(tables, None if sequence is None else Path(sequence))
     for residue in molecule.sequence[:1]:
         count = len(molecule.sequence)
@@ -51,6 +62,15 @@ def read_files(paths: Iterable[Path | str], sequence: Path | str | None = None) 
         names = ", ".join(map(str, given)) or "no files were given"
         raise InputError(f"{names}: no usable restraints and no sequence{reasons}")
     return _without_double_counting(_with_unique_names(with_lower_limits(whole)))
+
+
+def _add_tables(tables: list[Tables], chosen: Mapping[str, str]) -> None:
+    """Judge the rows of all files together, as lower limits are known by their upper ones."""
+    meanings = judge_tables([row for found in tables for row in found.rows], chosen)
+    for found in tables:
+        notes: list[Skipped] = []
+        lists = assemble(found.entries + cyana.interpret(found.rows, meanings, notes))
+        found.records = fields.joined([Records(lists=lists, skipped=tuple(notes)), found.records])
 
 
 def _without_molecule(records: Records) -> Records:
@@ -71,8 +91,7 @@ def _read_folder(folder: Path, notes: list[Skipped]) -> dict[Path, Tables]:
             if not reasons:
                 found[path] = read_file(path)
         except InputError as error:
-            is_input = fields.suffix(path.name) in INPUT_SUFFIXES
-            if is_input and not isinstance(error, fields.UnrecognisedError):
+            if not isinstance(error, fields.UnrecognisedError) and is_restraint_file(path):
                 raise
             reasons = [str(error).removeprefix(str(path)).lstrip(":, ")]
         notes.extend(Skipped(Source(str(path)), "files", reason) for reason in reasons[:1])

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from ensemblage.errors import InputError
-from ensemblage.formats.nmr import fields, limits, sequences
+from ensemblage.formats.nmr import fields, limits, sequences, unread
 from ensemblage.formats.nmr.nef import read_nef
 from ensemblage.formats.nmr.nmrstar import read_nmrstar
 from ensemblage.formats.nmr.records import Records, Skipped, Source
@@ -12,11 +12,11 @@ from ensemblage.formats.nmr.star import read_frames
 from ensemblage.formats.nmr.tables import Tables, read_tables
 from ensemblage.formats.text import read_text
 
-# In a folder, a fault in a file with one of these extensions is an error; others are passed over.
-INPUT_SUFFIXES = {
+_INPUT_SUFFIXES = {
     *(".nef", ".str", ".mr", ".tbl", ".upl", ".lol", ".aco", ".rdc", ".dip", ".cco"),
     *(".tab", ".peaks", ".prot", ".seq", ".fasta"),
 }
+_PCS_SUFFIXES = (".pcs", ".npc")
 _FLAGS = re.MULTILINE | re.IGNORECASE
 _STAR_START = re.compile(r"^[ \t]*(?:data_|save_\S)", _FLAGS)
 _STAR_BLOCK = re.compile(r"[ \t]*data_", _FLAGS)
@@ -45,13 +45,34 @@ def read_file(path: Path) -> Tables:
         text = _blanked(text, 0, header.end())
     deposited = bool(header) or fields.suffix(file) == ".mr"
     found = _read_content(text, file, deposited)
+    if not found.formats and fields.suffix(file) in _PCS_SUFFIXES:
+        unused = Skipped(Source(file), "files of pseudocontact shifts", "they are not supported")
+        found = Tables(Records(skipped=(unused,)), ["PCS"])
     if not found.formats:
-        # Under a restraint file's name, a faulty line is a damaged file, not a foreign one.
-        if found.fault and fields.suffix(file) in INPUT_SUFFIXES:
-            raise InputError(found.fault)
-        raise fields.UnrecognisedError(f"{file}: holds no restraints or sequence in {_KNOWN} form")
+        raise _refusal(text, file, found.fault)
     found.records = fields.joined([found.records, Records(skipped=tuple(notes))])
     return found
+
+
+def _refusal(text: str, file: str, fault: str) -> InputError:
+    """Say why nothing was read. Restraints, or a restraint file's name, make that damage."""
+    if foreign := unread.foreign_program(text):
+        return InputError(f"{Source(file, foreign[1])}: {foreign[0]} restraints are not supported")
+    if fault and fields.suffix(file) in _INPUT_SUFFIXES:
+        return InputError(fault)
+    if first := unread.first_restraint(text):
+        return InputError(f"{Source(file, first[0])}: cannot read {first[1][:80]!r} as a restraint")
+    return fields.UnrecognisedError(f"{file}: holds no restraints or sequence in {_KNOWN} form")
+
+
+def is_restraint_file(path: Path) -> bool:
+    """Whether a file in a folder is input by its name or its content, so that faults matter."""
+    if fields.suffix(path.name) in _INPUT_SUFFIXES:
+        return True
+    try:
+        return unread.holds_restraints(read_text(path))
+    except InputError:
+        return False
 
 
 def _blanked(text: str, start: int, end: int) -> str:

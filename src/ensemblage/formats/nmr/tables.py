@@ -8,12 +8,11 @@ import re
 from dataclasses import dataclass, field
 
 from ensemblage.errors import InputError
-from ensemblage.formats.nmr import aria, cyana, fields, limits, talos, xeasy, xplor
-from ensemblage.formats.nmr.context import Context, assemble
+from ensemblage.formats.nmr import aria, cyana, fields, limits, talos, unread, xeasy, xplor
+from ensemblage.formats.nmr.context import Context, Entry
 from ensemblage.formats.nmr.ending import check_ending
 from ensemblage.formats.nmr.fields import COMMENT
 from ensemblage.formats.nmr.records import (
-    DistanceRestraint,
     Records,
     Selection,
     Skipped,
@@ -31,10 +30,6 @@ _SELECTION = re.compile(r"(?:\(\s*|\band\s+)(?:name\s+\S+\s*(?:\)|and\b|or\b|$)|
 _REMARK = re.compile(r"[ \t]*(?:[!#].*|\{[^{}\n]*\})")
 _STEREO = re.compile(r"atoms?\s+stereo\s+([^#]*)", re.IGNORECASE)
 _DATA = re.compile(r"[A-Z]?-?\d+(?: |$)")
-_FOREIGN = {
-    "AMBER": re.compile(r"&rst\b", re.IGNORECASE),
-    "DISCOVER": re.compile(r"\d+:\S+_-?\d+\w?:\S+\s+\d+:"),
-}
 # A row of limits that its depositor has followed with words, such as "strong" or "peak 12".
 _REMARKED = re.compile(r"((?:-?\d+ [A-Z]\S* [HQ]\S* ){2}\d+\.\d+) [^\d.+-][^.]*")
 _TALOS_HEADER = re.compile(r"DATA (?:FIRST_RESID|SEQUENCE|PREDICTED_SS|CONFIDENCE)|FORMAT %")
@@ -42,10 +37,13 @@ _TALOS_HEADER = re.compile(r"DATA (?:FIRST_RESID|SEQUENCE|PREDICTED_SS|CONFIDENC
 
 @dataclass
 class Tables:
-    """What a file holds. Peaks and shifts may need another file before they mean anything."""
+    """What a file holds. Rows, peaks and shifts may need another file to mean anything."""
 
     records: Records = field(default_factory=Records)
     formats: list[str] = field(default_factory=list)
+    entries: list[Entry] = field(default_factory=list)
+    """XPLOR's restraints, which join those of the `rows` in lists."""
+    rows: list[cyana.Row] = field(default_factory=list)
     spectra: list[xeasy.Spectrum] = field(default_factory=list)
     shifts: dict[str, Selection] = field(default_factory=dict)
     fault: str = ""
@@ -79,8 +77,6 @@ class _Scanner:
         self.residue: list[str] = []
         """In DYANA's short form, a row leaves out its first residue if that is the one above."""
         self.title = ""
-        self.foreign = ""
-        """The first restraint in the form of a program whose files are not read."""
         self.line_end = 0
 
     def scan(self) -> None:
@@ -204,9 +200,8 @@ class _Scanner:
         in_rows = bool(self.table) and (numbers >= 2 or re.search(r"\d\.\d", content))
         if self.deposited and self.table == "cyana" and is_data and self._opens_other_table():
             self.table = ""
-        if program := next((name for name, form in _FOREIGN.items() if form.match(content)), None):
-            self.foreign = self.foreign or f"{source}: {program} restraints are not supported"
-            self.notes.append(Skipped(source, f"{program} restraints", "they are not supported"))
+        if foreign := unread.foreign_program(content):
+            self.notes.append(Skipped(source, f"{foreign[0]} restraints", "they are not supported"))
         elif (
             _SELECTION.search(content)
             or "\0" in content
@@ -214,6 +209,8 @@ class _Scanner:
             or ((in_rows or (is_data and numbers >= 2)) and not self.deposited)
         ):
             self.strays.append((source, f"cannot read {content.strip()[:80]!r} as a restraint"))
+        elif unread.is_like_noe(content):
+            self.notes.append(Skipped(source, unread.NOE_LINES, "their table is of no known kind"))
         elif 2 * numbers >= len(words) or is_data:
             self.notes.append(
                 Skipped(source, "lines of numbers", "their table is of no known kind")
@@ -248,23 +245,18 @@ class _Scanner:
         }
         found.formats = [name for name, items in present.items() if items]
         found.fault = "{}: {}".format(*self.strays[0]) if self.strays else ""
-        if not found.formats:
-            found.fault = self.foreign or found.fault
         if found.formats:
             if found.fault:
                 raise InputError(found.fault)
             check_ending(self.text, self.file)
-        entries = xplor.interpret(self.statements, self.notes, deposited=self.deposited)
-        entries += cyana.interpret(self.rows, self.notes)
-        has_distances = any(isinstance(each.restraint, DistanceRestraint) for each in entries)
-        if found.formats and self.foreign and not has_distances:
-            raise InputError(f"{self.foreign}, and the file has no other distances")
+        found.entries = xplor.interpret(self.statements, self.notes, deposited=self.deposited)
+        found.rows = self.rows
         if found.shifts:
             reason = "they are no restraints, but name the atoms of peaks and are exported"
             self.notes.append(
                 Skipped(Source(self.file), "chemical shifts", reason, len(found.shifts))
             )
-        own = Records(lists=assemble(entries), stereo=tuple(self.stereo), skipped=tuple(self.notes))
+        own = Records(stereo=tuple(self.stereo), skipped=tuple(self.notes))
         predictions = (talos.read_talos(*table) for table in self.predictions)
         shifts = xeasy.read_shifts(self.shift_rows, self.file)
         found.records = fields.joined([own, *predictions, *self.spectra, shifts])

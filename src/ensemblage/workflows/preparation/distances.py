@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ensemblage.errors import InputError
+from ensemblage.formats.nmr import fields
 from ensemblage.model.observations import Distances
 from ensemblage.workflows.preparation.entries import (
     Entry,
@@ -19,6 +20,7 @@ from ensemblage.workflows.preparation.entries import (
     pair_starts,
 )
 from ensemblage.workflows.preparation.ledger import Ledger, counted
+from ensemblage.workflows.preparation.long_limits import LONG_LIMITS, is_long, keep_long_limits
 from ensemblage.workflows.preparation.points import Points
 from ensemblage.workflows.preparation.readings import Reading
 from ensemblage.workflows.preparation.targets import FEWEST_TARGETS, judge_targets
@@ -29,37 +31,54 @@ LONGEST_BOND = 2.6
 """Å: atoms other than protons come this close only through one or two bonds."""
 _LINK_NAMES = {"hbond": "hydrogen bonds", "disulfide": "disulfides", "metal": "metal sites"}
 _FEWEST_TWINS = 20  # And half of a list's unassigned restraints: too many for chance.
-_CARBONYL = 1.2  # Å, the length of C=O.
 _POLAR = {"N", "O", "S"}
 
 
 def _link_kind(entry: Entry, origin: str | None, points: Points) -> str | None:
-    """Judge by atoms first, since a heading that announces hydrogen bonds has no end."""
+    """Judge by the atoms and the limit. A list's `origin` only tells one link from another."""
     elements = points.molecule.elements
     pairs = {frozenset(elements[points.sites[p].atoms[0]] for p in pair) for pair in entry.points}
-    if frozenset("H") in pairs:
+    target, lower, upper = entry.values
+    longest = upper or target or (lower if origin in _LINK_NAMES else np.inf)
+    if frozenset("H") in pairs or longest > fields.LONGEST_LINK:
         return None
     named = set().union(*pairs)
-    longest = entry.values[2] or entry.values[0] or np.inf
     if "ZN" in named:
         return _LINK_NAMES["metal"]
     if named == {"S"} and longest <= LONGEST_BOND:
         return _LINK_NAMES["disulfide"]
-    if origin in _LINK_NAMES and (origin != "disulfide" or "S" in named):
-        return _LINK_NAMES[origin]
-    # Limits from a donor to the carbonyl carbon keep a hydrogen bond straight.
-    names = {points.molecule.atom_names[points.sites[p].atoms[0]] for p in entry.points[0]}
-    if names in ({"C", "N"}, {"C", "H"}) and LONGEST_BOND < longest <= LONGEST_LINK + _CARBONYL:
-        return _LINK_NAMES["hbond"]
     if longest > LONGEST_LINK:
         return None
+    if named == {"S"} and origin == "disulfide":
+        return _LINK_NAMES["disulfide"]
+    if named == {"S"} or (origin == "metal" and "H" not in named and named & _POLAR):
+        return _LINK_NAMES["metal"]
     if named == {"S", "C"}:
         return _LINK_NAMES["disulfide"]
-    if named == {"S"}:
-        return _LINK_NAMES["metal"]
     if named <= {"H", *_POLAR}:
         return _LINK_NAMES["hbond"]
     return "other links" if "H" not in named and longest <= LONGEST_BOND else None
+
+
+def _link_kinds(entries: Sequence[Entry], origin: str | None, points: Points) -> list[str | None]:
+    """Limits from a donor to the acceptor's carbon keep a hydrogen bond straight, and join it."""
+    molecule = points.molecule
+
+    def residues(entry: Entry) -> frozenset[int]:
+        return frozenset(map(points.residue, entry.points[0]))
+
+    kinds = [_link_kind(entry, origin, points) for entry in entries]
+    hbond = _LINK_NAMES["hbond"]
+    bonded = {residues(entry) for entry, kind in zip(entries, kinds, strict=True) if kind == hbond}
+    for index, entry in enumerate(entries if bonded else ()):
+        longest = entry.values[2] or entry.values[0] or np.inf
+        if not kinds[index] and longest <= fields.LONGEST_LINK and residues(entry) in bonded:
+            atoms = [points.sites[point].atoms[0] for point in entry.points[0]]
+            names = {molecule.atom_names[atom] for atom in atoms}
+            others = {molecule.elements[a] for a in atoms if molecule.atom_names[a] != "C"}
+            if "C" in names and others <= {"H", *_POLAR}:
+                kinds[index] = hbond
+    return kinds
 
 
 def sort_distances(
@@ -77,19 +96,26 @@ def sort_distances(
                 entry.model, entry.dataset = "intensity", name
             ledger.notes.append(f"{name}: its peaks are used as lognormal intensities.")
             continue
-        others = []
-        for entry in members:
-            kind = _link_kind(entry, reading.found.origin, points)
-            if kind or reading.choices.model == "link":
+        others, long = [], []
+        chosen = reading.choices.model
+        kinds = _link_kinds(members, reading.found.origin, points)
+        for entry, kind in zip(members, kinds, strict=True):
+            if kind or chosen == "link":
                 entry.model, entry.dataset = "link", kind or name
+            elif not chosen and is_long(entry, points):
+                long.append(entry)
             elif peaks_replace:
                 ledger.skip(name, entry.source, "the peaks are used in their place")
             else:
                 others.append(entry)
         links = grouped((each for each in members if each.model), lambda entry: entry.dataset)
-        if others and links:
-            parts = ", ".join(f"{len(some)} to {kind}" for kind, some in links.items())
-            ledger.notes.append(f"{name}: some restraints are not NOEs, and go {parts}.")
+        if (others or long) and links:
+            parts = ", ".join(
+                f"{counted(len(some), 'restraint')} as {kind}" for kind, some in links.items()
+            )
+            ledger.notes.append(f"{name}: by their atoms and limits, read {parts}.")
+        if long:
+            keep_long_limits(long, len(members), points, ledger)
         if others:
             _choose_model(others, reading, ledger)
     _refuse_other_stereo([entry for entry in entries if entry.model], points)
@@ -151,7 +177,8 @@ def _merge(entries: Sequence[Entry]) -> list[Entry]:
     merged = []
     for repeats in grouped(entries, key).values():
         measured = [entry for entry in repeats if entry.model in ("target", "intensity")]
-        kept = (measured or [each for each in repeats if each.model == "link"] or repeats)[0]
+        short = [entry for entry in repeats if entry.dataset != LONG_LIMITS] or repeats
+        kept = (measured or [each for each in short if each.model == "link"] or short)[0]
         if len(repeats) > 1:
             # A list that is given twice must not outvote one that is given once.
             distinct = grouped(measured or repeats, lambda entry: entry.values[0])

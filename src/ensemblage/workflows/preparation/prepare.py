@@ -23,6 +23,7 @@ from ensemblage.workflows.preparation.links import Bonds
 from ensemblage.workflows.preparation.matching import Matcher, declared_stereo
 from ensemblage.workflows.preparation.offsets import likely_offset
 from ensemblage.workflows.preparation.options import DEFAULT_OPTIONS, Files, InputOptions, as_paths
+from ensemblage.workflows.preparation.plausibility import refuse_gutted, refuse_impossible
 from ensemblage.workflows.preparation.points import (
     Points,
     fix_indifferent_pairings,
@@ -114,7 +115,7 @@ def survey(
 ) -> Prepared:
     """Like `prepare`, but go on past what does not match, and return it in `faults`."""
     project = read_project(Path(options.project)) if options.project else Project()
-    records = read_files(as_paths(files), options.sequence)
+    records = read_files(as_paths(files), options.sequence, project.tables)
     ledger = Ledger()
     readings = choose_readings(records, project, ledger)
     chains = find_chains(records, readings, project, ledger)
@@ -131,7 +132,9 @@ def survey(
         found, faults[reading] = gather(matcher, bonding, ledger)
         entries += found
     settle_unmatched(faults, layout, options.leave_out_unmatched, ledger)
+    refuse_impossible(entries, readings, points, ledger)
     entries = _sorted_and_merged(entries, readings, points, project, ledger)
+    refuse_gutted(entries, readings, records, project, ledger)
     symmetric = find_symmetry(entries, points, project.symmetric, ledger)
     source = layout.written[0].source
     if project.symmetric and not symmetric:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from ensemblage.errors import InputError
+from ensemblage.formats.nmr.meanings import MEANINGS
 from ensemblage.formats.nmr.records import AtomPattern
 from ensemblage.formats.text import MEGABYTE, read_text
 from ensemblage.model.ranges import RANGES
@@ -30,6 +31,7 @@ class ListChoices:
     pseudoatoms: str | None = None
     model: str | None = None
     medium: str | None = None
+    unit: str | None = None
     residues: tuple[AtomPattern, ...] | None = None
     ranges: tuple[str, ...] | None = None
     leave_out: tuple[int, ...] = ()
@@ -43,6 +45,8 @@ class Project:
     file: str = ""
     peaks: bool = False
     leave_out_unsupported: bool = False
+    leave_out_unread: bool = False
+    tables: Mapping[str, str] = field(default_factory=dict)
     first_residue: int | None = None
     copies: tuple[str, ...] = ()
     symmetric: bool | None = None
@@ -127,6 +131,8 @@ _table = _of_type(dict, 'a table such as { key = "value" }')
 _TOP: dict[str, Parser] = {
     "peaks": _flag,
     "leave_out_unsupported": _flag,
+    "leave_out_unread": _flag,
+    "tables": lambda value: {name: _one_of(*MEANINGS)(it) for name, it in _table(value).items()},
     "molecule": _table,
     "data": _table,
 }
@@ -150,6 +156,7 @@ _LIST: dict[str, Parser] = {
     "pseudoatoms": _one_of("sum", "centre"),
     "model": _one_of("target", "bounds", "link"),
     "medium": _word,
+    "unit": _one_of("angstrom", "nm", "degrees", "radians"),
     "residues": _list_of(_span),
     "ranges": _list_of(_one_of(*RANGES)),
     "leave_out": _list_of(_integer),

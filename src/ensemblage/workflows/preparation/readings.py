@@ -4,10 +4,12 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from math import pi
 
 import numpy as np
 
 from ensemblage.errors import InputError
+from ensemblage.formats.nmr.fields import DECIMALS
 from ensemblage.formats.nmr.records import (
     AtomPattern,
     DihedralRestraint,
@@ -15,6 +17,7 @@ from ensemblage.formats.nmr.records import (
     Records,
     Restraint,
     RestraintList,
+    Source,
 )
 from ensemblage.molecule.names import Convention
 from ensemblage.workflows.preparation.ledger import Ledger, listed
@@ -23,7 +26,11 @@ from ensemblage.workflows.preparation.project import ListChoices, Project
 CORRECTION = 0.8
 """Å. DYANA added 0.9 Å or more to a limit when it put a pseudoatom at its end."""
 _FEWEST_LIMITS = 10  # Of each sort, for their medians to be compared.
-_ARIA_WIDTH = 0.125  # Per Å: ARIA's limits lie 0.125 d² on either side of its target d.
+ARIA_WIDTH = 0.125
+"""Per Å: ARIA's limits lie 0.125 d² on either side of its target d."""
+_LOOSEST_UNCORRECTED = 6.5  # Å. Without corrections, few limits are longer.
+_LEAST_CORRECTED = 0.05  # The share of the pseudoatoms' limits that corrections carry beyond it.
+_METHYLENES = ("QA", "QB", "QG", "QD")
 _REJECTED = re.compile(r"not[-_ ]?used|unused|rejected", re.IGNORECASE)
 
 
@@ -101,6 +108,29 @@ def choose_readings(records: Records, project: Project, ledger: Ledger) -> list[
     return readings
 
 
+def identifier(source: Source) -> int | None:
+    """Return the number by which `leave_out` names a restraint."""
+    entry = source.entry.rpartition(" ")[2]
+    return int(entry) if re.fullmatch(r"-?\d{1,9}", entry) else source.line
+
+
+def _converted(restraint: Restraint, unit: str | None) -> Restraint:
+    """Return a restraint in Å or degrees."""
+    if isinstance(restraint, DistanceRestraint) and unit == "nm":
+        factor = 10.0
+    elif isinstance(restraint, DihedralRestraint) and unit == "radians":
+        factor = 180 / pi
+        if restraint.upper and restraint.upper > 180:  # The range was read as passing 180°.
+            restraint = restraint._replace(upper=restraint.upper - 360 + 2 * pi)
+    else:
+        return restraint
+    target, lower, upper = (
+        value and round(value * factor, DECIMALS)
+        for value in (restraint.target, restraint.lower, restraint.upper)
+    )
+    return restraint._replace(target=target, lower=lower, upper=upper)
+
+
 def _used(
     found: RestraintList, choices: ListChoices, project_file: str, ledger: Ledger
 ) -> Iterator[Restraint]:
@@ -108,8 +138,7 @@ def _used(
     unwanted, unseen = set(choices.leave_out), set(choices.leave_out)
     for restraint in found.restraints:
         source = restraint.source
-        entry = source.entry.rpartition(" ")[2]
-        number = int(entry) if re.fullmatch(r"-?\d{1,9}", entry) else source.line
+        number = identifier(source)
         unseen.discard(number)
         if choices.use is False or number in unwanted:
             ledger.skip(found.name, source, "the project file leaves them out")
@@ -118,7 +147,7 @@ def _used(
         elif restraint.weight == 0:
             ledger.skip(found.name, source, "their weight is zero")
         else:
-            yield restraint
+            yield _converted(restraint, choices.unit)
     if unseen:
         raise InputError(
             f"{project_file}: leave_out names {listed(map(str, sorted(unseen)))}, but no restraint "
@@ -162,7 +191,7 @@ def _names_are_assigned(found: RestraintList) -> bool:
         return True
     distances = [each for each in found.restraints if isinstance(each, DistanceRestraint)]
     widths = {
-        (each.target, abs(each.upper - each.target - _ARIA_WIDTH * each.target**2) < 0.01)
+        (each.target, abs(each.upper - each.target - ARIA_WIDTH * each.target**2) < 0.01)
         for each in distances
         if each.target and each.upper
     }
@@ -181,11 +210,19 @@ def _centres(
         return None
     # NMR-STAR's pseudoatoms are translations of wildcards, which the wwPDB sums.
     limits: tuple[list[float], list[float]] = ([], [])
+    methylenes = False
     for restraint in restraints if found.convention == "cyana" else ():
         if isinstance(restraint, DistanceRestraint) and restraint.upper:
             pseudo = any((each.name or "").startswith("Q") for each in patterns_of(restraint))
             limits[pseudo].append(restraint.upper)
-    if min(map(len, limits)) < _FEWEST_LIMITS:
+            methylenes = methylenes or any(
+                each.name in _METHYLENES and each.residue_name != "ALA"
+                for each in patterns_of(restraint)
+            )
+    # In a deuterated protein, methyl groups give longer NOEs than amides without any correction.
+    if min(map(len, limits)) < _FEWEST_LIMITS or not methylenes:
+        return False
+    if np.mean(np.array(limits[True]) > _LOOSEST_UNCORRECTED) < _LEAST_CORRECTED:
         return False
     plain, corrected = (np.median(each) for each in limits)
     if corrected - plain < CORRECTION:

@@ -1,0 +1,72 @@
+"""Notice restraints in text that is not read, so that they are never passed over as prose."""
+
+import re
+from pathlib import PurePath
+
+from ensemblage.formats.nmr.records import Records, Skipped
+
+_FLAGS = re.MULTILINE | re.IGNORECASE
+_FOREIGN = {
+    "AMBER": re.compile(r"^[ \t]*&(?:rst|align|noeexp)\b", _FLAGS),
+    "DISCOVER": re.compile(r"^[ \t]*\d+:\S{1,9}_-?\d+\w?:\S{1,9}[ \t]+\d+:", _FLAGS),
+    "GROMACS": re.compile(r"^[ \t]*\[ *(?:distance|dihedral|orientation)_restraints *\]", _FLAGS),
+    "Rosetta": re.compile(r"^[ \t]*(?:AtomPair|AmbiguousNMRDistance)[ \t]+\w+[ \t]+\d", _FLAGS),
+}
+_GAP = r"[\s,;:|\"'.]{1,20}"
+_PROTON = r"\d?[HQM][A-Z]{0,2}\d{0,2}[#*%]?"
+_RESIDUE = rf"(?:[A-Z]?-?\d{{1,4}}(?:{_GAP}[A-Z]{{3,4}}[+-]?)?|[A-Z]{{3}}(?:{_GAP})?\d{{1,4}})"
+# Two protons with their residues and then a number, however they are separated.
+_NOE = re.compile(rf"(?<![\w.])(?:{_RESIDUE}{_GAP}{_PROTON}{_GAP}){{2}}\d", re.IGNORECASE)
+_OTHER = re.compile(
+    rf"\bresid?\w* -?\d|(?<![\w.]){_RESIDUE}{_GAP}(?:PHI|PSI|CHI\d){_GAP}-?\d", re.IGNORECASE
+)
+_STAR_RESTRAINTS = re.compile(r"^[ \t]*_(?:nef_\w+_restraint|\w+_constraint)\.", _FLAGS)
+_NOE_NAME = re.compile(r"[nr]oe|upl|dist|ambig|peaks|\brst\b", re.IGNORECASE)
+_LONGEST_ROW = 300  # Characters that are looked at.
+
+NOE_LINES = "lines like NOEs"
+"""What notes call the lines that are passed over, if they seem to be NOEs."""
+
+
+def foreign_program(text: str) -> tuple[str, int] | None:
+    """Return the program whose unsupported restraints a text holds, and the line of the first."""
+    for program, form in _FOREIGN.items():
+        if found := form.search(text):
+            return program, text.count("\n", 0, found.start()) + 1
+    return None
+
+
+def is_like_noe(line: str) -> bool:
+    return _NOE.search(line[:_LONGEST_ROW]) is not None
+
+
+def first_restraint(text: str) -> tuple[int, str] | None:
+    """If most lines of a text look like restraints, return the first with its number."""
+    lines = [
+        (number, line.strip()[:_LONGEST_ROW])
+        for number, line in enumerate(text.split("\n"), 1)
+        if line.strip() and line.lstrip()[0] not in "#!"
+    ]
+    alike = [each for each in lines if is_like_noe(each[1]) or _OTHER.search(each[1])]
+    return alike[0] if 2 * len(alike) >= len(lines) > 0 else None
+
+
+def holds_restraints(text: str) -> bool:
+    """Whether a text is a restraint file, however damaged, and not notes or a script."""
+    return bool(foreign_program(text) or _STAR_RESTRAINTS.search(text) or first_restraint(text))
+
+
+def foreign_notes(records: Records) -> list[Skipped]:
+    """Return the notes on restraints in the forms of other programs."""
+    kinds = [f"{program} restraints" for program in _FOREIGN]
+    return [note for note in records.skipped if note.what in kinds]
+
+
+def unread_noes(records: Records) -> list[Skipped]:
+    """Return the notes on whatever was passed over and may hold NOEs."""
+    return foreign_notes(records) + [
+        note
+        for note in records.skipped
+        if note.what in (NOE_LINES, "peaks")
+        or (note.what == "files" and _NOE_NAME.search(PurePath(note.source.file).name))
+    ]

@@ -1,0 +1,158 @@
+"""Refuse data that no molecule could give, and data whose NOEs were all lost on the way."""
+
+import json
+from collections.abc import Iterator, Sequence
+from math import floor, inf, log10, pi
+from statistics import median
+
+from ensemblage.formats.nmr import fields
+from ensemblage.formats.nmr.records import DihedralRestraint, DistanceRestraint, Records
+from ensemblage.formats.nmr.unread import foreign_notes, unread_noes
+from ensemblage.workflows.preparation.entries import Entry, grouped
+from ensemblage.workflows.preparation.ledger import Fault, Ledger
+from ensemblage.workflows.preparation.points import Points
+from ensemblage.workflows.preparation.project import Project
+from ensemblage.workflows.preparation.readings import Reading, identifier
+
+_PROTON_TO_CARBON = 2.4  # Å: unbonded, they come no closer.
+_LONGEST = 150.0  # Å: beyond any distance that NMR measures.
+_LARGEST_CONTACT = 2.5  # Å. Above a longer lower limit, a huge upper one only leaves it open.
+_LARGEST_COUPLING = 25.0  # Hz: three-bond couplings reach half of this.
+_LARGE_RDC, _RDC_FACTOR = 100.0, 20.0  # In Hz, and in medians of its list.
+_FULL_TURN = 2 * pi + 0.7  # Radians, with room for a range that runs past it.
+_FEWEST = 3  # Restraints that show a unit, where one might be a slip or be meant.
+
+
+def refuse_impossible(
+    entries: Sequence[Entry], readings: Sequence[Reading], points: Points, ledger: Ledger
+) -> None:
+    """Add a fault for a list in the wrong unit, or else for each value that is a slip."""
+    lists = grouped(entries, lambda entry: entry.list_name)
+    for reading in readings:
+        members = lists.get(reading.name, [])
+        if not members or reading.found.origin == "peaks":
+            continue
+        table = f"data.{json.dumps(reading.name, ensure_ascii=False)}"
+        if fault := _wrong_unit(members, reading, points):
+            ledger.faults.append(fault)
+            unit = "nm" if reading.found.kind == "distance" else "radians"
+            ledger.hints.append(_hint("To convert them", f'{table}.unit = "{unit}"'))
+        elif slips := dict(_slips(members)):
+            ledger.faults += [Fault(*slip) for slip in slips.items()]
+            numbers = sorted({*reading.choices.leave_out, *filter(None, map(identifier, slips))})
+            line = f"{table}.leave_out = {numbers}"
+            ledger.hints.append(_hint("Correct them or, to go on without them", line))
+
+
+def _hint(purpose: str, line: str) -> str:
+    return f"{purpose}, put this line at the top of a project file (--project):\n  {line}"
+
+
+def _length(entry: Entry) -> float:
+    """Return how far apart the atoms may be. A lower limit alone is never too short."""
+    target, _, upper = entry.values
+    return float(upper or target or inf)
+
+
+def _wrong_unit(members: list[Entry], reading: Reading, points: Points) -> Fault | None:
+    if reading.choices.unit:
+        return None
+    if reading.found.kind == "distance":
+        short = [entry for entry in members if _length(entry) < _closest(entry, points)]
+        if 2 * len(short) > len(members):
+            typical = median(map(_length, short))
+            reason = f"the distances seem to be in nm, as their atoms cannot be {typical:g} Å apart"
+            return Fault(short[0].source, reason)
+    angles = [each for each in reading.restraints if isinstance(each, DihedralRestraint)]
+    small = [each for each in angles if _is_in_radians(each)]
+    if len(small) >= _FEWEST or 2 * len(small) > len(angles):
+        reason = "the angles seem to be in radians, as their ranges are narrow and all near 0°"
+        return Fault(small[0].source, reason)
+    return None
+
+
+def _closest(entry: Entry, points: Points) -> float:
+    """Return a distance within which the atoms of a restraint cannot come."""
+    first, second = entry.points[0]
+    elements = {points.molecule.elements[points.sites[end].atoms[0]] for end in (first, second)}
+    apart = abs(points.residue(first) - points.residue(second)) > 1
+    return _PROTON_TO_CARBON if elements == {"H", "C"} and apart else fields.SHORTEST
+
+
+def _is_in_radians(angle: DihedralRestraint) -> bool:
+    """A cis peptide or a flat ring is held near 0° too, but about 0° itself."""
+    if angle.lower is None or angle.upper is None:
+        return 0.5 < abs(angle.target or 0) <= _FULL_TURN
+    lower, upper = angle.lower, angle.upper
+    if upper > 180:  # A range through π was taken to run on round the circle of degrees.
+        upper += 2 * pi - 360
+    within = max(abs(lower), abs(upper)) <= _FULL_TURN and 0 <= upper - lower <= pi
+    return within and abs(lower + upper) / 2 > 0.5
+
+
+def _slips(members: list[Entry]) -> Iterator[Fault]:
+    lost = "; was a decimal point lost?"
+    kind = members[0].kind
+    typical = median(abs(entry.values[0]) for entry in members) if kind == "rdc" else 0.0
+    for entry in members:
+        value = entry.values[0]
+        if kind == "distance":
+            if _length(entry) < fields.SHORTEST:
+                yield Fault(entry.source, f"no two atoms come within {_length(entry):g} Å")
+            elif huge := _huge(*entry.values):
+                yield Fault(entry.source, f"{huge:g} Å is no distance that NMR measures{lost}")
+        elif kind == "j_coupling" and abs(value) > _LARGEST_COUPLING:
+            yield Fault(entry.source, f"{value:g} Hz is no three-bond coupling{lost}")
+        elif kind == "rdc" and abs(value) > max(_LARGE_RDC, _RDC_FACTOR * typical):
+            yield Fault(entry.source, f"{value:g} Hz is far beyond the other RDCs{lost}")
+
+
+def _huge(target: float | None, lower: float | None, upper: float | None) -> float | None:
+    """Return a value such as 357 for 3.57. Limits such as 100 and 999 are meant to be no limit."""
+    is_open = (lower or 0) > _LARGEST_CONTACT
+    for value in (lower, target, None if is_open else upper):
+        if value and value >= _LONGEST and 1.5 <= value / 10 ** floor(log10(value)) <= 9:
+            return value
+    return None
+
+
+def refuse_gutted(
+    entries: Sequence[Entry],
+    readings: Sequence[Reading],
+    records: Records,
+    project: Project,
+    ledger: Ledger,
+) -> None:
+    """Add a fault if the files have NOEs, and the calculation would go on without them."""
+    if project.leave_out_unread or ledger.faults or not entries:
+        return
+    distances = [entry for entry in entries if entry.kind == "distance"]
+    used = sum(entry.model != "link" for entry in distances)
+    # A deposition may have its NOEs in two forms, beside restraints on chirality in one of them.
+    foreign = [note for note in foreign_notes(records) if note.count > 2 * used]
+    if unread := foreign if used else unread_noes(records):
+        note = max(unread, key=lambda each: each.count)
+        others = "few" if used else "no"
+        reason = f"{note.what} ({note.count:,}) are not used, as {note.reason}"
+        ledger.faults.append(Fault(note.source, f"{reason}; and there are {others} other NOEs"))
+    elif not used:
+        kept = {name for entry in distances for name in entry.read}
+        for reading in readings:
+            if reading.name not in kept and _has_wanted_noes(reading):
+                why = max(ledger.skipped[reading.name].items(), key=lambda item: len(item[1]))[0]
+                reason = (
+                    f"every NOE of {reading.name} is skipped, as {why}; and there are no others"
+                )
+                ledger.faults.append(Fault(reading.found.source, reason))
+    if ledger.faults:
+        ledger.hints.append(_hint("To go on without them", "leave_out_unread = true"))
+
+
+def _has_wanted_noes(reading: Reading) -> bool:
+    choices = reading.choices
+    if choices.use is False or choices.leave_out or choices.residues or choices.ranges:
+        return False
+    return any(
+        isinstance(each, DistanceRestraint) and fields.is_proton_pair(each)
+        for each in reading.found.restraints
+    )

@@ -1,0 +1,141 @@
+"""Impossible and gutted data are not usable, and the printed remedies work."""
+
+import numpy as np
+import pytest
+from workflows.nmr_entries import PEPTIDE, assign, noe, prepared, rdc, written
+
+import ensemblage
+from ensemblage.cli.check import check
+from ensemblage.errors import InputError
+from ensemblage.workflows.preparation.prepare import prepare
+
+NOES = "2 ALA HA 4 LEU H {}\n7 PHE HA 9 VAL H {}\n3 CYS HA 8 HIS H {}\n"
+GOOD = NOES.format(4.5, 3.5, 5.0)
+ANGLES = "2 ALA PHI -80 -40\n3 CYS PSI 100 160\n"
+PHI = ("1 C", "2 N", "2 CA", "2 C")
+AMBER = " &rst\n  iat=33, 43, r1=1.3, r2=1.8, r3=3.2, r4=3.7,\n /\n"
+PEAKS = "1 4.1 8.2 1 U 1.5E+05 0.0 e 0 7 9\n"
+
+
+def remedy(files, options, cause):
+    """Check that every command refuses for this cause, and return the line that is offered."""
+    checked = ensemblage.check(files, inputs=options)
+    assert not checked.usable
+    assert check(files, inputs=options) == 2
+    with pytest.raises(InputError, match=cause):
+        prepare(files, options)
+    return checked.summary["hints"][-1].rpartition("\n")[2]
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"a.upl": NOES.format(0.45, 0.35, 0.5)},
+        {"a.txt": NOES.format(0.45, 0.35, 0.5)},
+        {"a.tbl": "".join(assign("2 HA", f"{i} HN", 0.3, 0.12, (i - 2) / 20) for i in (3, 4, 6))},
+    ],
+)
+def test_distances_in_nm(tmp_path, files):
+    line = remedy(*written(tmp_path, files), "line 1: .* in nm")
+    (data,) = prepared(tmp_path, files, project=line).problem.datasets
+    assert 3.5 <= data.upper.min() < data.upper.max() == pytest.approx(5.0)
+
+
+@pytest.mark.parametrize(
+    ("files", "centre", "half_width"),
+    [
+        ({"a.aco": "2 ALA PHI -1.396 -0.698\n"}, -60, 20),
+        ({"a.aco": "2 ALA PSI 2.618 -2.967\n"}, 170, 20),
+        ({"a.tbl": assign(*PHI, 1, -1.047, 0.349, 2)}, -60, 20),
+    ],
+)
+def test_angles_in_radians(tmp_path, files, centre, half_width):
+    line = remedy(*written(tmp_path, files), "line 1: .* in radians")
+    (data,) = prepared(tmp_path, files, project=line).problem.datasets
+    assert np.degrees([*data.centre, *data.half_width]) == pytest.approx([centre, half_width], 1e-3)
+
+
+def test_a_cis_peptide_and_an_open_limit_are_no_slips(tmp_path):
+    open_limits = assign("2 HA", "9 HN", 5, 0, 500) + noe("1 HA", "12 HN", 999)
+    files = {"a.aco": "5 PRO OMEGA -1 1\n", "a.tbl": noe("2 HA", "4 HN") + open_limits}
+    assert len(prepared(tmp_path, files).problem.datasets) == 3
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.upl", NOES.format(4.5, 357, 5.0)),
+        ("a.upl", NOES.format(4.5, 0.357, 5.0)),
+        ("a.tbl", noe("2 HA", "4 HN") + assign("2 HA", "7 HN", 357, 1, 1) + noe("2 HA", "8 HN")),
+        (
+            "a.cco",
+            "".join(f"{r} HN HA {j}\n" for r, j in (("2 ALA", 7), ("3 CYS", 75), ("4 LEU", 5))),
+        ),
+        ("a.tbl", "".join(rdc(f"{i} N", f"{i} HN", d) for i, d in ((2, 5), (3, -817), (4, -8)))),
+    ],
+)
+def test_a_misplaced_decimal_point(tmp_path, name, text):
+    line = remedy(*written(tmp_path, {name: text}), f"{name}, line 2: ")
+    assert len(prepared(tmp_path, {name: text}, project=line).problem.datasets[0]) == 2
+
+
+@pytest.mark.parametrize("text", ["2 ALA PHI -154.9 -1049\n", assign(*PHI, 1, -1549, 25, 2)])
+def test_an_angle_that_lost_its_decimal_point(tmp_path, text):
+    with pytest.raises(InputError, match=r"line 1: .*decimal point"):
+        prepared(tmp_path, {"a.txt": text})
+
+
+def folder(tmp_path, files):
+    (tmp_path / "in").mkdir(exist_ok=True)
+    _, options = written(tmp_path / "in", {"a.aco": ANGLES} | files)
+    return [tmp_path / "in"], options
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (NOES.format(4.5, "3,5", 5.0), "line 2: cannot read"),
+        (NOES.format("4,5", "3,5", "5,0"), "line 1: cannot read"),
+        (GOOD.replace(" ", ","), "line 1: cannot read"),
+        (noe("2 HA", "4 HN") + noe("2 HA", "7 HN")[:-12] + "\n", "line 2"),
+        ("# NOEs\n" + AMBER, "line 2: AMBER"),
+        ("[ distance_restraints ]\n10 16 1 0 1 0.0 0.3 0.4 1.0\n", "line 1: GROMACS"),
+    ],
+)
+def test_a_folder_does_not_hide_a_restraint_file_that_cannot_be_read(tmp_path, text, message):
+    with pytest.raises(InputError, match=rf"x\.dat, {message}"):
+        prepare(*folder(tmp_path, {"x.dat": text, "a.upl": GOOD}))
+
+
+def test_notes_that_quote_a_restraint_are_passed_over(tmp_path):
+    notes = f"Removed today:\n{NOES.format(4, '3,5', 5)}as they were\nviolated in\nall runs\n"
+    assert (
+        len(prepare(*folder(tmp_path, {"notes.txt": notes, "a.upl": GOOD})).problem.datasets) == 2
+    )
+
+
+@pytest.mark.parametrize(
+    ("files", "cause"),
+    [
+        ({"cycle7.upl": GOOD}, "cycle7.upl: .*intermediate"),
+        ({"noe.upl.bak": GOOD}, "backups"),
+        ({"noe.upl": ""}, "empty"),
+        ({"noesy.xlsx": "PK\3\4\0\0"}, "noesy.xlsx"),
+        ({"a.peaks": PEAKS}, r"\.prot"),
+        ({"b.mr": "2 ALA O 6 GLY H 2.0\n" + AMBER}, "line 2: AMBER"),
+        ({"b.mr": GOOD + AMBER * 7}, "AMBER.*few other NOEs"),
+        ({"b.mr": ANGLES + "NOEs\n" + GOOD.replace(" ", ";")}, "line 4: lines like NOEs"),
+        ({"b.upl": NOES.format(*["4.0 0"] * 3)}, "every NOE of b is skipped"),
+    ],
+)
+def test_angles_are_not_usable_once_the_noes_are_lost(tmp_path, files, cause):
+    paths, options = folder(tmp_path, files)
+    line = remedy(paths, options, cause)
+    _, options = written(tmp_path, {}, PEPTIDE, project=line)
+    assert "dihedral" in [data.kind for data in prepare(paths, options).problem.datasets]
+
+
+def test_angles_alone_are_usable_and_a_sequence_alone_is_not(tmp_path):
+    paths, options = folder(tmp_path, {"README": "Angles from TALOS.\n"})
+    assert check(paths, inputs=options) == 0
+    assert check([options.sequence]) == 2
