@@ -58,6 +58,36 @@ def test_the_statistics_do_not_need_a_folder(files, tmp_path):
     assert kept.summary["methods"] + "\n" == (tmp_path / "out/methods.txt").read_text()
 
 
+def test_a_few_wrong_dihedrals_are_outliers_and_leave_the_rest_their_weight(
+    files, tmp_path, capsys
+):
+    rows = [
+        f"{r.number} {r.name} {name} {centre - 10} {centre + 10}\n"
+        for r in MOLECULE.residues[1:-1]
+        for name, centre in (("PHI", -62), ("PSI", 100 if r.number in (4, 8) else -43))
+    ]
+    (angles := tmp_path / "angles.aco").write_text("".join(rows))
+    options = "--seed", 1, "--models", 32, "--threads", 1
+    run("anneal", [*files, angles], tmp_path / "robust", *options)
+    assert "Probable outliers: 2 of 20 dihedrals" in capsys.readouterr().out
+    run("anneal", [*files, angles], tmp_path / "plain", *options, "--errors", "plain")
+    assert "Probable outliers" not in capsys.readouterr().out
+    robust, plain = (ensemblage.open_run(tmp_path / name) for name in ("robust", "plain"))
+    assert robust.summary["datasets"][1]["sigma"]["mean"] < 7
+    assert plain.summary["datasets"][1]["sigma"]["mean"] > 20
+    assert error_of(robust.models) < 0.4
+    table, listed = robust.restraints, robust.summary["outliers"]
+    wrong = table["observed"].round() == 100
+    assert {row["restraint"] for row in listed} == set(table["restraint"][wrong])
+    assert [row["misfit"] for row in listed] == pytest.approx([133, 133], abs=20)
+    assert (table["outlier_probability"][wrong] > 0.99).all()
+    assert np.isnan(table["outlier_probability"][table["kind"] == "distance"]).all()
+    assert (plain.summary["outliers"], plain.summary["outlier_candidates"]) == ([], 0)
+    assert "Probable outliers: 2 of 20 dihedrals" in (robust.folder / "report.html").read_text(
+        "utf-8"
+    )
+
+
 def test_the_command_with_its_defaults(files, tmp_path, capsys):
     out = tmp_path / "out"
     assert run("anneal", files, out, "--seed", 1, "--covariance") == 0

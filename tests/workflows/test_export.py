@@ -160,8 +160,9 @@ def test_the_table_is_the_same_in_every_form_and_keeps_names_as_text(inferred):
 def test_the_paragraph_and_the_footnotes_describe_the_model_that_was_used(inferred, annealed):
     sampled, minimised = inferred[0].summary, ensemblage.open_run(annealed).summary
     assert "slack_share" in sampled["datasets"][0]
-    for words in ("at least 0.05", "a hump in place of the flat top", "could be an outlier"):
+    for words in ("at least 0.05", "a hump in place of the flat top", "Each NOE and dihedral"):
         assert words in sampled["methods"] and words not in minimised["methods"]
+    assert "Each dihedral could be an outlier" in minimised["methods"]
     pairs = len(sampled["stereo_assignments"])
     assert f"stereo-assignment of {pairs} prochiral pairs" in sampled["methods"]
     assert f"backbone of {minimised['compared_residues'][0]}" in minimised["methods"]

@@ -21,6 +21,7 @@ def anneal(
     weighting: Literal["marginal", "joint", "update", "fixed"] | None = None,
     weight: float | None = None,
     prior: Literal["statistical", "repulsion"] = "statistical",
+    errors: Literal["robust", "plain"] = "robust",
     effort: float = 1.0,
     covariance: bool = False,
     seed: int | None = None,
@@ -48,6 +49,8 @@ def anneal(
         A fixed weight w, for an energy of wχ²/2 kT.
     prior
         "statistical" adds torsion densities, hydrogen bonds and packing to the repulsion.
+    errors
+        "robust" lets some dihedrals, couplings and RDCs be wrong; "plain" does not.
     effort
         Multiplies the number of steps, for data that are hard to fold.
     covariance
@@ -71,10 +74,11 @@ def anneal(
 
 
 def _show(summary: Mapping[str, Any]) -> None:
-    from ensemblage.cli.tables import show_fit, show_notes
+    from ensemblage.cli.tables import show_fit, show_notes, show_outliers
 
     show_notes(summary["notes"])
     show_fit(summary)
+    show_outliers(summary)
     print(f"\n{summary['verdict']}")
     for reason in summary["reasons"]:
         print(f"  {reason}")

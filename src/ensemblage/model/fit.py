@@ -14,7 +14,7 @@ from ensemblage.lanes.calls import Call, invoke
 from ensemblage.lanes.jit import kernel
 from ensemblage.lanes.types import LANES
 from ensemblage.lanes.vector import Rows, rows
-from ensemblage.model.assembly import build_likelihoods
+from ensemblage.model.assembly import ErrorsName, build_likelihoods
 from ensemblage.model.couplings import Karplus
 from ensemblage.model.dihedrals import VonMises
 from ensemblage.model.dipolar import Alignment
@@ -39,6 +39,8 @@ class DatasetFit(NamedTuple):
     """(restraints, models), in Å, degrees or Hz."""
     misfit: Values
     """Likewise: how far each lies beyond its limits, or from its value if it has none."""
+    outlier_probability: Values
+    """Likewise, with NaN where the error model allows no outliers."""
     q_factor: Values | None = None
     """Per model, for RDCs."""
     violations: Values | None = None
@@ -48,17 +50,18 @@ class DatasetFit(NamedTuple):
 
 
 def fit_models(
-    problem: Problem, coordinates: NDArray[np.floating], seed: int = 0
+    problem: Problem, coordinates: NDArray[np.floating], seed: int = 0, errors: ErrorsName = "plain"
 ) -> list[DatasetFit | None]:
     """Fit (models, atoms, 3), with NaN for missing atoms. A data set with nothing left is None.
 
     In each model, unassigned prochiral pairs and aromatic rings take the labels that fit best.
+    Robust `errors` allow outliers among the dihedrals, couplings and RDCs.
     """
     straight, swapped, _ = points = alternatives(problem, coordinates, rings=True)
     present = np.isfinite((straight + swapped).sum(axis=(1, 2)))
     kept = [_with_atoms(data, present) for data in problem.datasets]
     problem = replace(problem, datasets=tuple(filter(None, kept)))
-    likelihoods = build_likelihoods(problem)
+    likelihoods = build_likelihoods(problem, errors)
     if not likelihoods:
         return [None] * len(kept)
     scene = _scene(len(present))
@@ -88,6 +91,7 @@ def _joined(parts: Sequence[DatasetFit]) -> DatasetFit:
         {name: np.hstack([part.parameters[name] for part in parts]) for name in first.parameters},
         np.hstack([part.calculated for part in parts]),
         misfit,
+        np.hstack([part.outlier_probability for part in parts]),
         np.hstack(q_factors) if q_factors else None,
         misfit.astype(float).round(VIOLATION_DECIMALS) if has_limits(first.data) else None,
     )
@@ -168,12 +172,13 @@ class _Evaluator:
         likelihood, parameters = self.likelihood, self.parameters
         parameters[:] = likelihood.initial[:, None]
         self.predict()
-        states, mean = [], np.zeros_like(self.predicted)
+        states, (mean, outliers) = [], np.zeros((2, *self.predicted.shape), np.float32)
         for step in range(-_WARM_UP, draws):
             likelihood.resample(parameters, self.predicted, np.ones(LANES), rng)
             if step >= 0:
                 states.append(parameters[:, : count * repeats].copy())
                 mean += self._in_units() / draws
+                outliers += likelihood.outlier_probabilities(parameters, self.predicted)
         reports = likelihood.report(np.hstack(states))
         q_factors = likelihood.q_factors(mean) if isinstance(likelihood, Alignment) else None
         edges = np.cumsum([len(data) for data in likelihood.datasets])[:-1]
@@ -183,6 +188,7 @@ class _Evaluator:
                 report,
                 calculated[:, :count],
                 self._misfit(data, calculated)[:, :count],
+                np.split(outliers / draws, edges)[index][:, :count],
                 None if q_factors is None else q_factors[index, :count],
             )
             for index, (data, report, calculated) in enumerate(

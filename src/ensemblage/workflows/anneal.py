@@ -10,7 +10,7 @@ import numpy as np
 from ensemblage.assessment.superpose import Floats, rmsd, superpose
 from ensemblage.errors import InputError
 from ensemblage.lanes.types import LANES
-from ensemblage.model.assembly import PriorName, build_posterior
+from ensemblage.model.assembly import ErrorsName, PriorName, build_posterior
 from ensemblage.model.observations import Problem
 from ensemblage.model.posterior import Posterior
 from ensemblage.model.potentials import SoftSquare
@@ -29,6 +29,7 @@ from ensemblage.workflows.annealing.choices import (
 )
 from ensemblage.workflows.annealing.job import Job
 from ensemblage.workflows.checking.violations import summarise_fits
+from ensemblage.workflows.inference.goodness import fitted_restraints, outlier_summary
 from ensemblage.workflows.preparation.options import DEFAULT_OPTIONS, Files, InputOptions
 from ensemblage.workflows.statistics.deposited import fit_deposited
 from ensemblage.workflows.structures import Ensemble, gather, residue_ranges
@@ -72,6 +73,7 @@ def anneal(
     weighting: Weighting | None = None,
     weight: float | None = None,
     prior: PriorName = "statistical",
+    errors: ErrorsName = "robust",
     effort: float = 1.0,
     covariance: bool = False,
     seed: int | None = None,
@@ -83,7 +85,8 @@ def anneal(
 
     The arguments are those of the command; without `out`, nothing is written.
     """
-    threads, energy = output.choose_threads(threads), choose_energy(potential, weighting, weight)
+    threads = output.choose_threads(threads)
+    energy = choose_energy(potential, weighting, weight, errors)
     keep, folder = _checked_keep(models, keep, effort), None if out is None else Path(out)
     settings = {"models": models, "keep": keep, "prior": prior, "effort": effort}
     job = Job("anneal", files, inputs, sequence, settings | {"covariance": covariance}, energy)
@@ -132,7 +135,9 @@ def anneal_problem(
         )
         progress("Comparing the models")
         chains = joined(batches).take(slice(models))
-        return _summarise(team.shared.weighted, chains, keep, seed, team.shared.notes)
+        return _summarise(
+            team.shared.weighted, chains, keep, seed, team.shared.notes, energy.errors
+        )
 
 
 class _Annealer:
@@ -155,7 +160,7 @@ def _checked_keep(models: int, keep: int | None, effort: float) -> int:
 
 
 def _summarise(
-    weighted: Posterior, chains: Chains, keep: int, seed: int, notes: list[str]
+    weighted: Posterior, chains: Chains, keep: int, seed: int, notes: list[str], errors: ErrorsName
 ) -> Annealed:
     problem, molecule = weighted.problem, weighted.problem.molecule
     if not np.isfinite(chains.energy).all():
@@ -172,7 +177,9 @@ def _summarise(
     beyond = findings.violations(weighted, chains)
     acceptance = findings.acceptance(kept, rmsds, beyond)
 
-    fit = summarise_fits(problem, ensemble.models, fit_deposited(problem, ensemble.models, seed))
+    fits = fit_deposited(problem, ensemble.models, seed, errors)
+    fit = summarise_fits(problem, ensemble.models, fits)
+    fit |= outlier_summary(fitted_restraints(problem, fits))
     weights = findings.weights(weighted, chains.take(kept))
     for data, row in zip(problem.datasets, fit["datasets"], strict=True):
         row |= {"name": data.name, "kind": data.kind, "count": len(data)}

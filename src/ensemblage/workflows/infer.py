@@ -214,7 +214,7 @@ def _summarise(
     written = ensemble.models[_written(ensemble)]
     # A user's own data sets come last, and have no limits or labels to fit.
     known = tuple(data for data in problem.datasets if data.kind != "custom")
-    fits = fit_deposited(replace(problem, datasets=known), written)
+    fits = fit_deposited(replace(problem, datasets=known), written, errors=sampling.errors)
     fits += [None] * (len(problem.datasets) - len(known))
     reading, fit = prepared.summary(), summarise_fits(problem, written, fits)
     described = zip(

@@ -1,4 +1,4 @@
-"""The user's choice of potential, weight and effort, checked."""
+"""The user's choice of potential, weight, errors and effort, checked."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -6,6 +6,7 @@ from typing import get_args
 
 from ensemblage.errors import InputError
 from ensemblage.formats.potential import read_potential
+from ensemblage.model.assembly import ErrorsName, build_likelihoods
 from ensemblage.model.observations import Distances
 from ensemblage.model.posterior import Posterior
 from ensemblage.model.potentials import WALLS, PotentialChoice, SoftSquare
@@ -30,14 +31,23 @@ class Energy:
     weight: float | None
     paths: tuple[Path, ...]
     """The file of a fitted potential."""
+    errors: ErrorsName
+    """Whether dihedrals, couplings and RDCs may be outliers."""
 
     def settings(self) -> dict[str, object]:
         potential = self.potential
         shown = potential._asdict() if isinstance(potential, SoftSquare) else potential
-        return {"potential": shown, "weighting": self.weighting, "weight": self.weight}
+        return {
+            "potential": shown,
+            "weighting": self.weighting,
+            "weight": self.weight,
+            "errors": self.errors,
+        }
 
     def apply(self, posterior: Posterior) -> tuple[Posterior, list[str]]:
         """Return what to minimise, and notes on the NOEs that the choice does not reach."""
+        likelihoods = build_likelihoods(posterior.problem, self.errors)
+        posterior = Posterior(posterior.problem, posterior.tree, posterior.priors, likelihoods)
         weighted = weigh(posterior, self.potential, self.weighting, self.weight)
         reached = [each.datasets[0] for each in weighted.likelihoods if isinstance(each, Weighted)]
         missed = [
@@ -60,7 +70,10 @@ class Energy:
 
 
 def choose_energy(
-    potential: str | Path | SoftSquare, weighting: Weighting | None, weight: float | None
+    potential: str | Path | SoftSquare,
+    weighting: Weighting | None,
+    weight: float | None,
+    errors: ErrorsName = "robust",
 ) -> Energy:
     """A weight implies "fixed". A fitted potential with no weight has its own as the fixed one."""
     paths: tuple[Path, ...] = ()
@@ -73,6 +86,8 @@ def choose_energy(
     weighting = weighting or ("marginal" if weight is None else "fixed")
     if weighting not in get_args(Weighting):
         raise InputError(f"the weighting must be one of {', '.join(get_args(Weighting))}")
+    if errors not in get_args(ErrorsName):
+        raise InputError(f"errors must be {' or '.join(get_args(ErrorsName))}, got {errors!r}")
     if weight is not None:
         require_within("the weight", weight, WEIGHT_RANGE)
         if weighting != "fixed":
@@ -81,4 +96,4 @@ def choose_energy(
         if not isinstance(potential, SoftSquare):
             raise InputError("the weighting 'fixed' needs a weight")
         weight = 2 * potential.weight
-    return Energy(potential, weighting, weight, paths)  # type: ignore[arg-type]
+    return Energy(potential, weighting, weight, paths, errors)  # type: ignore[arg-type]

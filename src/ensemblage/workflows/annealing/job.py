@@ -86,7 +86,7 @@ class Job:
             problem, written = self.prepared.problem, np.arange(len(ensemble.models))
             add_statistics(summary, problem, ensemble, written)
             if out is not None:
-                fits = fit_deposited(problem, ensemble.models, seed)
+                fits = fit_deposited(problem, ensemble.models, seed, self.settings["errors"])
                 restraints = fitted_restraints(problem, fits)
                 store_result(out, self.prepared, ensemble, written, fits, restraints)
                 write_statistics(out, summary)

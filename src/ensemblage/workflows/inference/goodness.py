@@ -88,12 +88,13 @@ def goodness_of_fit(posterior: Posterior, states: Array, seed: int) -> Goodness:
 
 
 def fitted_restraints(problem: Problem, fits: Sequence[DatasetFit | None]) -> Columns:
-    """Return the columns for models that are not draws, and so give no probabilities."""
+    """Return the columns for models that are not draws, and so give no tail probabilities."""
     tables = []
     for fit in filter(None, fits):
         blank = np.full(len(fit.data), np.nan)
         residuals = Residuals(fit.calculated, fit.misfit, np.full_like(fit.misfit, np.nan))
-        table = _table(fit.data, _layout(problem, fit.data, residuals), residuals, blank)
+        outliers = fit.outlier_probability.mean(axis=1, dtype=float)
+        table = _table(fit.data, _layout(problem, fit.data, residuals), residuals, outliers)
         tables.append(table | {"tail_probability": blank})
     return _joined(tables)
 

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ensemblage.assessment.superpose import Floats
+from ensemblage.model.assembly import ErrorsName
 from ensemblage.model.fit import VIOLATION_DECIMALS, DatasetFit, fit_models
 from ensemblage.model.labels import (
     Flags,
@@ -46,10 +47,14 @@ class Deposited(NamedTuple):
     """What has changed."""
 
 
-def fit_deposited(problem: Problem, models: Floats, seed: int = 0) -> list[DatasetFit | None]:
+def fit_deposited(
+    problem: Problem, models: Floats, seed: int = 0, errors: ErrorsName = "plain"
+) -> list[DatasetFit | None]:
     """Like `fit_models`, but with the violations that the wwPDB will find in the exported files."""
     found = deposited(problem, models)
-    parts = zip(fit_models(problem, models, seed), found.violations, found.deassigned, strict=True)
+    parts = zip(
+        fit_models(problem, models, seed, errors), found.violations, found.deassigned, strict=True
+    )
     return [fit and fit._replace(violations=each, deassigned=wide) for fit, each, wide in parts]
 
 
