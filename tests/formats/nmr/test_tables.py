@@ -66,6 +66,18 @@ def test_alternative_ranges_are_not_imposed_together(read, samples):
     assert records.skipped[0].count == 2
 
 
+def test_or_joins_a_row_to_the_next_whatever_its_angle(read):
+    rows = [
+        "20 ALA PHI -175.0  75.0 5.00E-01 type=2",
+        "20 ALA PHI -255.0 -25.0 5.00E-01 type=2 OR",
+        "20 ALA PSI   25.0  55.0 5.00E-01 type=2",
+        "21 ASP PSI  -75.0 185.0 5.00E-01 type=2",
+    ]
+    records = read({"a.aco": "\n".join(rows) + "\n"})
+    assert [each.source.line for each in records.lists[0].restraints] == [1, 4]
+    assert records.skipped[0].count == 2
+
+
 @pytest.mark.parametrize("name", ["a.rdc", "a.txt"])
 def test_rdcs_by_orientation(read, samples, name):
     first, second = read({name: samples["a.rdc"]}).lists

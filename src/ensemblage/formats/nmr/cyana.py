@@ -160,10 +160,12 @@ def _add(entries: list[Entry], measured: Measurement, meaning: str) -> None:
 
 def _angles(table: list[Row], notes: list[Skipped]) -> list[Entry]:
     entries = []
-    # A row that ends in OR is an alternative to the other rows of its angle.
-    choices = {tuple(row.words[:3]) for row in table if row.words[-1] == "OR"}
-    for source, context, _, words in table:
-        if tuple(words[:3]) in choices:
+    # OR at the end of a row offers the next row, often of another angle, as an alternative.
+    offers = [row.words[-1] == "OR" for row in table]
+    # With no row after it, it can only mean the other rows of its own angle.
+    dangling = table[-1].words[:3] if offers[-1] else None
+    for index, (source, context, _, words) in enumerate(table):
+        if any(offers[max(index - 1, 0) : index + 1]) or words[:3] == dangling:
             notes.append(Skipped(source, "angle ranges", "they offer a choice of ranges"))
             continue
         numbers = [word for word in words[3:6] if fields.is_number(word)]
