@@ -26,7 +26,7 @@ from ensemblage.molecule.molecule import Molecule
 SIGMA_RANGE = (np.radians(4.0), np.radians(90.0))
 """Torsions vibrate by more than the first, and a restraint that is off by the second is no use."""
 
-_INITIAL_SIGMA = np.radians(15.0)
+INITIAL_SIGMA = np.radians(15.0)
 _SMALLEST_SHARE = 1e-3  # Keeps a range of the whole circle finite; it then has no effect.
 
 
@@ -68,7 +68,7 @@ class VonMises(Mixture):
         self.centre = data.centre.astype(np.float32)
         self.half_width = (np.pi * (1 - share)).astype(np.float32)
         super().__init__(
-            [data], [_INITIAL_SIGMA], [0], [SIGMA_RANGE], 0.5 / np.pi, share, outliers=outliers
+            [data], [INITIAL_SIGMA], [0], [SIGMA_RANGE], 0.5 / np.pi, share, outliers=outliers
         )
 
     def term(self, reach: Reach, parameters: Rows, predicted: Rows) -> Term:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from ensemblage.model import distances
-from ensemblage.model.dihedrals import VonMises
+from ensemblage.model.dihedrals import INITIAL_SIGMA
 from ensemblage.model.observations import Dihedrals, Distances, Indices, Problem, Values
 from ensemblage.molecule.measure import dihedrals
 
@@ -104,7 +104,7 @@ class _AngleCosts:
         """Angles have no calibration."""
 
     def __call__(self, positions: Values, chosen: Flags) -> Values:
-        return np.square(angle_violations(self.data, positions)[chosen] / VonMises.initial[0])
+        return np.square(angle_violations(self.data, positions)[chosen] / INITIAL_SIGMA)
 
 
 def best_swaps(problem: Problem, points: Alternatives, common: Flags | None = None) -> Flags:
