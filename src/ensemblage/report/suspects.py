@@ -79,11 +79,13 @@ def suspects_table(source: Source, suspects: Numbers) -> Table | None:
     head = ("Restraint", "Outlier prob.", "Tail prob.", "Observed", "Limits", "Calculated")
     if source.command == "infer":
         rest = (
-            f"any restraint with an outlier probability over {OUTLIER_PROBABILITY:g} or a tail "
-            f"probability under {TAIL_PROBABILITY:g}, as a few sound ones will have by chance"
+            f"any restraint with a tail probability under {TAIL_PROBABILITY:g}, as a few sound "
+            "ones will have by chance"
         )
     else:
         rest = f"values without limits that are off by over {DEVIATIONS:g} times their set's RMS"
-    note = f"{RULE}; and {rest}. All are in figures/suspects.csv."
+    if source.summary.get("outlier_candidates"):
+        rest += f"; and any with an outlier probability over {OUTLIER_PROBABILITY:g}"
+    note = f"{RULE}; also {rest}. All are in figures/suspects.csv."
     rows = map(row, range(len(suspects["kind"])))
     return table("Suspect restraints", (*head, "Mean viol.", "Largest", "In models"), rows, note)
