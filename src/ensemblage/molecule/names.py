@@ -14,8 +14,10 @@ __all__ = [
     "ResidueForm",
     "canonical_residue",
     "exchanged",
+    "has_wildcard",
     "select_atoms",
     "with_equivalents",
+    "xplor_pattern",
 ]
 
 Convention = Literal["iupac", "xplor", "cyana", "dyana", "nef"]
@@ -23,7 +25,8 @@ Convention = Literal["iupac", "xplor", "cyana", "dyana", "nef"]
 
 # Longer than any real name. It also bounds the time that a run of wildcards can take to match.
 LONGEST_NAME = 8
-_WILDCARDS = {"*": ".*", "#": r"\d*", "%": r"\d+", "+": r"\d"}
+_XPLOR_WILDCARDS = {"*": ".*", "#": r"\d*", "%": ".", "+": r"\d"}
+_NEF_WILDCARDS = _XPLOR_WILDCARDS | {"%": r"\d+"}
 
 
 class AtomSelection(NamedTuple):
@@ -36,12 +39,32 @@ class AtomSelection(NamedTuple):
     """False for NEF's x and y, which do not say which half is meant."""
 
 
+def has_wildcard(name: str) -> bool:
+    return not _XPLOR_WILDCARDS.keys().isdisjoint(name)
+
+
+@lru_cache(maxsize=1024)
+def xplor_pattern(name: str) -> re.Pattern[str]:
+    """XPLOR's `*` is any string, `%` one character, `#` any digits or none, and `+` one digit."""
+    return re.compile(_pattern(name, _XPLOR_WILDCARDS if len(name) <= LONGEST_NAME else {}))
+
+
+def _pattern(name: str, wildcards: dict[str, str]) -> str:
+    return "".join(wildcards.get(letter) or re.escape(letter) for letter in name)
+
+
 def select_atoms(
-    molecule: Molecule, residue_index: int, name: str, convention: Convention
+    molecule: Molecule,
+    residue_index: int,
+    name: str,
+    convention: Convention,
+    xplor_wildcards: bool | None = None,
 ) -> AtomSelection | None:
     """The atoms of one residue that a name means, in any letter case, or None if there are none.
 
-    Names that can mean only one thing (HN, HB1, QB, HB#) are understood in every convention.
+    Names that can mean only one thing (HN, HB1, QB, HB#) are understood in every convention. `%` is
+    one character with `xplor_wildcards`, which by default go with XPLOR's names. Otherwise, and
+    where that would select nothing, it is NEF's string of digits.
     """
     atoms = molecule.residue_atoms[residue_index]
     name = name.strip().upper()
@@ -49,7 +72,9 @@ def select_atoms(
         return None
     if name not in atoms and re.fullmatch(r"\w\w+[XY][%*]?", name):
         return _unassigned(molecule, residue_index, name)
-    chosen = tuple(sorted(atoms[atom] for atom in _resolve(tuple(atoms), name, convention)))
+    as_xplor = convention == "xplor" if xplor_wildcards is None else xplor_wildcards
+    found = _resolve(tuple(atoms), name, convention, as_xplor)
+    chosen = tuple(sorted(atoms[atom] for atom in found))
     if not chosen:
         return None
     # CYANA sums r⁻⁶ over a pseudo atom's protons. DYANA took their centre and widened the limit to
@@ -92,20 +117,35 @@ def _unassigned(molecule: Molecule, residue_index: int, name: str) -> AtomSelect
 
 
 @lru_cache(maxsize=4096)
-def _resolve(atoms: tuple[str, ...], name: str, convention: Convention) -> frozenset[str]:
+def _resolve(
+    atoms: tuple[str, ...], name: str, convention: Convention, as_xplor: bool
+) -> frozenset[str]:
     spellings = _spellings(atoms, convention)
     if name in spellings:
         return frozenset([spellings[name]])
-    if name in ("H", "HN") and {"N", "CA", "H2"} <= set(atoms):
+    if name in ("H", "HN", "H%") and {"N", "CA", "H2"} <= set(atoms):
         # Programs without termini give the first residue an amide proton.
         return frozenset(atoms) & {"H1", "H2", "H3"}
     if pseudo := re.fullmatch(r"(QQ|Q|M)([A-Z]\d?)", name):
         return frozenset(_pseudo_atom(atoms, *pseudo.groups()))
     if re.fullmatch(r"H[A-Z]\d?", name):  # As in the BMRB, a methyl group without a wildcard.
         return frozenset(_methyl(atoms, name))
-    pattern = "".join(_WILDCARDS.get(letter) or re.escape(letter) for letter in name)
+    if as_xplor:
+        own = {_xplor_name(atom, spellings, convention): atom for atom in atoms}
+        if matched := _matching(own, xplor_pattern(name).pattern):
+            return frozenset(own[each] for each in matched)
+    pattern = _pattern(name, _NEF_WILDCARDS)
     found = _matching(atoms, pattern) or [spellings[s] for s in _matching(spellings, pattern)]
     return frozenset(found)
+
+
+def _xplor_name(atom: str, spellings: dict[str, str], convention: Convention) -> str:
+    """What XPLOR calls an atom: HN for the amide proton, and in its own names HB1 for HB3."""
+    if atom == "H":
+        return "HN"
+    first = f"{atom[:-1]}1"
+    is_third = convention == "xplor" and atom[-1] == "3" and len(atom) > 2
+    return first if is_third and spellings.get(first) == atom else atom
 
 
 def _matching(names: Iterable[str], pattern: str) -> list[str]:

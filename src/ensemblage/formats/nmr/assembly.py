@@ -6,7 +6,8 @@ from typing import cast, get_args
 from ensemblage.errors import InputError
 from ensemblage.formats.nmr import fields
 from ensemblage.formats.nmr.records import AtomPattern, Linking, SequenceResidue, Source
-from ensemblage.formats.nmr.star import Frame, Row, grouped, required
+from ensemblage.formats.nmr.star import Frame, Row
+from ensemblage.formats.nmr.star_rows import assigned_residue, grouped, required
 
 Assembly = dict[tuple[str, str], SequenceResidue]
 """Residues in chain order, by Entity_assembly_ID and Comp_index_ID."""
@@ -39,11 +40,12 @@ def read_assembly(frames: list[Frame], file: str) -> Assembly:
         codes = _numbering(indices, candidates, source)
         for index, row, (number, insertion) in zip(indices, rows, codes, strict=True):
             linking = row.get("sequence_linking", "").lower()
+            where = source._replace(entry=f"entity {identifier} of the assembly, residue {index}")
             assembly[identifier, index] = SequenceResidue(
-                source._replace(entry=f"entity {identifier} of the assembly, residue {index}"),
+                where,
                 chain,
                 number,
-                required(row, "comp_id", source).upper(),
+                required(row, "comp_id", where).upper(),
                 insertion,
                 tuple(row.get("auth_variant_id", "").upper().replace(",", " ").split()),
                 cast(Linking, linking if linking in get_args(Linking) else ""),
@@ -122,5 +124,5 @@ def locate(assembly: Assembly, row: Row, side: str, source: Source) -> AtomPatte
         if (residue := assembly.get((member, index))) is None:
             raise InputError(f"{source}: entity {member} of the assembly has no residue {index}")
         return AtomPattern(residue.chain, residue.number, residue.insertion, name)
-    code = row.get(f"auth_seq_id{side}") or index or required(row, f"comp_index_id{side}", source)
-    return AtomPattern(row.get(f"auth_asym_id{side}"), *fields.residue_code(code, source), name)
+    code = row.get(f"auth_seq_id{side}") or index
+    return AtomPattern(row.get(f"auth_asym_id{side}"), *assigned_residue(code, source), name)

@@ -27,6 +27,7 @@ from ensemblage.formats.nmr.sequences import DUMMY
 # In Å. A peptide bond is 1.33 long; across one missing residue C and N are at least 2.8 apart.
 _SHORTEST_PEPTIDE_BOND = 1.2
 _LONGEST_PEPTIDE_BOND = 2.5
+_LONGEST_DISULFIDE = 2.4  # Å. The bond is 2.04 long; the PDB writes SSBOND up to about 3.
 _FAULTS = (
     InvalidFileError,
     DeserializationError,
@@ -147,6 +148,37 @@ def _cycles(model: AtomArray, source: Source) -> Iterator[Link]:
                 yield Link(source, head, tail)
 
 
+def _without_false_disulfides(model: AtomArray, links: list[Link]) -> tuple[list[Link], list[Link]]:
+    """Return the links that can all hold, and the disulfides that cannot.
+
+    The PDB declares a disulfide wherever two sulfurs are close, even if they have other partners.
+    """
+    sulfurs = model[model.atom_name == "SG"]
+    where = {(s.chain_id or None, s.res_id, s.ins_code): s.coord for s in sulfurs}
+    lengths = {
+        link: np.linalg.norm(where[link.first[:3]] - where[link.second[:3]])
+        for link in links
+        if all(end.name == "SG" and end[:3] in where for end in link[1:])
+    }
+    partners: dict[object, set[object]] = {}
+    for _, *ends in (link for link in links if link not in lengths):
+        for end, other in (ends, ends[::-1]):
+            if end.name == "SG":
+                partners.setdefault(end[:3], set()).add(other[:3])
+    taken: dict[object, object] = {}
+    false = []
+    for link in sorted(lengths, key=lambda each: float(lengths[each])):
+        first, second = link.first[:3], link.second[:3]
+        mine, theirs = partners.get(first, set()), partners.get(second, set())
+        outdone = taken.get(first, second) != second or taken.get(second, first) != first
+        # Two thiolates on one metal are as close as the restraints let them be.
+        if outdone or mine & theirs or (mine | theirs and lengths[link] > _LONGEST_DISULFIDE):
+            false.append(link)
+        else:
+            taken |= {first: second, second: first}
+    return [link for link in links if link not in false], false
+
+
 def _records(
     model: AtomArray, links: list[Link], cis: list[AtomPattern], declared: int, source: Source
 ) -> Records:
@@ -184,5 +216,12 @@ def _records(
     ]
     missing = declared - len(residues)
     reason = "they are in the declared sequence but have no coordinates, and so no numbers"
-    notes = (Skipped(source, "residues", reason, missing),) if missing > 0 else ()
+    notes: tuple[Skipped, ...] = (
+        (Skipped(source, "residues", reason, missing),) if missing > 0 else ()
+    )
+    links, false = _without_false_disulfides(solute, links)
+    if false:
+        pairs = ", ".join(f"{link.first.number}–{link.second.number}" for link in false)
+        reason = f"a sulfur of {pairs} has another bond, which the first model's geometry favours"
+        notes += (Skipped(false[0].source, "declared disulfides", reason, len(false)),)
     return Records(tuple(residues), tuple(links), skipped=notes)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import cast, get_args
 
 from ensemblage.errors import InputError
@@ -28,21 +28,28 @@ from ensemblage.formats.nmr.records import (
     Source,
 )
 from ensemblage.formats.nmr.shifts import shift, shift_list
-from ensemblage.formats.nmr.star import (
-    Frame,
-    Row,
+from ensemblage.formats.nmr.star import Frame, Row
+from ensemblage.formats.nmr.star_rows import (
+    UNASSIGNED,
+    UnusedRowError,
+    assigned_residue,
     factor,
     grouped,
     optional_number,
+    potential_of,
+    require_two_sides,
     required,
     restraints_of,
+    said,
+    symmetry_note,
+    under_potential,
     value_and_error,
+    with_limits,
 )
 
 # Frames that hold no measurement, so that leaving them unread needs no note.
 _BOOKKEEPING = ("nef_nmr_meta_data", "nef_peak_restraint_links")
 _TRUTH = {"true": True, "false": False, "": None}
-_UNSAID = ("undefined", "unknown")
 
 
 def read_nef(frames: list[Frame], file: str) -> Records:
@@ -75,7 +82,7 @@ def _molecular_system(frame: Frame, file: str) -> Records:
     for index, row in enumerate(frame.rows("nef_sequence"), 1):
         source = Source(file, entry=f"sequence, row {index}")
         number, insertion = fields.residue_code(required(row, "sequence_code", source), source)
-        linking = row.get("linking", "").lower()
+        linking = row.get("linking", "").lower().replace("nonlinear", "single")  # As in NEF 1.0
         if linking not in get_args(Linking):
             raise InputError(f"{source}: {linking!r} is not a linking that NEF knows")
         cis = row.get("cis_peptide", "").lower()
@@ -108,14 +115,18 @@ def atom_name(name: str) -> str:
 
 
 def _atom(row: Row, position: int | str, source: Source) -> Selection:
-    code = required(row, f"sequence_code_{position}", source)
-    residue_name = row.get(f"residue_name_{position}")
+    chain, residue_name, name = (
+        row.get(f"{tag}_{position}") for tag in ("chain_code", "residue_name", "atom_name")
+    )
+    # CcpNmr numbers the chains and atoms that it has not assigned after an @ or a #.
+    if name is None or "@" in name or (chain or "").startswith(("@", "#")):
+        raise UnusedRowError(source, UNASSIGNED)
     return (
         AtomPattern(
-            row.get(f"chain_code_{position}"),
-            *fields.residue_code(code, source),
+            chain,
+            *assigned_residue(row.get(f"sequence_code_{position}"), source),
             residue_name and residue_name.upper(),
-            atom_name(required(row, f"atom_name_{position}", source)),
+            atom_name(name),
         ),
     )
 
@@ -129,7 +140,8 @@ def _limits(row: Row, source: Source) -> tuple[float | None, float | None]:
     return optional_number(row, "lower_limit", source), optional_number(row, "upper_limit", source)
 
 
-def _distance(row: Row, source: Source) -> DistanceRestraint:
+def _distance(potential: str | None, row: Row, source: Source) -> DistanceRestraint:
+    row = under_potential(row, potential, ("target_value", "lower_limit", "upper_limit"))
     return fields.distance(
         source,
         [(_atom(row, 1, source), _atom(row, 2, source))],
@@ -139,7 +151,7 @@ def _distance(row: Row, source: Source) -> DistanceRestraint:
     )
 
 
-def _dihedral(row: Row, source: Source) -> DihedralRestraint:
+def _dihedral(potential: str | None, row: Row, source: Source) -> DihedralRestraint:
     target = optional_number(row, "target_value", source)
     dihedral = DihedralRestraint(
         source,
@@ -147,19 +159,18 @@ def _dihedral(row: Row, source: Source) -> DihedralRestraint:
         target=target,
         weight=factor(row, "weight", source),
     )
-    lower, upper = _limits(row, source)
     spread = optional_number(row, "target_value_uncertainty", source)
-    if lower is None and upper is None and target is not None and spread is not None:
-        lower, upper = target - abs(spread), target + abs(spread)
-    return fields.with_range(dihedral, lower, upper)
+    return with_limits(dihedral, potential, spread, *_limits(row, source))
 
 
-def _dipolar(row: Row, source: Source) -> DipolarRestraint:
+def _dipolar(potential: str | None, row: Row, source: Source) -> DipolarRestraint:
+    value = optional_number(row, "target_value", source)
+    require_two_sides(potential, value, *_limits(row, source), source)
     return DipolarRestraint(
         source,
         (_atom(row, 1, source), _atom(row, 2, source)),
         *value_and_error(
-            optional_number(row, "target_value", source),
+            value,
             optional_number(row, "target_value_uncertainty", source),
             *_limits(row, source),
             source,
@@ -169,7 +180,7 @@ def _dipolar(row: Row, source: Source) -> DipolarRestraint:
     )
 
 
-def _scalar(row: Row, source: Source) -> CouplingRestraint:
+def _scalar(_potential: str | None, row: Row, source: Source) -> CouplingRestraint:
     return CouplingRestraint(
         source,
         tuple(_atom(row, position, source) for position in (1, 2, 3, 4)),
@@ -179,7 +190,7 @@ def _scalar(row: Row, source: Source) -> CouplingRestraint:
     )
 
 
-_LISTS: dict[str, tuple[Kind, Callable[[Row, Source], Restraint]]] = {
+_LISTS: dict[str, tuple[Kind, Callable[[str | None, Row, Source], Restraint]]] = {
     "nef_distance_restraint_list": ("distance", _distance),
     "nef_dihedral_restraint_list": ("dihedral", _dihedral),
     "nef_rdc_restraint_list": ("rdc", _dipolar),
@@ -193,20 +204,18 @@ def _restraint_list(frame: Frame, name: str, source: Source) -> Records:
     rows = frame.rows(frame.category.removesuffix("_list"))
     notes: list[Skipped] = []
     tags = ("restraint_id", "restraint_combination_id")
-    restraints = tuple(restraints_of(rows, tags, read_row, source, notes))
+    origin = said(frame, "restraint_origin")
+    if origin == "symmetry":
+        return symmetry_note(rows, "restraint_id", source)
+    potential = potential_of(frame, origin)
+    restraints = tuple(restraints_of(rows, tags, partial(read_row, potential), source, notes))
     if not restraints:
         return Records(skipped=tuple(notes) or (Skipped(source, "lists", "they are empty"),))
-    origin, potential = (_said(frame, tag) for tag in ("restraint_origin", "potential_type"))
     if kind == "distance":
         origin = fields.suggested_origin(origin or name) or origin
     medium = _medium(frame, name) if kind == "rdc" else None
     found = RestraintList(source, name, kind, "nef", restraints, origin, potential, medium)
     return Records(lists=(found,), skipped=tuple(notes))
-
-
-def _said(frame: Frame, tag: str) -> str | None:
-    value = frame.tags.get(tag, "").lower()
-    return value if value and value not in _UNSAID else None
 
 
 def _medium(frame: Frame, name: str) -> str:
@@ -235,17 +244,12 @@ def _spectrum(frame: Frame, name: str, source: Source) -> Records:
     peaks = []
     for identifier, members in rows.items():
         where = source._replace(entry=f"{source.entry}, peak {identifier}")
-        assigned = all(
-            f"atom_name_{axis}" in row
-            and fields.RESIDUE_CODE.fullmatch(row.get(f"sequence_code_{axis}", ""))
-            for row in members
-            for axis in protons
-        )
-        pairs = [
-            (_atom(row, protons[0], where), _atom(row, protons[1], where))
-            for row in members
-            if assigned
-        ]
+        try:
+            pairs = [
+                (_atom(row, protons[0], where), _atom(row, protons[1], where)) for row in members
+            ]
+        except UnusedRowError:
+            pairs = []
         volume, height = (optional_number(members[0], tag, where) for tag in ("volume", "height"))
         peaks.append(Peak(where, pairs, volume, height))
     return peak_list(source, name, "nef", peaks)

@@ -7,6 +7,7 @@ from itertools import groupby
 
 from ensemblage.formats.nmr.fields import RESIDUE_CODE
 from ensemblage.formats.nmr.records import AtomPattern, Selection
+from ensemblage.molecule.names import has_wildcard, xplor_pattern
 
 # Real selections nest three or four deep and name a few dozen atoms.
 NESTING_LIMIT = 50
@@ -19,9 +20,6 @@ _TOKEN = re.compile(
 )
 _NUMBER_AHEAD = re.compile(r"[ \t=]*[-+.\d]")
 _BRACE = re.compile(r"[{}]")
-_WILDCARD = re.compile(r"[*%#+]")
-_WILDCARDS = {"*": ".*", "%": ".", "#": r"\d*", "+": r"\d"}
-_LONGEST_NAME = 8  # It bounds the time that a run of wildcards can take to match.
 _SYMBOL = re.compile(r"\$\w+")
 _NESTED = re.compile(r'[()]|"[^"\n]*+"|![^\n]*+|\{[^{}]*+\}')
 _EVERYTHING = AtomPattern()
@@ -38,17 +36,6 @@ class XplorSyntaxError(ValueError):
 
 class UnsupportedSelectionError(Exception):
     """A valid selection that cannot be evaluated. The message says why it is not used."""
-
-
-@lru_cache(maxsize=1024)
-def wildcards(name: str) -> re.Pattern[str]:
-    """XPLOR's `*` is any string, `%` one character, `#` any digits and `+` one digit."""
-    meanings = _WILDCARDS if len(name) <= _LONGEST_NAME else {}
-    return re.compile("".join(meanings.get(letter) or re.escape(letter) for letter in name))
-
-
-def has_wildcard(name: str) -> bool:
-    return _WILDCARD.search(name) is not None
 
 
 def bracket_end(text: str, start: int) -> int | None:
@@ -217,7 +204,7 @@ def _residues(code: str) -> Selection:
     if code in ("*", "#"):
         return (_EVERYTHING,)
     if re.fullmatch(r"[\d*%#+]{1,4}", code) and not RESIDUE_CODE.fullmatch(code):
-        numbers = (each for each in range(10_000) if wildcards(code).fullmatch(str(each)))
+        numbers = (each for each in range(10_000) if xplor_pattern(code).fullmatch(str(each)))
         runs = [list(run) for _, run in groupby(enumerate(numbers), lambda e: e[1] - e[0])]
         return tuple(AtomPattern(number=run[0][1], last_number=run[-1][1]) for run in runs)
     ends = [RESIDUE_CODE.fullmatch(end.strip()) for end in code.split(":")]
@@ -237,7 +224,7 @@ def _both(a: AtomPattern, b: AtomPattern) -> AtomPattern | None:
         mine, theirs = getattr(a, field), getattr(b, field)
         words[field] = theirs if mine is None else mine
         if None not in (mine, theirs) and mine != theirs:
-            if not _WILDCARD.search(mine + theirs):
+            if not has_wildcard(mine + theirs):
                 return None
             # To meet two patterns is to meet one and not to miss the other.
             excluded += (AtomPattern(excluded=(_EVERYTHING._replace(**{field: theirs}),)),)

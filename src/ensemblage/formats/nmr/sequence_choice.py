@@ -41,7 +41,7 @@ def choose_sequence(tables: list[Tables], named: Path | None) -> Records:
         ranked = [(rank, _completed(each, whole) if rank <= 0 else each) for rank, each in ranked]
     best_rank, best = ranked[0]
     _check_distinct(best.sequence)
-    notes = [note for note in best.skipped if note.what == "residues"]
+    notes = [note for note in best.skipped if note.what in ("residues", "declared disulfides")]
     real = [_identity(residue) for residue in best.sequence if residue.linking != "dummy"]
     present = set(real)
     links = {frozenset(link[1:]): link for link in best.links}

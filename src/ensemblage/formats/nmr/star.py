@@ -1,21 +1,14 @@
-"""STAR syntax, through pynmrstar, and the logic of rows that NEF and NMR-STAR share."""
+"""STAR syntax, through pynmrstar: data blocks, saveframes and loops."""
 
 import logging
 import re
-from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
 import pynmrstar
 
 from ensemblage.errors import InputError
-from ensemblage.formats.nmr import fields
 from ensemblage.formats.nmr.records import (
-    DihedralRestraint,
-    DipolarRestraint,
-    DistanceRestraint,
-    Restraint,
-    Selection,
     Skipped,
     Source,
 )
@@ -70,8 +63,10 @@ def read_frames(text: str, source: Source, *, is_nef: bool) -> tuple[list[Frame]
             blocks.append((mark.start(), []))
         elif is_open := word.startswith("save_") and word != "save_":
             blocks[-1][1].append([mark.start()])
-        elif blocks[-1][1]:
+        elif blocks[-1][1] or word == "save_":
             raise InputError(f"{_line(source, text, mark.start())}: `{word}` is in no saveframe")
+    if is_open:
+        raise InputError(f"{source.file}: the file ends before a closing `save_`; is it truncated?")
     frames: list[Frame] = []
     notes = []
     for start, spans in blocks[0 if blocks[0][1] else 1 :]:
@@ -104,11 +99,13 @@ def _frame(text: str, span: list[int], source: Source) -> Frame | None:
         try:
             (frame,) = pynmrstar.Entry.from_string(f"data_x\n{head}{text[start:end]}save_\n")
         except (ValueError, KeyError, IndexError, TypeError) as error:
-            where = _line(source, text, start if start < end else span[0])
-            fault = re.sub(r"\s*Error detected on line.*", "", str(error), flags=re.DOTALL)
-            raise InputError(
-                f"{where}: truncated or malformed STAR syntax in what starts here: {fault[:400]}"
-            ) from None
+            where = _line(source, text, start)
+            if line := getattr(error, "line_number", None):  # Counted from the `data_x` above.
+                below_head = line - 2 - head.count("\n")
+                origin = _line(source, text, start if below_head >= 0 else span[1])
+                where = origin._replace(line=(origin.line or 1) + below_head)
+            fault = str(getattr(error, "message", error))[:400]
+            raise InputError(f"{where}: truncated or malformed STAR syntax: {fault}") from None
         tags |= _row([tag.lower() for tag, _ in frame.tags], [value for _, value in frame.tags])
         for loop in frame:
             names = [tag.lower() for tag in loop.tags]
@@ -119,110 +116,3 @@ def _frame(text: str, span: list[int], source: Source) -> Frame | None:
 
 def _row(tags: list[str], values: list[str]) -> Row:
     return {tag: value for tag, value in zip(tags, values, strict=False) if value not in _NULLS}
-
-
-def required(row: Row, tag: str, source: Source) -> str:
-    """Return a value that must be there."""
-    if tag not in row:
-        raise InputError(f"{source}: {tag} is missing")
-    return row[tag]
-
-
-def optional_number(row: Row, tag: str, source: Source) -> float | None:
-    """Return a number, or None for a null."""
-    return fields.number(row[tag], source, tag) if tag in row else None
-
-
-def factor(row: Row, tag: str, source: Source) -> float:
-    """Return a weight or scale, which is 1 unless given."""
-    return fields.number(row.get(tag, "1"), source, tag)
-
-
-def grouped(rows: Iterable[Row], tag: str, source: Source) -> dict[str, list[Row]]:
-    """Group rows by an identifier, in order of first appearance."""
-    groups: dict[str, list[Row]] = {}
-    for row in rows:
-        groups.setdefault(required(row, tag, source), []).append(row)
-    return groups
-
-
-def value_and_error(
-    value: float | None,
-    error: float | None,
-    lower: float | None,
-    upper: float | None,
-    source: Source,
-) -> tuple[float, float | None]:
-    """Return a coupling and its error, from the limits where they are not given themselves."""
-    if lower is not None and upper is not None:
-        value = round((lower + upper) / 2, fields.DECIMALS) if value is None else value
-        reach = max(abs(upper - value), abs(value - lower))
-        error = round(reach, fields.DECIMALS) if error is None else error
-    if value is None:
-        raise InputError(f"{source}: the coupling has no value")
-    return value, error
-
-
-def restraints_of(
-    rows: list[Row],
-    tags: tuple[str, str],
-    read_row: Callable[[Row, Source], Restraint],
-    source: Source,
-    notes: list[Skipped],
-) -> Iterator[Restraint]:
-    """Yield a loop's restraints. `tags` name the restraint and the combination of each row.
-
-    The rows of a restraint are alternatives, but those that share a combination all hold at once.
-    """
-    for identifier, members in grouped(rows, tags[0], source).items():
-        where = source._replace(entry=f"{source.entry}, restraint {identifier}")
-        options: dict[str | int, list[Restraint]] = {}
-        for index, row in enumerate(members):
-            options.setdefault(row.get(tags[1], index), []).append(read_row(row, where))
-        if len({len(option) for option in options.values()}) > 1:
-            reason = "their alternatives combine unequal numbers of terms"
-            notes.append(Skipped(where, "restraints", reason))
-            continue
-        # (a and b) or (c and d) implies (a or c) and (b or d), so this never claims too much.
-        for terms in zip(*options.values(), strict=True):
-            if (either := _either(terms, notes)) is not None:
-                yield either
-
-
-def _group_coupling(first: DipolarRestraint, terms: tuple[Restraint, ...]) -> Restraint | None:
-    """Join rows that spell out one atom's coupling to a group, such as a methylene's protons."""
-    couplings = [term for term in terms if isinstance(term, DipolarRestraint)]
-    shared = set(first.atoms).intersection(*(term.atoms for term in couplings))
-    if len(shared) != 1 or any(term.value != first.value for term in couplings):
-        return None
-    others = (side[0] for term in couplings for side in term.atoms if side not in shared)
-    return first._replace(atoms=(*shared, tuple(dict.fromkeys(others))))
-
-
-def _either(terms: tuple[Restraint, ...], notes: list[Skipped]) -> Restraint | None:
-    first = terms[0]
-    if len(terms) == 1 or len(set(terms)) == 1:
-        return first
-    distances = [term for term in terms if isinstance(term, DistanceRestraint)]
-    if isinstance(first, DipolarRestraint) and (group := _group_coupling(first, terms)):
-        return group
-    if not distances:
-        what = "dihedral restraints" if isinstance(first, DihedralRestraint) else "couplings"
-        notes.append(Skipped(first.source, what, "they offer a choice of atoms or of ranges"))
-        return None
-    pairs: dict[tuple[Selection, Selection], None] = {
-        pair: None for term in distances for pair in term.alternatives
-    }
-    merged = distances[0]._replace(alternatives=tuple(pairs))
-    if len({(term.target, term.lower, term.upper) for term in distances}) == 1:
-        return merged
-    reason = "the alternatives of one restraint differ in their limits, so the widest are taken"
-    notes.append(Skipped(first.source, "narrower distance limits", reason))
-    lowers = [term.lower for term in distances if term.lower is not None]
-    uppers = [term.upper for term in distances if term.upper is not None]
-    targets = [term.target for term in distances if term.target is not None]
-    return merged._replace(
-        target=max(targets, default=None),
-        lower=min(lowers, default=None),
-        upper=max(uppers, default=None),
-    )

@@ -10,9 +10,10 @@ from math import prod
 from ensemblage.formats.nmr import fields
 from ensemblage.formats.nmr.context import Context
 from ensemblage.formats.nmr.records import Skipped, Source
-from ensemblage.formats.nmr.selections import bracket_end, wildcards
+from ensemblage.formats.nmr.selections import bracket_end
 from ensemblage.formats.nmr.xplor import RestraintClass, Statement, read_statement
 from ensemblage.formats.nmr.xplor_terms import TERMS
+from ensemblage.molecule.names import xplor_pattern
 
 ASSIGN = re.compile(r"assi(?:gn?)?(?=\s*(?:[({!]|\Z))", re.IGNORECASE)
 _MOST_TURNS = 1000  # Of nested loops. Beyond it their variables count as unset.
@@ -168,7 +169,7 @@ class Script:
 
     def _named(self, name: str) -> list[RestraintClass]:
         """Return the classes that a name means. Those without a term are taken for NOE's."""
-        pattern, term = wildcards(name), self.term or "NOE"
+        pattern, term = xplor_pattern(name), self.term or "NOE"
         own = [each for each in self.classes if (each.term or "NOE") == term]
         own = [each for each in own if each.term or each.selections in (None, 2)]
         exact = [each for each in own if pattern.fullmatch(each.name)]
@@ -223,7 +224,8 @@ class Script:
                 self.symbols[assignment[1]] = assignment[2]
         elif keyword == "RESET":
             # In a deposition it opens another table, and is not meant to erase the one above.
-            for group in self._named("*") if self.term and not self.deposited else ():
+            erases = self.term and not self.deposited
+            for group in [each for each in self.classes if erases and each.term == self.term]:
                 group.obstacle = "a later `reset` erases them"
                 self.classes.remove(group)
             self.current.pop(self.term or "", None)
@@ -237,9 +239,12 @@ class Script:
             return False
         named = len(arguments) == 2 and (keyword != "FORCECONSTANT" or not _is_value(arguments[0]))
         value = arguments[-1]
+        is_weight = keyword in ("SCALE", "FORCECONSTANT")
+        is_zero = (
+            is_weight and fields.is_number(value) and not fields.number(value, source, "weight")
+        )
         for group in self._named(arguments[0]) if named else [self._class()]:
-            if keyword in ("SCALE", "FORCECONSTANT"):
-                is_zero = fields.is_number(value) and fields.number(value, source, "weight") == 0
+            if is_weight:
                 (group.zeros.add if is_zero else group.zeros.discard)(keyword)
             elif keyword in ("AVERAGING", "AVERAGE"):
                 group.centred = value[:4] == "CENT"
@@ -248,7 +253,7 @@ class Script:
             elif keyword == "SIGN":
                 unsigned = value in ("FALSE", "FALS", "OFF", "NO")
                 group.obstacle = "their class says that their signs are unknown" * unsigned or None
-        return keyword in ("AVERAGING", "AVERAGE") and value[:4] in ("CENT", "SUM")
+        return is_zero or (keyword in ("AVERAGING", "AVERAGE") and value[:4] in ("CENT", "SUM"))
 
 
 def _are_numbers(words: list[str]) -> bool:

@@ -13,7 +13,7 @@ from ensemblage.molecule.molecule import Molecule
 from ensemblage.molecule.names import AtomSelection, exchanged, select_atoms, with_equivalents
 from ensemblage.workflows.exporting.naming import Names, pattern
 from ensemblage.workflows.exporting.restraints import distinct_words
-from ensemblage.workflows.preparation.layout import same_residue
+from ensemblage.workflows.preparation.compatibility import same_residue
 from ensemblage.workflows.preparation.ledger import counted, listed
 from ensemblage.workflows.preparation.readings import judge_names
 

@@ -13,7 +13,8 @@ from ensemblage.formats.nmr.limits import MOST_RESIDUES, require_at_most
 from ensemblage.formats.nmr.records import AtomPattern, Records, SequenceResidue
 from ensemblage.molecule.components import METALS, ZINC_NAMES, unsupported_reason
 from ensemblage.molecule.molecule import Residue
-from ensemblage.molecule.names import canonical_residue
+from ensemblage.molecule.names import canonical_residue, has_wildcard
+from ensemblage.workflows.preparation.compatibility import names_fit
 from ensemblage.workflows.preparation.ledger import Ledger, listed
 from ensemblage.workflows.preparation.project import Project
 from ensemblage.workflows.preparation.readings import Reading
@@ -30,6 +31,8 @@ class Chains(NamedTuple):
     """What the file says of each."""
     aliases: dict[str, tuple[str, ...]]
     """The chains that a code in the files stands for, where it is not their name."""
+    undecided: dict[str, tuple[str, ...]]
+    """The chains that a code may stand for, where its names do not tell which."""
     copied: bool
     """Whether the sequence was repeated on no evidence but the restraints' chain codes."""
 
@@ -54,7 +57,7 @@ def find_chains(
     mentions: dict[str, Counter[AtomPattern]] = {}
     for reading in readings:
         for pattern, times in reading.patterns.items():
-            if pattern.chain is not None:
+            if pattern.chain is not None and not has_wildcard(pattern.chain):
                 mentions.setdefault(pattern.chain, Counter())[pattern] += times
     codes = sorted(code for code in mentions if _may_be_copy(pieces[0], mentions[code]))
     # A file that has both a molecule and restraints means just that molecule.
@@ -75,14 +78,14 @@ def find_chains(
         ledger.notes.append(f"The sequence is given once, and used for chains {listed(names)}.")
     else:
         names = _names(pieces, mentions)
-    aliases = _aliases(pieces, names, mentions, records.numbered, ledger)
+    aliases, undecided = _aliases(pieces, names, mentions, records.numbered, ledger)
     residues = [
         residue
         for piece, name in zip(pieces, names, strict=True)
         for residue in _chain(piece, name)
     ]
     written = [each for piece in pieces for each in piece]
-    return Chains(residues, written, aliases, bool(copies) and not project.copies)
+    return Chains(residues, written, aliases, undecided, bool(copies) and not project.copies)
 
 
 Piece = list[SequenceResidue]
@@ -149,6 +152,50 @@ def _covers(piece: Piece, patterns: Counter[AtomPattern]) -> bool:
     return found >= _LEAST_COVERED * patterns.total()
 
 
+def _misfits(piece: Piece, patterns: Counter[AtomPattern]) -> int:
+    """Count the atoms that are named but that a chain's residues lack."""
+    names = {residue.number: canonical_residue(residue.name).name for residue in piece}
+    return sum(
+        each.number not in names or not names_fit(names[each.number], each.residue_name, each.name)
+        for each in patterns
+        if each.number is not None and each.last_number is None
+    )
+
+
+def _pair_off(
+    pieces: dict[int, Piece], mentions: dict[str, Counter[AtomPattern]]
+) -> tuple[dict[str, int], dict[str, list[int]]]:
+    """Give each code a chain of its own, by its residues, its atoms and what the others leave.
+
+    Return the chains that are decided, and the candidates of the other codes.
+    """
+    options = {
+        code: [index for index, piece in pieces.items() if _covers(piece, patterns)]
+        for code, patterns in sorted(mentions.items())
+    }
+    misfits = {
+        (code, index): _misfits(pieces[index], mentions[code]) if len(pieces) > 1 else 0
+        for code, indices in options.items()
+        for index in indices
+    }
+    decided: dict[str, int] = {}
+    while True:
+        best = {}
+        for code in options.keys() - decided.keys():
+            free = [index for index in options[code] if index not in decided.values()]
+            fewest = min((misfits[code, index] for index in free), default=0)
+            best[code] = [index for index in free if misfits[code, index] == fewest]
+        clear = [
+            (misfits[code, indices[0]], code)
+            for code, indices in best.items()
+            if len({tuple(each.name for each in pieces[index]) for index in indices}) == 1
+        ]
+        if not clear:
+            return decided, best
+        _, code = min(clear)
+        decided[code] = best[code][0]
+
+
 def _may_be_copy(piece: Piece, patterns: Counter[AtomPattern]) -> bool:
     """Ligands and ions have chain codes too, but name one residue, or residues of other kinds."""
     numbers = {pattern.number for pattern in patterns if pattern.name not in ZINC_NAMES}
@@ -159,15 +206,17 @@ def _may_be_copy(piece: Piece, patterns: Counter[AtomPattern]) -> bool:
 def _names(pieces: list[Piece], mentions: dict[str, Counter[AtomPattern]]) -> list[str]:
     """Keep the sequence's names; else take the restraints' codes; else the next free letter."""
     taken = {piece[0].chain for piece in pieces}
+    unnamed = {index: piece for index, piece in enumerate(pieces) if piece[0].chain is None}
+    unknown = {code: patterns for code, patterns in mentions.items() if code not in taken}
+    decided, candidates = _pair_off(unnamed, unknown) if len(pieces) > 1 else ({}, {})
     names: list[str] = []
-    for piece in pieces:
+    for index, piece in enumerate(pieces):
         name = piece[0].chain
         if name is None:
-            fitting = [
-                c for c in sorted(mentions) if len(pieces) == 1 or _covers(piece, mentions[c])
-            ]
+            fitting = [code for code in decided if decided[code] == index]
+            fitting += [code for code in sorted(candidates) if index in candidates[code]]
             if len(pieces) == 1:
-                fitting.sort(key=lambda code: -mentions[code].total())
+                fitting = sorted(mentions, key=lambda code: (-mentions[code].total(), code))
             letters = (letter for letter in ascii_letters.swapcase() if letter not in mentions)
             spare = concatenate(fitting, letters, map("A{}".format, count(2)))
             name = next(each for each in spare if each not in taken)
@@ -184,24 +233,28 @@ def _aliases(
     mentions: dict[str, Counter[AtomPattern]],
     numbered: bool,
     ledger: Ledger,
-) -> dict[str, tuple[str, ...]]:
+) -> tuple[dict[str, tuple[str, ...]], dict[str, tuple[str, ...]]]:
+    """Return the chains that codes stand for, and those that the undecided ones may."""
     aliases: dict[str, tuple[str, ...]] = {}
     for piece, name in zip(pieces, names, strict=True):
         code = piece[0].chain
         if code is not None and code != name and code in names:
             aliases[code] = (*aliases.get(code, (code,)), name)
-    free = [index for index, name in enumerate(names) if name not in mentions]
-    for code in sorted(mentions.keys() - names):
-        fitting = [index for index, name in enumerate(names) if name.upper() == code.upper()] or [
-            index
-            for index in free
-            if _covers(pieces[index], mentions[code]) or (len(names) == 1 and not numbered)
-        ]
-        if len({tuple(each.name for each in pieces[index]) for index in fitting}) == 1:
-            aliases[code] = (names[fitting[0]],)
-            free = [index for index in free if index != fitting[0]]
-            ledger.notes.append(f"The restraints' chain {code} is chain {names[fitting[0]]}.")
-    return aliases
+    unknown = {code: mentions[code] for code in sorted(mentions.keys() - names)}
+    cased = {c: i for c in unknown for i, name in enumerate(names) if name.upper() == c.upper()}
+    free = {
+        index: piece
+        for index, piece in enumerate(pieces)
+        if names[index] not in mentions and index not in cased.values()
+    }
+    others = {code: patterns for code, patterns in unknown.items() if code not in cased}
+    decided, candidates = _pair_off(free, others)
+    if len(names) == 1 and not numbered and free and others and not decided:
+        decided = {min(others): 0}  # Its numbers say nothing until they are fitted.
+    for code, index in sorted((cased | decided).items()):
+        aliases[code] = (names[index],)
+        ledger.notes.append(f"The restraints' chain {code} is chain {names[index]}.")
+    return aliases, {code: tuple(names[i] for i in found) for code, found in candidates.items()}
 
 
 def in_form(residue: Residue, name: str, variant: Sequence[str] = ()) -> Residue:

@@ -20,7 +20,6 @@ from ensemblage.formats.nmr.records import (
 from ensemblage.model.ranges import RANGES, range_classes
 from ensemblage.workflows.preparation.entries import Entry
 from ensemblage.workflows.preparation.ledger import (
-    Fault,
     Ledger,
     UnmatchedError,
     UnusableError,
@@ -31,6 +30,7 @@ from ensemblage.workflows.preparation.matching import Matcher
 from ensemblage.workflows.preparation.points import Pairs
 from ensemblage.workflows.preparation.readings import renumbered
 from ensemblage.workflows.preparation.torsions import Bonding, angle_range
+from ensemblage.workflows.preparation.unmatched import Mismatch
 
 _BACKBONE: dict[tuple[str | None, ...], tuple[str, int]] = {
     ("C", "N", "CA", "C"): ("PHI", 0),
@@ -40,7 +40,9 @@ _OPEN_LIMIT = 3.0  # An RDC's error, in root mean squares of its list, beyond wh
 _OPEN_ERROR = 50.0  # Hz. So is one beyond this, however strong the alignment.
 
 
-def gather(matcher: Matcher, bonding: Bonding, ledger: Ledger) -> tuple[list[Entry], list[Fault]]:
+def gather(
+    matcher: Matcher, bonding: Bonding, ledger: Ledger
+) -> tuple[list[Entry], list[Mismatch]]:
     """Return a list's entries, and its restraints that name what the molecule lacks."""
     reading, name = matcher.reading, matcher.reading.name
     translator = _Translator(matcher, bonding)
@@ -55,7 +57,7 @@ def gather(matcher: Matcher, bonding: Bonding, ledger: Ledger) -> tuple[list[Ent
         except UnusableError as reason:
             ledger.skip(name, restraint.source, str(reason))
         except UnmatchedError as reason:
-            faults.append(Fault(restraint.source, str(reason)))
+            faults.append(Mismatch(restraint.source, reason.with_traceback(None)))
     if matcher.empty_parts:
         ledger.notes.append(
             f"{name}: no atom matches {listed(map(str, matcher.empty_parts))}; the rest of those "

@@ -2,28 +2,26 @@
 
 from collections import defaultdict
 from dataclasses import replace
-from functools import lru_cache
 
 from ensemblage.formats.nmr.records import AtomPattern
-from ensemblage.molecule.components import L_FORMS, ZINC_NAMES, read_component
+from ensemblage.molecule.components import ZINC_NAMES
 from ensemblage.molecule.molecule import Residue
-from ensemblage.molecule.names import canonical_residue
-from ensemblage.molecule.residue_names import ONE_LETTER
+from ensemblage.molecule.names import has_wildcard, xplor_pattern
 from ensemblage.workflows.preparation.chains import Chains, identical_chains, in_chain
-from ensemblage.workflows.preparation.ledger import UnmatchedError
+from ensemblage.workflows.preparation.compatibility import same_residue
+from ensemblage.workflows.preparation.ledger import UnmatchedError, listed
 
 
-@lru_cache(maxsize=4096)
-def same_residue(written: str, name: str) -> bool:
-    """Whether a name in a restraint can mean the residue with this dictionary code."""
-    code = canonical_residue(written).name
-    if name in (code, ONE_LETTER.get(code)) or L_FORMS.get(name) == code:
-        return True
-    if "*" in written or "%" in written:
-        return name.startswith(written.replace("%", "*").partition("*")[0])
-    # Restraints often keep the parent's name: MET for selenomethionine, ADE in DNA.
-    component = None if name in ONE_LETTER.values() else read_component(name)
-    return component is not None and (component.parent == code or name == f"D{code}")
+class MislabelledError(UnmatchedError):
+    """A restraint probably means atoms that the molecule has, so it should not be left out."""
+
+    def __init__(self, reason: str, remedy: str) -> None:
+        super().__init__(reason)
+        self.remedy = remedy
+
+
+def _chains_line(code: str, chain: str) -> str:
+    return f'`chains = {{ "{code}" = "{chain}" }}` for its list in a project file'
 
 
 class Layout:
@@ -32,7 +30,7 @@ class Layout:
     def __init__(self, chains: Chains) -> None:
         self.residues = list(chains.residues)
         self.written = list(chains.written)
-        self.aliases = chains.aliases
+        self.aliases, self.undecided = chains.aliases, chains.undecided
         self.zinc_of: dict[int, int] = {}
         """CYANA's CYSZ carries its zinc as an atom; here that is a residue of its own."""
         self._index()
@@ -58,13 +56,27 @@ class Layout:
 
     def chains_of(self, code: str | None) -> tuple[str, ...]:
         """Return the chains that a code can mean."""
-        return tuple(self.copies) if code is None else self.aliases.get(code, (code,))
+        if code is None:
+            return tuple(self.copies)
+        if code not in self.copies and has_wildcard(code):
+            names = {chain: (chain,) for chain in self.copies} | self.aliases
+            matches = xplor_pattern(code).fullmatch
+            found = (chain for name in names if matches(name.upper()) for chain in names[name])
+            return tuple(dict.fromkeys(found)) or (code,)
+        return self.aliases.get(code, (code,))
 
     def find(self, pattern: AtomPattern) -> list[int]:
         """Return the residues that a pattern names: several for a range or a repeated chain."""
         chains = self.chains_of(pattern.chain)
         if chains[0] not in self.copies:
-            raise UnmatchedError(f"the molecule has no chain {pattern.chain}")
+            reason = f"the molecule has no chain {pattern.chain}"
+            if fitting := self.undecided.get(chains[0]):
+                raise MislabelledError(
+                    reason,
+                    f"The names in {chains[0]} fit chain {' or '.join(fitting)}. Say which it is "
+                    f"with {_chains_line(chains[0], fitting[0])}.",
+                )
+            raise UnmatchedError(reason)
         single = pattern.number is not None and pattern.last_number is None
         if pattern.number is None:
             found = list(range(len(self.residues)))
@@ -75,18 +87,31 @@ class Layout:
             found = [index for index, each in enumerate(self.residues) if each.number in span]
         found = [index for index in found if self.residues[index].chain in chains]
         if not found:
-            raise UnmatchedError(f"the molecule has no residue {pattern._replace(name=None)}")
+            raise self._no_residue(pattern)
         if written := pattern.residue_name:
             named = [index for index in found if same_residue(written, self.residues[index].name)]
             if not named and single:
                 raise UnmatchedError(f"it has {written} for {self.residues[found[0]].label}")
             found = named
-        if single and len({self.copies[self.residues[index].chain] for index in found}) > 1:
+        kinds = {self.copies[self.residues[index].chain] for index in found}
+        if single and len(kinds) > 1 and not has_wildcard(pattern.chain or ""):
             labels = " or ".join(self.residues[index].label for index in found)
-            raise UnmatchedError(f"without a chain code, {pattern} could be in {labels}")
+            raise MislabelledError(
+                f"without a chain code, {pattern} could be in {labels}",
+                "Give the restraints chain codes, or put all that have none in one chain with "
+                f"{_chains_line(pattern.chain or '', chains[0])}.",
+            )
         if pattern.name in ZINC_NAMES:
             return [self.zinc_of.get(index, index) for index in found]
         return found
+
+    def _no_residue(self, pattern: AtomPattern) -> UnmatchedError:
+        reason = f"the molecule has no residue {pattern._replace(name=None)}"
+        ions = [residue.label for residue in self.residues if residue.name == "ZN"]
+        if ions and pattern.name in ZINC_NAMES:
+            remedy = f"The sequence has its zinc as {listed(ions)}; number it as the restraints do."
+            return MislabelledError(reason, remedy)
+        return UnmatchedError(reason)
 
     def find_any(self, pattern: AtomPattern) -> list[int]:
         """Like `find`, for those who leave it to the matching of atoms to report a failure."""

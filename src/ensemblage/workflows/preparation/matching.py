@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import product
 
+from ensemblage.formats.nmr.limits import require_at_most
 from ensemblage.formats.nmr.records import (
     AtomPattern,
     DistanceRestraint,
@@ -18,8 +20,8 @@ from ensemblage.workflows.preparation.points import Pairs, Points, pair_set
 from ensemblage.workflows.preparation.readings import Reading, patterns_of, renumbered
 from ensemblage.workflows.preparation.topology import Built
 
-MOST_PAIRS = 5000
-"""In one restraint. ARIA's most ambiguous have a few hundred; more is a selection gone wrong."""
+MOST_PAIRS = 100_000
+"""In one restraint. HADDOCK's, from a whole residue to 100 others, have about 30,000."""
 
 
 def declared_stereo(records: Records, layout: Layout, built: Built, ledger: Ledger) -> set[int]:
@@ -49,7 +51,20 @@ class Matcher:
         self.stereo = set() if reading.choices.stereo else stereo
         self.empty_parts: dict[AtomPattern, None] = {}
         """Patterns that select nothing, in a selection whose other patterns do."""
-        self._selected: dict[Selection, tuple[int, ...]] = {}
+        self._selected: dict[tuple[Selection, bool], tuple[int, ...]] = {}
+        self._xplor_wildcards = reading.found.convention == "xplor" and not self._has_nef_names()
+
+    def _has_nef_names(self) -> bool:
+        """Whether a name needs NEF's meaning, as valine's HG% and HBx do. Then all have it."""
+        names = self.molecule.atom_names
+        for pattern in self.reading.patterns:
+            name = pattern.name or ""
+            if name.endswith(("%", "X", "Y")) and pattern.number is not None:
+                for residue in filter(self.index.__contains__, self.layout.find_any(pattern)):
+                    group = select_atoms(self.molecule, self.index[residue], name, "xplor")
+                    if group and (not group.assigned or len(names[group.atoms[0]]) > len(name)):
+                        return True
+        return False
 
     def residues(self, pattern: AtomPattern) -> list[int]:
         """Return the molecule's residues that a pattern names."""
@@ -62,9 +77,9 @@ class Matcher:
     def chain(self, point: int) -> str:
         return self.molecule.residues[self.points.residue(point)].chain
 
-    def select(self, selection: Selection) -> tuple[int, ...]:
-        """Return the points of a selection."""
-        if selection not in self._selected:
+    def select(self, selection: Selection, *, centred: bool = False) -> tuple[int, ...]:
+        """Return the points of a selection or, if `centred`, the one at the centre of them all."""
+        if (selection, centred) not in self._selected:
             parts = [self._groups(pattern) for pattern in selection]
             if not any(parts):
                 raise UnmatchedError(self._lack(selection[0]))
@@ -72,8 +87,13 @@ class Matcher:
                 p: None for p, part in zip(selection, parts, strict=True) if not part
             }
             points = {point for part in parts for group in part for point in self._points(group)}
-            self._selected[selection] = tuple(sorted(points))
-        return self._selected[selection]
+            if centred and len(points) > 1:
+                sites = [self.points.sites[point] for point in points]
+                atoms = tuple(sorted({atom for site in sites for atom in site.atoms}))
+                pairings = {site.pairing for site in sites}
+                points = {self.points.point(atoms, pairings.pop() if len(pairings) == 1 else -1)}
+            self._selected[selection, centred] = tuple(sorted(points))
+        return self._selected[selection, centred]
 
     def _lack(self, pattern: AtomPattern) -> str:
         if pattern.number is None or pattern.last_number is not None or pattern.excluded:
@@ -92,11 +112,12 @@ class Matcher:
             raise UnusableError("they name a whole residue in place of an atom")
         # CcpNmr writes alternatives as HB2|HB3.
         names = ("ZN" if pattern.name in ZINC_NAMES else pattern.name or "*").split("|")
+        spelling = self.reading.convention, self._xplor_wildcards
         groups = [
             group
             for residue in self.residues(pattern)
             for name in names
-            if (group := select_atoms(self.molecule, residue, name, self.reading.convention))
+            if (group := select_atoms(self.molecule, residue, name, *spelling))
         ]
         for other in pattern.excluded:
             with suppress(UnmatchedError, UnusableError):  # Then it excludes nothing.
@@ -124,9 +145,12 @@ class Matcher:
 
     def pairs(self, restraint: DistanceRestraint) -> list[Pairs]:
         """Return the pairs of a distance, once for each copy of a chain if it names no chain."""
-        sides = [(self.select(a), self.select(b)) for a, b in restraint.alternatives]
-        if sum(len(first) * len(second) for first, second in sides) > MOST_PAIRS:
-            raise UnmatchedError(f"it selects more than {MOST_PAIRS:,} pairs of atoms")
+        # XPLOR sums over the alternatives of an `or`, whatever averaging their class has.
+        centred = self.reading.found.centred and len(restraint.alternatives) == 1
+        select = partial(self.select, centred=centred and not self.reading.choices.pseudoatoms)
+        sides = [(select(a), select(b)) for a, b in restraint.alternatives]
+        count = sum(len(first) * len(second) for first, second in sides)
+        require_at_most(count, MOST_PAIRS, "pairs of atoms in one restraint", restraint.source)
         pairs = [pair for first, second in sides for pair in product(first, second)]
         copies = [pairs]
         group = self.layout.copies[self.chain(pairs[0][0])]

@@ -2,17 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from ensemblage.errors import InputError
 from ensemblage.formats.nmr.records import AtomPattern
-from ensemblage.molecule.build import build_molecule
-from ensemblage.molecule.molecule import Molecule, Residue
-from ensemblage.molecule.names import select_atoms
-from ensemblage.workflows.preparation.layout import Layout, same_residue
+from ensemblage.workflows.preparation.compatibility import names_fit
+from ensemblage.workflows.preparation.layout import Layout
 
 _LEAST_MATCHED = 0.95
 _MOST_LEFT = 0.25  # Of the failures at no offset, or at the runner-up, that the best may keep.
@@ -27,22 +23,6 @@ class Offset(NamedTuple):
     """These two are shares of the distinct names."""
 
 
-@cache
-def _alone(name: str) -> Molecule | None:
-    try:
-        return build_molecule([Residue("A", 1, name)])
-    except InputError:
-        return None
-
-
-@cache
-def _fits(name: str, written: str | None, atom: str | None) -> bool:
-    if written and not same_residue(written, name):
-        return False
-    molecule = _alone(name)
-    return not atom or molecule is None or bool(select_atoms(molecule, 0, atom, "xplor"))
-
-
 def likely_offset(patterns: Iterable[AtomPattern], layout: Layout) -> Offset | None:
     """Return the one offset that explains far more names than any other, if it is not zero."""
     numbers: dict[tuple[str | None, str | None, str | None], list[int]] = {}
@@ -55,7 +35,7 @@ def likely_offset(patterns: Iterable[AtomPattern], layout: Layout) -> Offset | N
         fitting = {
             residue.number
             for residue in layout.residues
-            if residue.chain in chains and _fits(residue.name, written, atom)
+            if residue.chain in chains and names_fit(residue.name, written, atom)
         }
         shifts, counts = np.unique(np.subtract.outer(list(fitting), named), return_counts=True)
         votes.update(dict(zip(shifts.tolist(), counts.tolist(), strict=True)))
