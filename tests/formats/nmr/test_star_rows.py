@@ -167,3 +167,14 @@ def test_a_malformed_loop_names_its_line(read):
     line = text[: text.index("'open")].count("\n") + 1
     with pytest.raises(InputError, match=f"line {line}: truncated or malformed"):
         read({"a": text})
+
+
+def test_a_file_that_lost_most_distances_in_conversion_is_refused(read):
+    def converted(*lost):
+        errors = loop("Gen_dist_constraint_conv_err", "Parse_file_constraint_ID", lost)
+        return assembly() + star(GOOD, "1 2 H 9 H 1 . . 5", more=errors, Entry_ID="rr_1abc")
+
+    assert read({"a": converted(5, 5, 5, 6)}).skipped[0].count == 2
+    with pytest.raises(InputError, match=r"3 of its 5 distance restraints .* Give 1abc\.mr"):
+        read({"a": converted(5, 6, 7)})
+    assert len(read({"a": converted(5, 6, 7)}, sequence="a").sequence) == 9

@@ -11,6 +11,7 @@ from ensemblage.formats.nmr import cyana, fields, limits, xeasy
 from ensemblage.formats.nmr.context import assemble
 from ensemblage.formats.nmr.lower_limits import with_lower_limits
 from ensemblage.formats.nmr.meanings import judge_tables
+from ensemblage.formats.nmr.nmrstar import refuse_if_gutted
 from ensemblage.formats.nmr.recognise import is_restraint_file, read_file
 from ensemblage.formats.nmr.records import (
     DistanceRestraint,
@@ -19,7 +20,7 @@ from ensemblage.formats.nmr.records import (
     Skipped,
     Source,
 )
-from ensemblage.formats.nmr.sequence_choice import choose_sequence
+from ensemblage.formats.nmr.sequence_choice import ON_THE_MOLECULE, choose_sequence
 from ensemblage.formats.nmr.tables import Tables
 
 _PASSED_OVER = {
@@ -43,6 +44,7 @@ def read_files(
     for path in given:
         contents = _read_folder(path, notes) if path.is_dir() else {path: read_file(path)}
         for file, found in contents.items():
+            refuse_if_gutted(found.records)
             found.records = replace(found.records, files=((str(file), " + ".join(found.formats)),))
             files.setdefault(file.resolve(), found)
         count = sum(len(each.restraints) for read in files.values() for each in read.records.lists)
@@ -74,8 +76,8 @@ def _add_tables(tables: list[Tables], chosen: Mapping[str, str]) -> None:
 
 
 def _without_molecule(records: Records) -> Records:
-    """Residues without coordinates matter only in the file whose sequence is chosen."""
-    notes = tuple(note for note in records.skipped if note.what != "residues")
+    """Notes on residues and bonds matter only in the file whose sequence is chosen."""
+    notes = tuple(note for note in records.skipped if note.what not in ON_THE_MOLECULE)
     return replace(records, sequence=(), links=(), skipped=notes)
 
 

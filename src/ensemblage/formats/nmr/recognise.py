@@ -8,7 +8,7 @@ from ensemblage.formats.nmr import fields, limits, sequences, unread
 from ensemblage.formats.nmr.nef import read_nef
 from ensemblage.formats.nmr.nmrstar import read_nmrstar
 from ensemblage.formats.nmr.records import Records, Skipped, Source
-from ensemblage.formats.nmr.star import read_frames
+from ensemblage.formats.nmr.star import keywords, read_frames
 from ensemblage.formats.nmr.tables import Tables, read_tables
 from ensemblage.formats.text import read_text
 
@@ -20,7 +20,7 @@ _PCS_SUFFIXES = (".pcs", ".npc")
 _FLAGS = re.MULTILINE | re.IGNORECASE
 _STAR_START = re.compile(r"^[ \t]*(?:data_|save_\S)", _FLAGS)
 _STAR_BLOCK = re.compile(r"[ \t]*data_", _FLAGS)
-_STAR_FRAME = re.compile(r"^[ \t]*save_(\S*)", _FLAGS)
+_STAR_FRAME = re.compile(r"^[ \t]*save_", _FLAGS)
 _STAR_TAG = re.compile(r"^[ \t]*_(\w+)\.sf_category\b", _FLAGS)
 _NOT_COMMENT = re.compile(r"^[ \t]*[^\s#]", _FLAGS)
 _MMCIF = re.compile(r"^[ \t]*_(?:atom_site|entry)\.", _FLAGS)
@@ -106,10 +106,11 @@ def _read_coordinates(text: str, file: str, name: str) -> Tables:
 def _read_star(text: str, start: int, file: str, deposited: bool) -> Tables:
     """Read STAR saveframes, and any tables that a concatenation puts before or after them."""
     limits.require_at_most(text.count("\n"), limits.MOST_LINES, "lines", file)
-    frames = list(_STAR_FRAME.finditer(text, start))
+    frames = [mark for mark in keywords(text, start) if mark["word"].lower().startswith("save_")]
     source = Source(file, text.count("\n", 0, start) + 1)
     rest = _NOT_COMMENT.search(text, frames[-1].end()) if frames and not deposited else None
-    if not frames or frames[-1][1] or (rest and not _STAR_BLOCK.match(text, rest.start())):
+    is_closed = frames and frames[-1]["word"].lower() == "save_"
+    if not is_closed or (rest and not _STAR_BLOCK.match(text, rest.start())):
         raise InputError(f"{file}: the file ends before a closing `save_`; is it truncated?")
     end = frames[-1].end() if deposited else len(text)
     found = read_tables(_blanked(text, start, end), file, deposited=deposited)
@@ -124,7 +125,7 @@ def _read_star(text: str, start: int, file: str, deposited: bool) -> Tables:
         reason = "they are neither NEF nor NMR-STAR 3; version 2.1 holds no restraints"
         if not found.formats:
             raise fields.UnrecognisedError(f"{source}: the saveframes cannot be read: {reason}")
-        count = sum(bool(frame[1]) for frame in frames)
+        count = sum(frame["word"].lower() != "save_" for frame in frames)
         records = Records(skipped=(Skipped(source, "saveframes", reason, count),))
     found.records = fields.joined([found.records, records])
     return found

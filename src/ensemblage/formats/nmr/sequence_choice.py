@@ -12,6 +12,8 @@ from ensemblage.molecule.residue_names import ONE_LETTER
 
 # Where files differ in their sequence, the lowest rank wins; other formats have rank 0.
 _SEQUENCE_RANK = {"PDB": 1, "mmCIF": 1, "FASTA": 2}
+ON_THE_MOLECULE = ("residues", "declared disulfides")
+"""What the notes on a file's molecule count."""
 
 
 def _identity(residue: SequenceResidue) -> tuple[int, str, str]:
@@ -41,7 +43,7 @@ def choose_sequence(tables: list[Tables], named: Path | None) -> Records:
         ranked = [(rank, _completed(each, whole) if rank <= 0 else each) for rank, each in ranked]
     best_rank, best = ranked[0]
     _check_distinct(best.sequence)
-    notes = [note for note in best.skipped if note.what in ("residues", "declared disulfides")]
+    notes = [note for note in best.skipped if note.what in ON_THE_MOLECULE]
     real = [_identity(residue) for residue in best.sequence if residue.linking != "dummy"]
     present = set(real)
     links = {frozenset(link[1:]): link for link in best.links}

@@ -41,17 +41,21 @@ class Frame(NamedTuple):
         return self.loops.get(category, [])
 
 
+def keywords(text: str, start: int = 0) -> list[re.Match[str]]:
+    """Find the lines that open a block, a saveframe or a loop, or close a saveframe."""
+    return [mark for mark in _STRUCTURE.finditer(text, start) if mark["word"]]
+
+
 def read_frames(text: str, source: Source, *, is_nef: bool) -> tuple[list[Frame], list[Skipped]]:
     """Parse STAR text that begins at `source`. Return its frames, and notes on other blocks.
 
     NEF asks that only the first of its data blocks be read. Later ones that bring no molecule of
     their own can only be meant for the same, and are read too.
     """
-    marks = [mark for mark in _STRUCTURE.finditer(text) if mark["word"]]
     blocks: list[tuple[int, list[list[int]]]] = [(0, [])]
     """Where each starts, and for each of its frames where that and its loops start, and its end."""
     is_open = False
-    for mark in marks:
+    for mark in keywords(text):
         word = mark["word"].lower()
         if is_open:
             blocks[-1][1][-1].append(mark.start())

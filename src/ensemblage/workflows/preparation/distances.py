@@ -128,7 +128,7 @@ def _choose_model(entries: list[Entry], reading: Reading, ledger: Ledger) -> Non
     # A repeat is no evidence that its value is a class.
     repeats = grouped(entries, lambda entry: (entry.points, entry.values))
     target, lower, upper = all_values([same[0] for same in repeats.values()])
-    declared = (reading.found.potential or "").startswith("log")
+    declared = (reading.found.potential or "").startswith(("log", "parabolic"))
     measured, reasons = judge_targets(target, lower, upper, declared)
     if chosen := reading.choices.model:
         measured = ~np.isnan(np.fmin(target, upper)) & (chosen == "target")
