@@ -16,6 +16,15 @@ SCORE_NAMES = ("score", "scores", "total_score", "totalscore", "energy")
 _NUMBER = re.compile(r"[-+−]?((\d+[.,]?\d*|[.,]\d+)([eEdD][-+]?\d+)?|nan|inf(inity)?)", re.I | re.A)
 _THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2},\d{3}")
 
+_SPREADSHEET_ERROR = re.compile(r"\s*#(N/A|[A-Z/0]+[!?])\s*($|[,;\t])")  # no comment
+# What programs write for a score that they lack, or a number that has been damaged.
+_NO_NUMBER = re.compile(
+    r"n\.?/?a\.?|<na>|null|none|missing|fail(ed)?|error|--?|\?|\*+|#\S+"
+    r"|[-+−]?\d*[.,]\d.*|[-−]\d.*",
+    re.I,
+)
+_UNIT = re.compile(r"|[(\[].*|[-=_]{3,}|k_?b?t|reu|a\.?u\.?|ev|.*(kcal|kj|mol|unit|arb).*", re.I)
+
 Row = tuple[int, list[str]]  # the number of a line, and its cells
 
 
@@ -38,11 +47,51 @@ def _is_data(row: list[str], width: int) -> bool:
     return (all(numbers) and bool(row)) or (len(row) == width and any(numbers))
 
 
+def _all_dashes(row: list[str]) -> bool:
+    return len(row) > 1 and set(row) <= {"-", ""}
+
+
+def _is_units(row: list[str], column: int) -> bool:
+    return _all_dashes(row) or bool(_UNIT.fullmatch(row[column] if column < len(row) else ""))
+
+
+def _is_model(row: list[str], readable: list[str]) -> bool:
+    """Tell a row without a number from a title, by its likeness to a readable row."""
+    own, usual = (re.sub(r"\d+", "0", each[0]) if each else "" for each in (row, readable))
+    if len(readable) > 1 and "0" in own and own == usual:
+        return True
+    return (
+        len(row) == len(readable)
+        and not _all_dashes(row)
+        and any(
+            _NO_NUMBER.fullmatch(cell) and _NUMBER.fullmatch(number)
+            for cell, number in zip(row, readable, strict=True)
+        )
+    )
+
+
+def _first_row(rows: list[list[str]], start: int) -> int:
+    """Extend a table upwards from its first readable row, over rows whose score is unreadable."""
+    readable = rows[start]
+    for above in reversed(range(start)):
+        named = [i for i, cell in enumerate(rows[above]) if column_key(cell) in SCORE_NAMES]
+        if named:  # under the names, only a line of units is not a model's
+            under = range(above + 1, start) if len(rows[above]) == len(readable) else ()
+            return next((i for i in under if not _is_units(rows[i], named[0])), start)
+        if above == start - 1 and _is_model(rows[above], readable):
+            start = above
+    return start
+
+
 def _split(path: Path) -> tuple[list[Row], list[Row]]:
     """Return the lines above the table, and its rows."""
     numbered = enumerate(read_text(path).splitlines(), start=1)
     lines = [(n, line) for n, line in numbered if line.strip().strip(",;\t `")]
-    body = [(n, line) for n, line in lines if not line.lstrip().startswith("#")]
+    body = [
+        (n, line)
+        for n, line in lines
+        if not re.match(r"\s*#", line) or _SPREADSHEET_ERROR.match(line)
+    ]
     last = body[-1][1].strip() if body else ""
     separator = next((mark for mark in ";\t," if mark in last), None)
     rows = [(n, _cells(re.split(r"\s#", line)[0], separator)) for n, line in body]
@@ -51,6 +100,7 @@ def _split(path: Path) -> tuple[list[Row], list[Row]]:
     start = next((i for i, (_, row) in enumerate(rows) if _is_data(row, width)), None)
     if start is None:
         raise InputError(f"{path}: there are no scores in the file")
+    start = _first_row([row for _, row in rows], start)
     for number, row in rows[start:]:
         if len(row) != width:
             raise InputError(f"{path}, line {number}: {len(row)} values where {width} are due")
