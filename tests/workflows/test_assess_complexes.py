@@ -105,6 +105,16 @@ def test_a_rigid_part_may_span_chains_and_a_chain_may_have_several(rng):
         assess(models, {"A": 20, "B": 45}, select="A:1-10")
 
 
+def test_one_molecule_is_a_complex_only_if_it_has_several_bodies(rng, pair):
+    assert assess(pair, {"P": 52}).model_precision == pytest.approx(rmsf(pair[:, 40:]))
+    models = np.hstack([pair[:, :40], rng.normal(20, 4, (MODELS, 12, 3))])
+    found = assess(tumbled(rng, models), {"P": 52})
+    assert found.model_precision == pytest.approx(rmsf(models), abs=1e-3)
+    assert "--select P:41-52 for" in found.notes[0]
+    tail = assess(tumbled(rng, models), {"P": 52}, select="P:41-52")
+    assert tail.model_precision == pytest.approx(rmsf(models[:, 40:]), abs=1e-3)
+
+
 def test_a_selected_body_is_not_its_own_frame(rng):
     receptor, ligand = rng.normal(0, 6, (15, 3)), rng.normal(0, 10, (40, 3))
     tail = rng.normal(30, 2, (MODELS, 4, 3))

@@ -39,6 +39,7 @@ class System(NamedTuple):
     weights: Floats  # residues per bead
     molecules: Indices  # each bead's molecule, numbered from 0
     name: Callable[[Mask], str]  # of a set of beads, for the user
+    is_one_molecule: bool = False  # known to be, which bare beads are not
 
     @classmethod
     def of_weights(cls, weights: Floats) -> "System":
@@ -53,7 +54,7 @@ class System(NamedTuple):
 
 def _rigid_parts(probe: Structures, system: System) -> tuple[list[Mask], Floats]:
     """Return the parts, and the probe's models labelled as they were when these were found."""
-    models, (weights, molecules, _) = probe.coordinates, system
+    models, weights, molecules = probe.coordinates, system.weights, system.molecules
     bodies = rigid_bodies(models, weights)
     largest = max((weights[body].sum() for body in bodies), default=0.0)
     in_bodies = np.bincount(molecules, np.any([np.zeros(len(weights)), *bodies], axis=0)) > 0
@@ -165,9 +166,18 @@ def _on_best_copy(
 
 
 def _in_frame_of(
-    structures: Structures, system: System, part: Mask, role: str, labelled: Floats
+    structures: Structures,
+    system: System,
+    part: Mask,
+    role: str,
+    labelled: Floats,
+    *,
+    whole: bool = False,
 ) -> Structures:
-    """Compare what moves in the frame of `part`, which is rigid in the models `labelled`."""
+    """Compare what moves, or the `whole` selection, in the frame of `part`.
+
+    `labelled` are the models in which the part was found.
+    """
     weights, probe = system.weights * part, structures.probe(_PROBE).coordinates
     reference, name = _typical_model(labelled, system.weights, part), system.name(part)
     resting = at_rest(superpose(labelled, reference, weights))
@@ -183,6 +193,13 @@ def _in_frame_of(
         if (_superposed(probe, order, reference, weights)[1] < misfits + SAME_SHAPE).any()
     ]
     found, still = _without(structures, part | resting, system), structures.still
+    covered = f"The RMSD covers {found.compared}, in that frame."
+    if whole and found.held is not None and found.held.any():
+        covered = (
+            "As this is one molecule with one rigid body, the RMSD includes that body; "
+            f"--select {found.compared} for the coarser precision of the rest."
+        )
+        found = structures
     done = f"Models were superposed on {name}, {role}"
     if orders:
         moved = _on_best_copy(found, orders, reference, weights)
@@ -197,7 +214,7 @@ def _in_frame_of(
         advice = " Pass --no-align if a map or a membrane gives meaning to the place of the whole."
         if width(probe[0, still]) > LEAST_WIDTH:
             advice = f" Pass --no-align for the frame of {system.name(still)}, which was held."
-    alignment = f"{done}. The RMSD covers {found.compared}, in that frame.{advice}"
+    alignment = f"{done}. {covered}{advice}"
     return replace(found, coordinates=moved, superposed=False, alignment=alignment, frame=name)
 
 
@@ -227,7 +244,8 @@ def default_frame(
         parts, labelled = _rigid_parts(probe, system)
         if parts and not any(part.all() for part in parts):
             part, role = _frame_among(parts, labelled, selected, system)
-            return _in_frame_of(structures, system, part, role, labelled)
+            is_no_complex = system.is_one_molecule and len(parts) == 1
+            return _in_frame_of(structures, system, part, role, labelled, whole=is_no_complex)
         rest = _unselected_partner(probe.coordinates, selected, system)
         if rest is not None and not parts and not in_solution:
             return _in_frame_of(structures, system, rest, "the rest of the complex", labelled)

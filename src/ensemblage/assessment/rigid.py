@@ -79,7 +79,7 @@ def steady_beads(spread: Floats, fitted: Mask, molecules: Indices) -> tuple[Mask
 
     Also tell whether some molecule moves as a whole. Ions do not count.
     """
-    steady = spread <= max(FOLDED, LOOSE * np.median(spread[fitted]))
+    steady = spread <= max(FOLDED, LOOSE * float(np.median(spread[fitted])))
     sizes = np.bincount(molecules)
     moves = np.bincount(molecules, steady) <= sizes / 2
     return steady & ~moves[molecules], bool((moves & (sizes >= 3)).any())

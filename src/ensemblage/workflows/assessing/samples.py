@@ -161,7 +161,9 @@ def compare(
         components={n: beads.component == n for n in dict.fromkeys(beads.component.tolist())},
         maps=_maps(beads, selected, options.densities),
     )
-    system = System(whole, beads.molecule_numbers(), partial(describe_part, beads))
+    molecules = beads.molecule_numbers()
+    is_one = beads.named and not molecules.any()
+    system = System(whole, molecules, partial(describe_part, beads), is_one)
     in_solution = any(sample.in_solution for sample in samples)
     moving_only, part = settings.conventions.finds_moving_parts, None
     if options.align_on is not None:
