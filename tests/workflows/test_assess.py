@@ -262,3 +262,24 @@ def test_bad_input_exits_with_2_and_writes_nothing(dimer, tmp_path, capsys):
         assert run(*arguments, "--out", tmp_path / "out") == 2
         assert message in capsys.readouterr().err
         assert not list(tmp_path.glob("out/*"))
+
+
+def test_folders_of_anneal_alone_and_in_pairs(tmp_path):
+    (tmp_path / "p.seq").write_text("ALA\n" * 6)
+    limits = [f"{i} ALA HA {i + 3} ALA H {3.3 + i / 10}" for i in (1, 2, 3)]
+    (tmp_path / "p.upl").write_text("\n".join(limits))
+    given = {"sequence": tmp_path / "p.seq", "models": 32, "keep": 24, "effort": 0.1, "threads": 1}
+    first, _ = (
+        ensemblage.anneal(tmp_path / "p.upl", tmp_path / name, seed=seed, **given)
+        for seed, name in enumerate("AB")
+    )
+    both = ensemblage.assess(tmp_path / "A", tmp_path / "B")
+    assert both.sizes == (24, 24) and both.structures.superposed and len(both.beads) == 6
+    rows = first.summary["energy_ordered"][:24]
+    order = np.argsort([row["chain"] for row in rows])
+    assert both.quantities["score"].values[0].tolist() == [rows[i]["energy"] for i in order]
+    carbons = np.array(first.ensemble.molecule.atom_names) == "CA"
+    expected = first.ensemble.models[order][:, carbons]
+    np.testing.assert_array_equal(both.structures.coordinates[:24], expected)
+    assert run(tmp_path / "A", "--out", tmp_path / "out") in (0, 3)
+    assert summary(tmp_path / "out")["sizes"] == [12, 12]

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from ensemblage.assessment.superpose import Floats
 from ensemblage.formats.ensembles.coordinates import (
     cif_block,
+    cif_chains,
     cif_column,
     cif_numbers,
     cif_positions,
@@ -98,7 +99,7 @@ def _centre(path: Path) -> tuple[Any, ...]:
         shown,
         cif_positions(table, path)[shown],
         cif_numbers(table, float, path, "B_iso_or_equiv")[shown],
-        cif_column(table, "auth_asym_id")[shown],
+        cif_chains(table)[shown],
         cif_numbers(table, np.int64, path, "auth_seq_id")[shown],
         stride,
     )

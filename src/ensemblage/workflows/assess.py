@@ -181,7 +181,8 @@ def assess(
         budget_for_pairs(job.models, count, settings)
     job.quantities |= quantities or {}
     origins, notes = _thin(job, thin)
-    notes = [f"{each.message}." for each in caught or () if each.category is UserWarning] + notes
+    warned = (f"{each.message}." for each in caught or () if each.category is UserWarning)
+    notes = [*dict.fromkeys(warned), *notes]
     if scores is not None and SCORE in job.quantities:
         job.sources += [s if is_path(s) else np.asarray(s, float) for s in scores]
     inputs = _checksums(job.sources)

@@ -37,7 +37,7 @@ def _mapped(molecule: Molecule, models: Path, topology: Path | None) -> Iterator
     # Most of a simulation is solvent, whose residues have no backbone atom.
     backbone = apply_residue_wise(atoms, np.isin(atoms.atom_name, ("N", "CA", "C")), np.any)
     kept = np.flatnonzero(spread_residue_wise(atoms, backbone))
-    frames = read_trajectory(models, kind, atoms.array_length(), kept, memory_budget())
+    frames, _ = read_trajectory(models, kind, atoms.array_length(), kept, memory_budget())
     for first in range(0, len(frames), _FRAMES_AT_ONCE):
         some = frames[first : first + _FRAMES_AT_ONCE]
         for frame in np.flatnonzero(~np.isfinite(some).all(axis=(1, 2)))[:1]:

@@ -15,15 +15,13 @@ from numpy.typing import NDArray
 
 from ensemblage.assessment.cores import find_cores, fluctuations
 from ensemblage.assessment.superpose import Floats, rmsd, superpose, superpose_on_mean
+from ensemblage.formats.cif import cif_text
 from ensemblage.molecule.molecule import Molecule
 from ensemblage.workflows.output import whole_file
 
 _BACKBONE = ("N", "CA", "C")
 _ROWS_AT_ONCE = 1024  # Of a covariance that is being written, which can take gigabytes.
 _TWIN_OXYGENS = {"ASP": ("OD1", "OD2"), "GLU": ("OE1", "OE2")}
-
-_SYNTAX = re.compile(r"[#$;\[\]]|(data|loop|save|stop|global)_", re.IGNORECASE)
-_QUOTE_THIS = " \ue000"  # The space earns a value its quotes; no name has a private-use character.
 
 
 def alpha_carbons(molecule: Molecule) -> NDArray[np.intp]:
@@ -229,12 +227,6 @@ def _places(atoms: AtomArrayStack) -> NDArray[np.intp]:
 
 
 def write_cif(path: Path, file: pdbx.CIFFile) -> None:
-    """Write, with quotes also around the text that biotite would let pass for syntax."""
-    for category in file.block.values():
-        for name, column in category.items():
-            values = column.data.array
-            if values.dtype.kind == "U" and (odd := [*filter(_SYNTAX.match, np.unique(values))]):
-                marked = np.where(np.isin(values, odd), np.char.add(values, _QUOTE_THIS), values)
-                category[name] = pdbx.CIFColumn(marked, column.mask)
+    """Write a file that appears only once it is complete."""
     with whole_file(path) as scratch:
-        scratch.write_text(file.serialize().replace(_QUOTE_THIS, ""), encoding="utf-8")
+        scratch.write_text(cif_text(file), encoding="utf-8")

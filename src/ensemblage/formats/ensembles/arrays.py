@@ -38,6 +38,16 @@ def _counted_residues(beads: Beads) -> NDArray[np.int64]:
     return first
 
 
+def _counted_copies(beads: Beads) -> NDArray[np.int64]:
+    """Start a new copy of a component wherever its numbering goes back to its first residue."""
+    copies = np.empty(len(beads), np.int64)
+    for members in beads.molecules().values():
+        numbers = beads.first_residue[members]
+        goes_back = np.diff(numbers, prepend=numbers[0]) < 0
+        copies[members] = np.cumsum(goes_back & (numbers == numbers[0]))
+    return copies
+
+
 def _metadata(text: NDArray | None) -> dict[str, Any]:
     """Decode our own array of this name. Another program's is none of our concern."""
     try:
@@ -87,6 +97,8 @@ def read_npz(path: Path, budget: int) -> Ensemble:
         if columns[name].shape != (models,):
             raise InputError(f"{path}: there are {models} models but {columns[name].size} {name}s")
     columns = {name: values for name, values in columns.items() if values.shape == (models,)}
+    if "first_residue" in known and "copy" not in known:
+        known["copy"] = _counted_copies(Beads.of(beads, **known))
     if not {"first_residue", "last_residue"} & set(known):
         known["first_residue"] = _counted_residues(Beads.of(beads, **known))
     return Ensemble(coordinates, Beads.of(beads, **known), columns, (path,), **metadata)

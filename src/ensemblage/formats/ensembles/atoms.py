@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 
 from ensemblage.assessment.memory import require_memory
 from ensemblage.errors import InputError
+from ensemblage.formats.cif import as_names, cif_text
 from ensemblage.formats.ensembles.coordinates import (
     MAX_BYTES,
     WATERS,
@@ -24,6 +26,7 @@ from ensemblage.formats.ensembles.coordinates import (
     stack_models,
 )
 from ensemblage.formats.ensembles.ensemble import RESIDUE_MASS, Beads, Ensemble
+from ensemblage.formats.ensembles.periodic import pdb_boxes
 from ensemblage.formats.text import read_text
 
 ATOM_CHOICES = {"trace": ("CA", "C4'"), "backbone": ("N", "CA", "C", "P", "C4'"), "heavy": ()}
@@ -37,7 +40,7 @@ _PDB_GROWTH, _CIF_GROWTH = 5, 20  # bytes of memory for a byte of text, while it
 def _from_atoms(stack: AtomArrayStack) -> Ensemble:
     beads = Beads.of(
         stack.array_length(),
-        component=np.where(stack.chain_id == "", "A", stack.chain_id),
+        component=stack.chain_id,
         first_residue=stack.res_id,
         residue_name=stack.res_name,
         atom_name=stack.atom_name,
@@ -90,11 +93,13 @@ def read_particles(path: Path, budget: int) -> Ensemble:
     if block is not None:  # its tables are parsed only now
         require_memory(_CIF_GROWTH * len(text), budget, f"{path}: the tables", "save them as DCD")
     if block is None or _SPHERES not in block:
-        found = _from_atoms(stack_models(text, block, path))
-        return replace(found, files=(path,), in_solution=bool(_NMR_METHOD.search(text, 0, _HEADER)))
+        found = _from_atoms(stack_models(text, block, path, name_chains=True))
+        is_nmr = bool(_NMR_METHOD.search(text, 0, _HEADER))
+        boxes = None if is_nmr else pdb_boxes(text, len(found.coordinates))
+        return replace(found, files=(path,), in_solution=is_nmr, boxes=boxes)
     found = _from_spheres(block, path)
     if "atom_site" in block:
-        atoms = _from_atoms(stack_models(text, block, path))
+        atoms = _from_atoms(stack_models(text, block, path, name_chains=True))
         if len(atoms.coordinates) != len(found.coordinates):
             raise InputError(f"{path}: some models have atoms or spheres, and others do not")
         names = _component_names(block, path)
@@ -142,21 +147,27 @@ def choose_atoms(beads: Beads, choice: str) -> tuple[NDArray[np.intp], Beads]:
     )
 
 
+def _distinct(names: Iterable[str]) -> list[str]:
+    taken: dict[str, None] = {}
+    for name in names:
+        while name in taken:
+            name += "_"
+        taken[name] = None
+    return list(taken)
+
+
 def molecule_names(beads: Beads) -> dict[str, NDArray[np.intp]]:
     """Name each molecule as users do: the component, with the copy if there are several."""
     molecules = beads.molecules()
     copies = Counter(name for name, _ in molecules)
-    return {
-        name if copies[name] == 1 else f"{name}.{copy}": members
-        for (name, copy), members in molecules.items()
-    }
+    names = [name if copies[name] == 1 else f"{name}.{copy}" for name, copy in molecules]
+    return dict(zip(_distinct(names), molecules.values(), strict=True))
 
 
 def write_model(path: Path, positions: NDArray[np.floating], beads: Beads) -> None:
     """Write one model as mmCIF. A bead becomes a Cα atom, with its radius as the B factor."""
-    chains = np.empty(len(beads), object)
-    for name, members in molecule_names(beads).items():
-        chains[members] = "_".join(name.split())
+    names = _distinct("_".join(name.split()) or "_" for name in molecule_names(beads))
+    chains = as_names(np.array(names))[beads.molecule_numbers()]
     is_bead = beads.atom_name == ""
     columns = {
         "group_PDB": np.full(len(beads), "ATOM"),
@@ -170,11 +181,12 @@ def write_model(path: Path, positions: NDArray[np.floating], beads: Beads) -> No
         "pdbx_PDB_model_num": np.ones(len(beads), int),
     }
     for scheme in ("label", "auth"):
-        columns[f"{scheme}_asym_id"] = chains.astype(str)
+        columns[f"{scheme}_asym_id"] = chains
         columns[f"{scheme}_seq_id"] = beads.first_residue
         columns[f"{scheme}_comp_id"] = np.where(beads.residue_name == "", "UNK", beads.residue_name)
         columns[f"{scheme}_atom_id"] = np.where(is_bead, "CA", beads.atom_name)
-    CIFFile({"centre": CIFBlock({"atom_site": CIFCategory(columns)})}).write(path)
+    file = CIFFile({"centre": CIFBlock({"atom_site": CIFCategory(columns)})})
+    path.write_text(cif_text(file), encoding="utf-8")
 
 
 def insertion_codes(beads: Beads) -> list[str]:

@@ -2,8 +2,11 @@
 
 import re
 import warnings
-from collections import Counter
+from collections import Counter, defaultdict
+from functools import cache
+from itertools import count, product
 from pathlib import Path
+from string import ascii_uppercase
 from typing import NamedTuple
 
 import numpy as np
@@ -18,11 +21,12 @@ from ensemblage.formats.text import read_text
 MAX_BYTES = 2**31  # 25 million atom records, such as 10,000 models of a 150-residue protein
 
 WATERS = frozenset({"HOH", "WAT", "DOD", "H2O", "SOL", "TIP", "TIP3"})
+_TRACE = frozenset({"CA", "C4'", "C4*", "BB"})  # BB is the backbone bead of Martini
 _CIF_ITEM = re.compile(r"^\s*_(atom_site|ihm_sphere_obj_site)\.", re.MULTILINE | re.IGNORECASE)
 
 
 class _Atom(NamedTuple):
-    """What a record says of an atom, apart from its position. Fields are biotite's annotations."""
+    """What a record says of an atom, apart from its position. Most are biotite's annotations."""
 
     chain_id: str
     res_id: int
@@ -32,6 +36,7 @@ class _Atom(NamedTuple):
     element: str
     hetero: bool
     altloc: str
+    segment: str  # or, in mmCIF, the chain's label_asym_id
 
     def __str__(self) -> str:
         return f"{self.chain_id} {self.res_name} {self.res_id}{self.ins_code} {self.atom_name}"
@@ -40,27 +45,66 @@ class _Atom(NamedTuple):
 class _Model(NamedTuple):
     atoms: tuple[_Atom, ...]
     positions: NDArray[np.float32]
+    ends: tuple[int, ...] = ()  # the number of atoms before each TER record
 
 
-def read_models(path: Path | str) -> AtomArrayStack:
+def read_models(path: Path | str, *, name_chains: bool = False) -> AtomArrayStack:
     """Read all models of a PDB or mmCIF file, which may be gzipped.
 
     Atoms are matched between models by name and come in the order of the first model. Of
     alternate locations, each residue keeps its first. A chain without a name takes its segment's,
     or else is "". Hydrogens and waters that some models lack are left out, with a warning; any
-    other difference between models is an error.
+    other difference between models is an error. With `name_chains`, every polymer gets a name of
+    its own, even if the file gives it none.
     """
     path = Path(path)
     text = read_text(path, MAX_BYTES)
-    return stack_models(text, cif_block(text, path), path)
+    return stack_models(text, cif_block(text, path), path, name_chains=name_chains)
 
 
-def stack_models(text: str, block: CIFBlock | None, path: Path) -> AtomArrayStack:
+def stack_models(
+    text: str, block: CIFBlock | None, path: Path, *, name_chains: bool = False
+) -> AtomArrayStack:
     """Do what `read_models` does, given the text of the file and its `cif_block`."""
-    models = _pdb_models(text, path) if block is None else _cif_models(block, path)
+    models = _pdb_models(text, path) if block is None else _cif_models(block, path, name_chains)
     if not models:
         raise InputError(f"{path}: no atoms found; expected a PDB or mmCIF file")
-    return _stack(models, path)
+    rename = cache(_with_distinct_chains if name_chains else _with_blank_chains)
+    return _stack([each._replace(atoms=rename(each.atoms, each.ends)) for each in models], path)
+
+
+def _with_blank_chains(atoms: tuple[_Atom, ...], _: tuple[int, ...]) -> tuple[_Atom, ...]:
+    return tuple(a._replace(chain_id=a.segment) if a.chain_id in ("", ".") else a for a in atoms)
+
+
+def _with_distinct_chains(atoms: tuple[_Atom, ...], ends: tuple[int, ...]) -> tuple[_Atom, ...]:
+    """Tell polymers apart by their chains, by their segments, and if unnamed by TER records."""
+    traced = [row for row, atom in enumerate(atoms) if atom.atom_name in _TRACE and not atom.hetero]
+    segments = defaultdict(set)
+    for row in traced:
+        segments[atoms[row].chain_id].add(atoms[row].segment)
+    # CHARMM and VMD give many segments one chain. Docking programs keep numbers in those columns.
+    split = {c for c, own in segments.items() if len(own) > 1 and all(s[:1].isalpha() for s in own)}
+    blank = ("", ".") if segments.keys() <= {"."} else ("",)
+
+    def name_of(atom: _Atom) -> str:
+        if atom.chain_id in split and atom.segment in segments.keys() - {atom.chain_id}:
+            return atom.chain_id + atom.segment  # the segment's name is another chain's
+        return atom.segment if atom.chain_id in split or atom.chain_id in blank else atom.chain_id
+
+    names = list(map(name_of, atoms))
+    # Ions and ligands after a TER record stay with the polymer before them.
+    first_traced = np.searchsorted(traced, ends)
+    starts = {i: end for end, i in zip(ends, first_traced, strict=True) if 0 < i < len(traced)}
+    parts = np.searchsorted(list(starts.values()), np.arange(len(atoms)), "right").tolist()
+    taken = set(names)
+    letters = ("".join(name) for size in count(1) for name in product(ascii_uppercase, repeat=size))
+    free = (name for name in letters if name not in taken)
+    given: defaultdict[int, str] = defaultdict(free.__next__)
+    return tuple(
+        atom if name and name == atom.chain_id else atom._replace(chain_id=name or given[part])
+        for atom, name, part in zip(atoms, names, parts, strict=True)
+    )
 
 
 def cif_block(text: str, path: Path) -> CIFBlock | None:
@@ -108,6 +152,15 @@ def cif_numbers(table: CIFCategory, dtype: type, path: Path, *names: str) -> NDA
         raise InputError(f"{path}: _{table.name}.{names[0]} must hold numbers ({error})") from None
 
 
+def cif_chains(table: CIFCategory) -> NDArray[np.str_]:
+    """Return the author's chains. Beside other names, "." and "?" are names too."""
+    for name in ("auth_asym_id", "label_asym_id"):
+        for column in (table[key].as_array(str) for key in table if key.lower() == name):
+            if len(set(column)) > 1 or column[0] not in ".?":
+                return column
+    return np.full(table.row_count, "")
+
+
 def cif_positions(table: CIFCategory, path: Path) -> NDArray[np.float32]:
     """Return the Cartesian coordinates of a table of atoms or spheres."""
     return np.stack([cif_numbers(table, np.float32, path, f"Cartn_{x}") for x in "xyz"], axis=1)
@@ -120,10 +173,10 @@ def rows_by_model(labels: NDArray) -> list[NDArray[np.intp]]:
     return np.split(order, np.flatnonzero(np.diff(model[order])) + 1)
 
 
-def _cif_models(block: CIFBlock, path: Path) -> list[_Model]:
+def _cif_models(block: CIFBlock, path: Path, odd_names: bool) -> list[_Model]:
     table = cif_table(block, "atom_site", path)
     columns = [
-        cif_column(table, "auth_asym_id", "label_asym_id"),
+        cif_chains(table) if odd_names else cif_column(table, "auth_asym_id", "label_asym_id"),
         cif_numbers(table, np.int64, path, "auth_seq_id", "label_seq_id", "id"),
         cif_column(table, "pdbx_PDB_ins_code"),
         cif_column(table, "auth_comp_id", "label_comp_id"),
@@ -131,6 +184,7 @@ def _cif_models(block: CIFBlock, path: Path) -> list[_Model]:
         np.char.upper(cif_column(table, "type_symbol")),
         cif_column(table, "group_PDB") == "HETATM",
         cif_column(table, "label_alt_id"),
+        cif_column(table, "label_asym_id"),
     ]
     positions = cif_positions(table, path)
     models: list[_Model] = []
@@ -153,7 +207,7 @@ def _pdb_atom(line: str) -> _Atom:
     # Docking programs and old entries keep other things in the columns of segment and element.
     element = line[76:78].strip().upper()
     return _Atom(
-        chain_id=line[21].strip(" .") or line[72:76].strip(),
+        chain_id=line[21].strip(),
         res_id=_residue_number(line[22:26]),
         ins_code=line[26].strip(),
         res_name=line[17:21].strip(),  # CYANA's and CHARMM's names fill a fourth column
@@ -161,6 +215,7 @@ def _pdb_atom(line: str) -> _Atom:
         element=element if element.isalpha() and element[0] in line[12:16].upper() else "",
         hetero=line.startswith("HETATM"),
         altloc=line[16].strip(),
+        segment=line[72:76].strip(),
     )
 
 
@@ -170,6 +225,7 @@ def _pdb_models(text: str, path: Path) -> list[_Model]:
     known: dict[str, _Atom] = {}
     atoms: list[_Atom] = []
     positions: list[tuple[float, float, float]] = []
+    ends: list[int] = []
     for number, line in enumerate([*text.replace("\xa0", " ").split("\n"), "END"], start=1):
         record = line[:6].upper()
         if record == "HETATM" or (record[:5] == "ATOM " and record[5:].strip() in "0123456789"):
@@ -184,9 +240,11 @@ def _pdb_models(text: str, path: Path) -> list[_Model]:
                     f"{path}, line {number}: not an atom record with a residue number in columns "
                     "23-26 and coordinates in columns 31-54"
                 ) from None
+        elif record.strip() == "TER":
+            ends.append(len(atoms))
         elif atoms and record.strip() in ("MODEL", "ENDMDL", "END"):
-            models.append(_Model(tuple(atoms), np.array(positions, np.float32)))
-            atoms, positions = [], []
+            models.append(_Model(tuple(atoms), np.array(positions, np.float32), tuple(ends)))
+            atoms, positions, ends = [], [], []
     return models
 
 
@@ -255,7 +313,7 @@ def _stack(models: list[_Model], path: Path) -> AtomArrayStack:
         for index in indices:
             stack.coord[index] = models[index].positions[rows]
     kept = [models[0].atoms[first[key]] for key in shared]
-    for field in _Atom._fields[:-1]:
+    for field in _Atom._fields[:-2]:
         values = [_element(atom) if field == "element" else getattr(atom, field) for atom in kept]
         stack.set_annotation(field, np.array(values))
     for model_index, atom_index, _ in np.argwhere(~np.isfinite(stack.coord))[:1]:

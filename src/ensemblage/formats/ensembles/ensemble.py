@@ -101,9 +101,10 @@ class Ensemble:
     beads: Beads
     columns: Mapping[str, NDArray] = field(default_factory=dict)  # per model, such as "score"
     files: tuple[Path, ...] = ()
-    in_solution: bool = False  # NMR structures, whose frame means nothing
+    in_solution: bool = False  # NMR structures or a periodic simulation, whose frame means nothing
     sequences: Sequences = field(default_factory=dict)
     history: Mapping[str, Any] = field(default_factory=dict)  # how the models were made, as JSON
+    boxes: NDArray[np.floating] | None = None  # (models, 3, 3), until the molecules are made whole
 
     def models(self, which: Any) -> "Ensemble":
         """Keep some of the models."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from ensemblage.assessment.memory import memory_budget
 from ensemblage.errors import InputError
-from ensemblage.formats import run_store
+from ensemblage.formats import result_file, run_store
 from ensemblage.formats.ensembles.arrays import read_npy, read_npz
 from ensemblage.formats.ensembles.atoms import choose_atoms, read_particles
 from ensemblage.formats.ensembles.ensemble import (
@@ -18,8 +18,9 @@ from ensemblage.formats.ensembles.ensemble import (
     require_room,
     require_same_beads,
 )
+from ensemblage.formats.ensembles.periodic import make_whole, refuse_torn
 from ensemblage.formats.ensembles.rmf import read_rmf
-from ensemblage.formats.ensembles.runs import read_run
+from ensemblage.formats.ensembles.runs import read_annealed, read_run
 from ensemblage.formats.ensembles.trajectories import read_trajectory
 
 # A file's kind by its first bytes. A DCD file starts with a record length of 4 or 8 bytes.
@@ -75,10 +76,16 @@ class Reader:
 
     def read(self, path: Path) -> Ensemble:
         """Read a file, or a folder's files in the numeric order of their names."""
-        if not path.is_dir():
-            return self._read_file(path)
+        found = self._read_folder(path) if path.is_dir() else self._read_file(path)
+        if not found.beads.radii.any():  # beads of coarse-grained models need not be bonded
+            refuse_torn(found.coordinates, found.beads, path)
+        return found
+
+    def _read_folder(self, path: Path) -> Ensemble:
         if (path / run_store.NAME).is_file():
             return self._read_file(path / run_store.NAME)
+        if (path / result_file.NAME).is_file() and (path / "summary.json").is_file():
+            return read_annealed(path, self.atoms)
         files = [each for each in path.iterdir() if _MODEL_FILE.fullmatch(each.name)]
         # Beside rmfs/ lie only the starting models.
         if (path / "rmfs").is_dir() or (
@@ -118,13 +125,17 @@ class Reader:
             return read_run(path, self.atoms)
         if kind in ("dcd", "xtc") and self._topology:
             kept, beads = choose_atoms(self._topology, self.atoms)
-            coordinates = read_trajectory(path, kind, len(self._topology), kept, self.budget)
-            return Ensemble(coordinates, beads, files=(path,))
-        whole = self._read_whole(path)
-        if kind != "text":
-            return whole
-        kept, beads = choose_atoms(whole.beads, self.atoms)
-        return replace(whole, coordinates=whole.coordinates[:, kept], beads=beads)
+            coordinates, boxes = read_trajectory(path, kind, len(self._topology), kept, self.budget)
+            found = Ensemble(coordinates, beads, files=(path,), boxes=boxes)
+        else:
+            found = self._read_whole(path)
+            if kind == "text":
+                kept, beads = choose_atoms(found.beads, self.atoms)
+                found = replace(found, coordinates=found.coordinates[:, kept], beads=beads)
+        if found.boxes is None:
+            return found
+        make_whole(found.coordinates, found.boxes, found.beads)
+        return replace(found, boxes=None, in_solution=True)
 
     def _read_whole(self, path: Path) -> Ensemble:
         match file_kind(path):

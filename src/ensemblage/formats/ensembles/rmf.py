@@ -1,6 +1,7 @@
 """The meaning of an RMF3 file: the beads of one resolution, placed by their rigid bodies."""
 
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Container
 from pathlib import Path
@@ -18,6 +19,8 @@ from ensemblage.formats.ensembles.rmf_records import MOVING, Records, read_recor
 _ROOT, _REPRESENTATION = 0, 1  # kinds of node
 _PARTICLES = 0  # the kind of alternative that is made of beads, not of Gaussians
 _FRAMES_AT_ONCE = 1024
+# PMI1 has no alternatives. A molecule's scales, and its Gaussians, are groups side by side.
+_PMI1_SCALE, _PMI1_GAUSSIANS = re.compile(r".*_Res:(\d{1,6})"), "Densities"
 
 
 class _Place(NamedTuple):
@@ -30,22 +33,40 @@ class _Place(NamedTuple):
     residue: int = -1  # the node that names the residue
     residues: tuple[int, ...] = ()
     bodies: tuple[int, ...] = ()  # nodes with a reference frame, outermost first
+    scale: int | None = None  # residues per bead, in a group of the PMI1 layout
+
+
+def _mismatch(scale: float, resolution: float) -> float:
+    """Compare resolutions as IMP does, by their ratio. Atoms have resolution 0."""
+    return abs(math.log(max(scale, 1e-3) / max(resolution, 1e-3)))
 
 
 def _nearest_alternative(node: int, values: Values, resolution: float) -> int:
-    """Choose among a node's representations as IMP does, by the ratio of resolutions."""
+    """Choose among a node's representations."""
     alternatives = zip(values["roots"].get(node, ()), values["types"].get(node, ()), strict=True)
     choices = [node, *(root for root, kind in alternatives if kind == _PARTICLES)]
+    scales = values["explicit resolution"]
+    return min(choices, key=lambda choice: _mismatch(scales.get(choice, math.inf), resolution))
 
-    def distance(choice: int) -> float:
-        own = values["explicit resolution"].get(choice, math.inf)
-        return abs(math.log(max(own, 1e-3) / max(resolution, 1e-3)))  # atoms have resolution 0
 
-    return min(choices, key=distance)
+def _at_one_scale(leaves: dict[int, _Place], resolution: float) -> dict[int, _Place]:
+    """Give each residue of a PMI1 file to the nearest of the scales that have it."""
+    scales = {place.scale for place in leaves.values() if place.scale is not None}
+    taken: set[tuple[int, int]] = set()
+    dropped = set()
+    for scale in sorted(scales, key=lambda scale: (_mismatch(scale, resolution), scale)):
+        own = {
+            node: {(place.molecule, residue) for residue in place.residues}
+            for node, place in leaves.items()
+            if place.scale == scale
+        }
+        dropped |= {node for node, residues in own.items() if not residues or residues & taken}
+        taken.update(*(residues for node, residues in own.items() if node not in dropped))
+    return {node: place for node, place in leaves.items() if node not in dropped}
 
 
 def _descend(place: _Place, node: int, values: Values) -> _Place:
-    molecule, state, copy, chain, residue, residues, bodies = place
+    molecule, state, copy, chain, residue, residues, bodies, scale = place
     chain = node if node in values["chain id"] else chain
     lone_chain = node in values["chain id"] and molecule not in values["molecule"]
     if lone_chain or node in values["molecule"] or node in values["copy index"]:
@@ -61,7 +82,8 @@ def _descend(place: _Place, node: int, values: Values) -> _Place:
     if node in values["rotation"] and node in values["translation"]:
         bodies = (*bodies, node)
     state, copy = values["state index"].get(node, state), values["copy index"].get(node, copy)
-    return _Place(node if molecule < 0 else molecule, state, copy, chain, residue, residues, bodies)
+    molecule = node if molecule < 0 else molecule
+    return _Place(molecule, state, copy, chain, residue, residues, bodies, scale)
 
 
 def _leaves(records: Records, values: Values, resolution: float) -> dict[int, _Place]:
@@ -73,9 +95,12 @@ def _leaves(records: Records, values: Values, resolution: float) -> dict[int, _P
     pending = [(node, _Place()) for node in reversed(children[_ROOT])]
     while pending:
         node, place = pending.pop()
-        if node in seen:
+        name = records.nodes[node].name
+        if node in seen or (name == _PMI1_GAUSSIANS and node not in values["molecule"]):
             continue
         seen.add(node)
+        if group := _PMI1_SCALE.fullmatch(name):
+            place = place._replace(scale=int(group[1]))
         if node in values["roots"]:
             chosen = _nearest_alternative(node, values, resolution)
             if chosen != node:  # it stands in for the node, and need not repeat what that says
@@ -85,20 +110,36 @@ def _leaves(records: Records, values: Values, resolution: float) -> dict[int, _P
         pending += [(child, place) for child in reversed(children[node])]
         if not children[node] and node in values["coordinates"]:
             leaves[node] = place
-    return leaves
+    return _at_one_scale(leaves, resolution)
+
+
+def _copy_numbers(places: list[_Place], names: list[str]) -> list[int]:
+    """Number as further copies the molecules whose name and copy index an earlier one has."""
+    molecules = dict.fromkeys(
+        (name, p.copy, p.molecule) for name, p in zip(names, places, strict=True)
+    )
+    given, used, numbers = {key[:2] for key in molecules}, set(), {}
+    for name, copy, node in molecules:
+        free = copy
+        while (name, free) in used or (free != copy and (name, free) in given):
+            free += 1
+        used.add((name, free))
+        numbers[copy, node] = free
+    return [numbers[place.copy, place.molecule] for place in places]
 
 
 def _describe(leaves: dict[int, _Place], records: Records, values: Values) -> Beads:
     places = [p._replace(residues=p.residues or (n,)) for n, p in enumerate(leaves.values(), 1)]
     sharing = Counter((place.molecule, place.residues) for place in places)  # atoms of a residue
     first_state = min(place.state for place in places)
+    names = [
+        records.nodes[place.molecule].name + f"@{place.state}" * (place.state != first_state)
+        for place in places
+    ]
     return Beads.of(
         len(places),
-        component=[
-            records.nodes[place.molecule].name + f"@{place.state}" * (place.state != first_state)
-            for place in places
-        ],
-        copy=[place.copy for place in places],
+        component=names,
+        copy=_copy_numbers(places, names),
         first_residue=[min(place.residues) for place in places],
         last_residue=[max(place.residues) for place in places],
         residues_per_bead=[len(p.residues) / sharing[p.molecule, p.residues] for p in places],
@@ -111,7 +152,8 @@ def _sequences(leaves: dict[int, _Place], beads: Beads, values: Values) -> dict[
     places, found = list(leaves.values()), {}
     for (component, _), members in reversed(beads.molecules().items()):  # the first copy wins
         residues = {places[bead].residue for bead in members} - {-1}
-        found[component] = sequence(places[members[0]].chain, residues, values)
+        last = int(beads.last_residue[beads.component == component].max())
+        found[component] = sequence(places[members[0]].chain, residues, last, values)
     return {name: residues for name, residues in reversed(found.items()) if residues}
 
 

@@ -27,11 +27,15 @@ _LINKER = {
     "linker inchi": "inchi",
     "linker inchi key": "inchi_key",
 }
+_LONGEST_CHAIN = 10**5  # residues; titin has 35,000
 _MOST_MUTATED = 0.1  # of the residues; with more, the sequence is numbered otherwise than they are
 
 
-def sequence(chain: int, residues: Iterable[int], values: Values) -> dict[int, str]:
-    """Name a molecule's residues, from its chain's node and from those of its residues."""
+def sequence(chain: int, residues: Iterable[int], last: int, values: Values) -> dict[int, str]:
+    """Name a molecule's residues, from its chain's node and from those of its residues.
+
+    Without a recorded sequence, the numbers up to `last`, that of its last bead, give its length.
+    """
     types = {values["residue index"][node]: values["residue type"][node] for node in residues}
     named = {n: _NUCLEOTIDES.get(name, name) for n, name in types.items() if name != "UNK"}
     alphabet = _ALPHABETS.get(values["chain type"].get(chain, ""))
@@ -41,9 +45,11 @@ def sequence(chain: int, residues: Iterable[int], values: Values) -> dict[int, s
     numbered = enumerate(letters, 1 + values["sequence offset"].get(chain, 0))
     whole = {number: alphabet.get(letter, "UNK") for number, letter in numbered}
     differing = sum(whole.get(number) != name for number, name in named.items())
-    return dict(
-        sorted((named if differing > _MOST_MUTATED * len(named) else whole | named).items())
-    )
+    if not whole:
+        whole = dict.fromkeys(range(1, last + 1) if last <= _LONGEST_CHAIN else (), "UNK")
+    elif differing > _MOST_MUTATED * len(named):
+        whole = {}
+    return dict(sorted((whole | named).items()))
 
 
 def _crosslinkers(records: Records, values: Values) -> list[dict[str, Any]]:

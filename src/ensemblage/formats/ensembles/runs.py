@@ -1,5 +1,6 @@
-"""The draws of an `infer` run as an ensemble, from its run.db alone."""
+"""Our own results as ensembles: the draws of `infer`, and the kept models of `anneal`."""
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,7 @@ from ensemblage.assessment.structures import Structures
 from ensemblage.assessment.superpose import superpose_on_mean
 from ensemblage.assessment.thinning import autocorrelation_times, thinned
 from ensemblage.errors import InputError
-from ensemblage.formats import run_store
+from ensemblage.formats import result_file, run_store
 from ensemblage.formats.ensembles.atoms import choose_atoms
 from ensemblage.formats.ensembles.ensemble import Beads, Ensemble
 from ensemblage.molecule.kinematics import coordinates
@@ -46,3 +47,33 @@ def read_run(path: Path, atoms: str) -> Ensemble:
     chosen = np.concatenate([thinned(sizes[0], times[0]), sizes[0] + thinned(sizes[1], times[1])])
     columns = {"score": np.concatenate(scores)[chosen], "sample": (chosen >= sizes[0]).astype(int)}
     return Ensemble(models[chosen].astype(np.float32), beads, columns, (path,), in_solution=True)
+
+
+def read_annealed(folder: Path, atoms: str) -> Ensemble:
+    """Return the kept models in the order of their calculation, with their energies as scores.
+
+    Each was annealed on its own, so the first half is sample 0 and the rest sample 1.
+    """
+    path = folder / result_file.NAME
+    contents = result_file.read_result(path)
+    if "draws" in contents.groups:
+        raise InputError(f"{folder} lacks {run_store.NAME}, which holds the runs of `infer`")
+    models, molecule = contents.groups["ensemble"]["models"], result_file.stored_molecule(contents)
+    try:
+        rows = json.loads((folder / "summary.json").read_bytes())["energy_ordered"]
+        chains, energies = np.array([(r["chain"], r["energy"]) for r in rows[: len(models)]]).T
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"{folder}: summary.json is not that of a finished `anneal`") from None
+    residues = [molecule.residues[index] for index in molecule.residue_of]
+    every_atom = Beads.of(
+        len(residues),
+        component=[residue.chain for residue in residues],
+        first_residue=[residue.number for residue in residues],
+        residue_name=[residue.name for residue in residues],
+        atom_name=molecule.atom_names,
+        element=molecule.elements,
+    )
+    kept, beads = choose_atoms(every_atom, atoms)
+    order, samples = np.argsort(chains), 2 * np.arange(len(models)) // len(models)
+    columns = {"score": energies[order], "sample": samples}
+    return Ensemble(models[order][:, kept], beads, columns, (path,), in_solution=True)

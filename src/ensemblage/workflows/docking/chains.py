@@ -110,7 +110,7 @@ def _trace(atoms: AtomArray) -> tuple[list[int], Counter[str]]:
 
 def _read_body(body: int, path: Path, notes: list[str]) -> list[Chain]:
     with warnings.catch_warnings(action="ignore"):  # They concern models after the first.
-        stack = read_models(path)
+        stack = read_models(path, name_chains=True)
     if len(stack) > 1:
         notes.append(f"{path.name} has {len(stack)} models; the first is the body.")
     chosen, others = _trace(stack[0])
@@ -126,7 +126,7 @@ def _read_body(body: int, path: Path, notes: list[str]) -> list[Chain]:
         radii = [RADII.get(r, _OTHER_RADIUS[a]) for r, a in zip(residues, atoms, strict=True)]
         codes, points = np.char.upper(own.ins_code).tolist(), own.coord.astype(float)
         chains.append(
-            Chain(body, path, label or "A", own.res_id, codes, residues, points, np.array(radii))
+            Chain(body, path, label, own.res_id, codes, residues, points, np.array(radii))
         )
     return chains
 

@@ -64,8 +64,10 @@ def _modelled(label: str, beads: Beads, members: NDArray, known: Mapping[int, st
         end = start if first == last else (last, "")
         name = str(own.residue_name[bead]) if first == last else ""
         found[start] = name or found.get(start, UNKNOWN)
-        # A known sequence also tells which numbers the author skipped.
-        for number in (last,) if known else range(first + 1, last + 1):
+        # If the input names all of a bead's residues, the author skipped the other numbers.
+        named = sum(number in known for number in range(first, last + 1))
+        is_named = known and named >= round(own.residues_per_bead[bead])
+        for number in (last,) if is_named else range(first + 1, last + 1):
             found.setdefault((number, ""), UNKNOWN)
         ends.append((start, end))
     places = {key: place for place, key in enumerate(sorted(found), 1)}
