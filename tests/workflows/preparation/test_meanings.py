@@ -71,6 +71,7 @@ def test_no_heading_changes_upper_limits(tmp_path, heading, rows):
     headed = prepared(tmp_path, {"a.mr": f"{heading}\n{rows}"})
     assert (sets(headed), limits(headed)) == (sets(plain), limits(plain))
     assert not any(lower for lower, _ in limits(headed))
+    assert any("mention lower" in note for note in headed.notes) == ("lower" in heading.lower())
 
 
 def test_a_comment_on_every_row_changes_nothing(tmp_path):

@@ -66,6 +66,7 @@ def test_a_cis_peptide_and_an_open_limit_are_no_slips(tmp_path):
     [
         ("a.upl", NOES.format(4.5, 357, 5.0)),
         ("a.upl", NOES.format(4.5, 0.357, 5.0)),
+        ("a.tbl", noe("2 HA", "4 HN") + assign("1 HA", "12 HN", 35, 1, 1) + noe("2 HA", "8 HN")),
         ("a.tbl", noe("2 HA", "4 HN") + assign("2 HA", "7 HN", 357, 1, 1) + noe("2 HA", "8 HN")),
         (
             "a.cco",
@@ -83,6 +84,17 @@ def test_a_misplaced_decimal_point(tmp_path, name, text):
 def test_an_angle_that_lost_its_decimal_point(tmp_path, text):
     with pytest.raises(InputError, match=r"line 1: .*decimal point"):
         prepared(tmp_path, {"a.txt": text})
+
+
+def test_a_lower_limit_that_the_chain_cannot_meet(tmp_path):
+    with pytest.raises(InputError, match="line 1: the chain cannot hold these atoms 18 Å apart"):
+        prepared(tmp_path, {"a.lol": "2 ALA CA 4 LEU CA 18\n"})
+
+
+def test_talos_predictions_in_radians(tmp_path):
+    text = "VARS RESID RESNAME PHI PSI DPHI DPSI CLASS\n2 A -1.1 -0.7 0.1 0.1 Good\n"
+    with pytest.raises(InputError, match=r"line 2: .*radians"):
+        prepared(tmp_path, {"pred.tab": text})
 
 
 def folder(tmp_path, files):

@@ -125,8 +125,11 @@ def interpret(rows: list[Row], meanings: Mapping[Source, str], notes: list[Skipp
             for row in table:
                 if (meaning := meanings[row.source]) in _NOT_USED:
                     notes.append(Skipped(row.source, *_NOT_USED[meaning]))
-                else:
-                    _add(entries, measurement(row), meaning)
+                    continue
+                if meaning == "upper" and row.context.role == "lower" and not row.context.has_rows:
+                    reason = "they mention lower limits, but the rows below are upper limits"
+                    notes.append(Skipped(row.source, "headings", reason))
+                _add(entries, measurement(row), meaning)
     return entries
 
 

@@ -9,6 +9,7 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import groupby
 from pathlib import PurePath
 from statistics import median
@@ -62,7 +63,7 @@ _POSITIONS = {"": 0, "N": 0, "A": 1, "B": 2, "G": 3, "D": 4, "E": 5, "Z": 6}
 _COUPLED = {("H", "N"), ("CA", "HA"), ("C", "CA"), ("CA", "CB"), ("C", "N"), ("C", "H")}
 
 Table = list[Measurement]
-Limits = Mapping[object, list[float]]
+Limits = Mapping[frozenset[object], list[float]]
 """All the limits on each pair of atoms."""
 
 
@@ -93,9 +94,10 @@ def judge_tables(rows: Sequence[Row], chosen: Mapping[str, str]) -> dict[Source,
     for _, same_file in groupby(tables, key=lambda table: table[0].source.file):
         own = list(same_file)
         lower = _evident_lower_limits([row for table in own for row in table], everywhere)
+        sides = partial(_sides, lower=lower, limits=everywhere)
         for table in own:
             if not _choice(table, chosen):
-                settle(table, lambda table: _sides(table, lower, everywhere))  # noqa: B023
+                settle(table, sides)
     if doubts:
         raise InputError("\n".join(map(_question, list(doubts.items())[:_MOST_SHOWN])))
     return meanings
@@ -210,7 +212,8 @@ def _coupling(table: Table, declared: str | None) -> str | None:
     signed = sum(value < 0 for value in values) > len(values) / 10
     with_tensor = all(len(row.numbers) > 3 for row in table)
     if all(map(_is_dipolar_pair, table)):
-        if not (min(values) < 0 < max(values) or declared) and heading not in (None, "rdc"):
+        is_settled = declared or with_tensor or min(values) < 0 < max(values)
+        if heading in ("coupling", "relaxation") and not is_settled:
             raise _DoubtError("rdc", "upper")  # One-bond couplings or relaxation rates, perhaps.
         shortest, longest = _LONGEST_BOND
         if declared or with_tensor or not shortest < min(values) <= max(values) <= longest:
@@ -286,7 +289,7 @@ def _undercuts(row: Measurement, limits: Limits) -> bool:
 def _evident_lower_limits(rows: Table, everywhere: Limits) -> set[Source]:
     """Find the rows of a file that are lower limits, whatever stands above or between them."""
     rows = [row for row in rows if row.value > 0]
-    own, lower = _limits(rows), set()
+    own, lower = _limits(rows), set[Source]()
     free = [row for row in rows if _declared([row]) != "upper"]
     runs = [list(run) for below, run in groupby(free, lambda row: _undercuts(row, own)) if below]
     long = [row for run in runs if len(run) >= _LONG_RUN for row in run]
@@ -323,32 +326,30 @@ def _sides(table: Table, lower: set[Source], limits: Limits) -> dict[Source, str
     declared, heading = _declared(table), table[0].row.context.role
     rows = [row for row in table if row.value > 0 and row.source not in lower]
     noes = [row for row in rows if row.protons]
-    paired = sum(_undercuts(row, limits) for row in noes) > _NEARLY_ALL * len(noes)
-    side = "upper"
+    undercutting = sum(_undercuts(row, limits) for row in noes)
     if declared == "lower":
         if any(_exceeds_reach(row) for row in noes) and not any(
             _undercuts(row, limits) for row in table
         ):
             raise _DoubtError("upper", "lower")
         return _all(table, "lower")
-    if declared == "upper":
-        pass
-    elif heading != "lower":
+    if declared != "upper" and heading != "lower":
         # Below a comment, a whole list of shorter limits may as well be a second calibration.
         apart = [row for row in table if row.protons and row.value > 0]
         is_list = len(apart) >= _LONG_RUN and len({row.value for row in apart}) > _MOST_CLASSES
         if is_list and all(_undercuts(row, limits) for row in apart):
             raise _DoubtError("upper", "lower")
-    elif 2 * sum(_undercuts(row, limits) for row in noes) > len(noes) or not _are_noes(noes):
+    elif declared != "upper" and (2 * undercutting > len(noes) or not _are_noes(noes)):
         # A row that is the longer of two on the same atoms is the upper limit of the other.
         longer = {r.source for r in rows if min(limits[r.pair]) < r.value == max(limits[r.pair])}
         rows = [row for row in rows if row.source not in longer]
-        if not (paired and len(noes) >= _LONG_RUN) and not all(
+        is_paired = undercutting >= max(_NEARLY_ALL * len(noes), _LONG_RUN)
+        if not is_paired and not all(
             _is_contact(row) or (not row.protons and _undercuts(row, limits)) for row in rows
         ):
             raise _DoubtError("upper", "lower")
         lower = lower | {row.source for row in rows}
-    sides = {}
+    sides, side = {}, "upper"
     for row in table:
         if row.value:  # A limit of zero continues the restraint above.
             side = "lower" if row.source in lower else "upper"

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from math import pi
 
 from ensemblage.errors import InputError
 from ensemblage.formats.nmr import fields
@@ -54,6 +55,9 @@ def read_talos(columns: list[str], rows: Sequence[tuple[Source, list[str]]]) -> 
     if not restraints:
         return replace(_shifts(columns, rows), skipped=fields.tally(notes))
     first = restraints[0].source
+    # No residue has a φ near 0°.
+    if all(abs(each.target or 0) <= 2 * pi for each in restraints):
+        raise InputError(f"{first}: the angles seem to be in radians; TALOS writes degrees")
     found = RestraintList(
         first, fields.stem(first.file), "dihedral", "iupac", tuple(restraints), "talos"
     )

@@ -6,15 +6,16 @@ import numpy as np
 
 from ensemblage.model.ranges import LONGEST_NOE
 from ensemblage.workflows.preparation.entries import Entry
-from ensemblage.workflows.preparation.ledger import Ledger, counted
+from ensemblage.workflows.preparation.ledger import Fault, Ledger, counted
 from ensemblage.workflows.preparation.points import Points
 from ensemblage.workflows.preparation.readings import ARIA_WIDTH
 
 LONG_LIMITS = "limits beyond NOE reach"
 """The name of their data set."""
+CONTACT = 2.5
+"""Å. A lower limit up to this only keeps the atoms apart."""
 _GROUP_CORRECTIONS = 3.0  # Å: what an NOE's limit may have gained for groups of protons.
 _ROUNDING = 0.2  # Å, of ARIA's limits.
-_CONTACT = 2.5  # Å. A lower limit up to this only keeps the atoms apart.
 _OFF_CENTRE = 3.5  # Å: the farthest that a group's centre, or its other label, is from one atom.
 
 
@@ -37,7 +38,14 @@ def keep_long_limits(long: Sequence[Entry], list_size: int, points: Points, ledg
     A list that has nothing else keeps them, so that a calculation can sample the prior.
     """
     name = long[0].list_name
-    vacuous = set(_vacuous(long, points))
+    vacuous = set()
+    for entry, reach in zip(long, _reaches(long, points), strict=True):
+        target, lower, upper = (value or 0.0 for value in entry.values)
+        if lower > reach:
+            reason = f"the chain cannot hold these atoms {lower:g} Å apart"
+            ledger.faults.append(Fault(entry.source, f"{reason}; was a decimal point lost?"))
+        elif lower <= CONTACT and (upper or target) >= reach:
+            vacuous.add(entry)
     if len(vacuous) == list_size:
         ledger.notes.append(
             f"{name}: no conformation can exceed these limits, so they say nothing."
@@ -56,8 +64,8 @@ def keep_long_limits(long: Sequence[Entry], list_size: int, points: Points, ledg
             entry.model, entry.dataset = "link", LONG_LIMITS
 
 
-def _vacuous(entries: Sequence[Entry], points: Points) -> list[Entry]:
-    """Return the restraints whose upper limit is longer than the path of bonds between its ends."""
+def _reaches(entries: Sequence[Entry], points: Points) -> list[float]:
+    """Return for each restraint a distance that it cannot exceed: that along the bonds."""
     # Few files have long limits, and SciPy takes longer to import than most take to read.
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import dijkstra
@@ -66,13 +74,10 @@ def _vacuous(entries: Sequence[Entry], points: Points) -> list[Entry]:
     first, second = molecule.bonds.T
     lengths = np.linalg.norm(molecule.coordinates[first] - molecule.coordinates[second], axis=1)
     bonds = coo_array((lengths, (first, second)), shape=(count, count)).tocsr()
-    vacuous = []
+    reaches = []
     for entry in entries:
-        _, lower, upper = entry.values
-        if upper and (lower or 0) <= _CONTACT:
-            # A sum over several pairs is shorter than any one of them.
-            start, end = (points.sites[point].atoms[0] for point in entry.points[0])
-            slack = _OFF_CENTRE * sum(point >= count for point in entry.points[0])
-            if dijkstra(bonds, directed=False, indices=start, limit=upper)[end] + slack <= upper:
-                vacuous.append(entry)
-    return vacuous
+        # A sum over several pairs is shorter than any one of them.
+        start, end = (points.sites[point].atoms[0] for point in entry.points[0])
+        slack = _OFF_CENTRE * sum(point >= count for point in entry.points[0])
+        reaches.append(dijkstra(bonds, directed=False, indices=start)[end] + slack)
+    return reaches

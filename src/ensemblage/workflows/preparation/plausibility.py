@@ -8,15 +8,18 @@ from statistics import median
 from ensemblage.formats.nmr import fields
 from ensemblage.formats.nmr.records import DihedralRestraint, DistanceRestraint, Records
 from ensemblage.formats.nmr.unread import foreign_notes, unread_noes
+from ensemblage.model.ranges import LONGEST_NOE
 from ensemblage.workflows.preparation.entries import Entry, grouped
 from ensemblage.workflows.preparation.ledger import Fault, Ledger
+from ensemblage.workflows.preparation.long_limits import CONTACT
 from ensemblage.workflows.preparation.points import Points
 from ensemblage.workflows.preparation.project import Project
 from ensemblage.workflows.preparation.readings import Reading, identifier
 
 _PROTON_TO_CARBON = 2.4  # Å: unbonded, they come no closer.
 _LONGEST = 150.0  # Å: beyond any distance that NMR measures.
-_LARGEST_CONTACT = 2.5  # Å. Above a longer lower limit, a huge upper one only leaves it open.
+_TENFOLD_NOE = 18.0  # Å: the shortest NOE, if it lost its decimal point.
+_NARROW = 0.1  # Of a target. Spin labels and cross-links give wider limits.
 _LARGEST_COUPLING = 25.0  # Hz: three-bond couplings reach half of this.
 _LARGE_RDC, _RDC_FACTOR = 100.0, 20.0  # In Hz, and in medians of its list.
 _FULL_TURN = 2 * pi + 0.7  # Radians, with room for a range that runs past it.
@@ -93,7 +96,9 @@ def _is_in_radians(angle: DihedralRestraint) -> bool:
 def _slips(members: list[Entry]) -> Iterator[Fault]:
     lost = "; was a decimal point lost?"
     kind = members[0].kind
-    typical = median(abs(entry.values[0]) for entry in members) if kind == "rdc" else 0.0
+    typical = median(
+        _length(each) if kind == "distance" else abs(each.values[0]) for each in members
+    )
     for entry in members:
         value = entry.values[0]
         if kind == "distance":
@@ -101,15 +106,24 @@ def _slips(members: list[Entry]) -> Iterator[Fault]:
                 yield Fault(entry.source, f"no two atoms come within {_length(entry):g} Å")
             elif huge := _huge(*entry.values):
                 yield Fault(entry.source, f"{huge:g} Å is no distance that NMR measures{lost}")
+            elif typical <= LONGEST_NOE and _is_narrow_and_long(*entry.values):
+                yield Fault(entry.source, f"{value:g} Å is far beyond the other distances{lost}")
         elif kind == "j_coupling" and abs(value) > _LARGEST_COUPLING:
             yield Fault(entry.source, f"{value:g} Hz is no three-bond coupling{lost}")
         elif kind == "rdc" and abs(value) > max(_LARGE_RDC, _RDC_FACTOR * typical):
             yield Fault(entry.source, f"{value:g} Hz is far beyond the other RDCs{lost}")
 
 
+def _is_narrow_and_long(target: float | None, lower: float | None, upper: float | None) -> bool:
+    """Whether a target such as 35 for 3.5 has the margins of an NOE."""
+    if not (target and lower and upper):
+        return False
+    return target >= _TENFOLD_NOE and upper - lower < _NARROW * target
+
+
 def _huge(target: float | None, lower: float | None, upper: float | None) -> float | None:
     """Return a value such as 357 for 3.57. Limits such as 100 and 999 are meant to be no limit."""
-    is_open = (lower or 0) > _LARGEST_CONTACT
+    is_open = (lower or 0) > CONTACT  # Then the upper limit only fills its column.
     for value in (lower, target, None if is_open else upper):
         if value and value >= _LONGEST and 1.5 <= value / 10 ** floor(log10(value)) <= 9:
             return value
