@@ -15,6 +15,9 @@ from ensemblage.workflows.structures import as_atoms, as_cif
 
 DOCKING = Path(__file__).parents[1] / "examples" / "docking"
 STORED = Path(__file__).parent / "stored" / "format_1"
+INTERRUPTED = Path(__file__).with_name("interrupted.py")
+NO_TIME = 1e-9
+"""A `max_time` that is up before sampling begins, so that any machine does the least it can."""
 _TIMED = ("summary.json", "run.db", "report.html")
 _DATE = re.compile(rb"\d{4}-\d\d-\d\dT[\d:]{8}(-\d+)?|(?s:REMARKS Created.{65})")  # NEF, DCD
 
@@ -60,8 +63,6 @@ def jobs(folder, models=100):
 def contents(folder):
     """Return the checksums of the visible files, but for those that record the time taken."""
     names = [path.relative_to(folder) for path in folder.rglob("*") if path.is_file()]
-    # A kill within a commit leaves SQLite's journal, from which the next reader rolls it back.
-    names = [name for name in names if name.name != "run.db-journal"]
     return {
         name.as_posix(): hashlib.sha256(_DATE.sub(b"", (folder / name).read_bytes())).hexdigest()
         for name in names

@@ -1,22 +1,26 @@
 """Kills, full disks and second processes, for every command. benchmarks/faults.py does more."""
 
+import errno
+import fcntl
 import json
+import math
 import os
 import resource
 import shutil
 import sqlite3
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 import numpy as np
 import pytest
-from jobs import STORED, draws, jobs, require_nothing_half_written, require_the_same
+from jobs import NO_TIME, STORED, draws, jobs, require_nothing_half_written, require_the_same
 
 import ensemblage
 from ensemblage.cli.main import COMMANDS, main
 from ensemblage.errors import InputError
 from ensemblage.formats import run_store
 from ensemblage.report import writing
+from ensemblage.workflows.inference import campaign
 from ensemblage.workflows.locking import locked
 
 DONE = (0, 3)
@@ -26,6 +30,7 @@ DONE = (0, 3)
 def every(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(writing, "write_report", lambda *_: None)  # It takes longer than the rest.
+        patch.setattr(campaign, "_STORING_INTERVAL", math.inf)  # Commit at fixed iterations only.
         yield jobs(tmp_path_factory.mktemp("jobs"))
 
 
@@ -93,6 +98,77 @@ def test_a_second_process_is_turned_away_and_touches_nothing(name, every, tmp_pa
         assert main([*(every | others)[name], "--out", str(tmp_path), "--overwrite"]) == 2
         assert {path: path.stat().st_ctime_ns for path in before} == before
     assert "in use by another" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("code", [errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP])
+def test_a_file_system_without_locks_still_keeps_processes_apart(
+    code, every, tmp_path, monkeypatch, capsys
+):
+    def unsupported(*_):
+        raise OSError(code, os.strerror(code))
+
+    monkeypatch.setattr(fcntl, "flock", unsupported)
+    out = tmp_path / "out"
+    with locked(out):
+        (out / ".partial.data.nef").touch()
+        killed = shutil.copytree(out, tmp_path / "killed")
+        assert main([*every["simulate"], "--out", str(out)]) == 2
+        assert "in use by another" in capsys.readouterr().err
+    assert main([*every["simulate"], "--out", str(killed)]) == 2
+    Path(capsys.readouterr().err.split("delete ")[1].strip()).unlink()
+    assert main([*every["simulate"], "--out", str(killed)]) == 0
+    assert not list(killed.glob(".*"))
+
+
+@pytest.mark.parametrize(
+    "statements",
+    [
+        "BEGIN; SELECT * FROM facts",
+        "BEGIN EXCLUSIVE",
+        "PRAGMA journal_mode = WAL; SELECT * FROM facts",
+    ],
+)
+def test_someone_who_has_run_db_open_does_not_hold_up_the_run(
+    statements, every, tmp_path, monkeypatch
+):
+    """One reader never lets go, and `assess`'s reader comes and goes after each commit."""
+    path, seen = tmp_path / "run.db", []
+    monkeypatch.setattr(campaign, "_STORING_INTERVAL", -1)
+    monkeypatch.setattr(campaign.Campaign, "out_of_time", lambda self: min(self.iterations) >= 200)
+
+    def progress(status):
+        if status.startswith("Annealing"):
+            readers.enter_context(closing(sqlite3.connect(path))).executescript(statements)
+        elif status.startswith("Warming"):
+            with run_store.opened(path) as store:
+                seen.append(store.fact("analysed")[1])
+
+    with ExitStack() as readers:
+        summary = ensemblage.infer(
+            every["infer"][1], tmp_path, seed=1, runs=2, progress=progress
+        ).summary
+    assert len(seen) > 1 and seen == sorted(set(seen))
+    assert len(draws(tmp_path)) == 2 * 200 == 2 * summary["draws"]
+
+
+def test_a_reader_keeps_a_whole_store_while_the_run_goes_on(every, tmp_path):
+    out = tmp_path / "odd ?name #%41"
+    arguments = [*every["infer"], "--out", str(out), "--threads", "2"]
+    assert main([*arguments, "--max-time", str(NO_TIME)]) == 3
+    before = (out / "run.db").read_bytes()
+    with (out / "run.db").open("rb") as backup:
+        half = backup.read(len(before) // 2)
+        assert main([*arguments, "--max-time", str(NO_TIME)]) == 3
+        assert half + backup.read() == before != (out / "run.db").read_bytes()
+
+
+def test_a_store_that_was_killed_while_written_in_place_is_rolled_back(tmp_path):
+    live = shutil.copytree(STORED, tmp_path / "live")
+    with closing(sqlite3.connect(live / "run.db")) as connection:
+        connection.executescript("PRAGMA cache_size = 1; BEGIN; UPDATE draws SET crc = 0")
+        killed = shutil.copytree(live, tmp_path / "killed")
+    assert (killed / "run.db").read_bytes() != (STORED / "run.db").read_bytes()
+    assert rows(killed / "run.db") == rows(STORED / "run.db")
 
 
 def test_the_default_folder_of_an_export_is_locked_too(tmp_path):

@@ -3,10 +3,15 @@
 Arrays are stored in NumPy's .npy form, never pickled. Draws and the checkpoints that follow them
 are committed together, so a killed process loses only what it had not yet stored. SQLite does not
 notice a changed byte inside a value, so each row ends in a checksum.
+
+The file is never changed in place: a commit writes a copy, which takes its name. So no reader can
+hold up a run or see half a commit, and neither locks nor the shared memory of SQLite's write-ahead
+log are needed, which cluster file systems often lack.
 """
 
 import io
 import json
+import shutil
 import sqlite3
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -37,6 +42,7 @@ CREATE TABLE draws (
 );
 """
 _TABLES = ("facts", "inputs", "arrays", "draws")
+_JOURNAL_MODE_OFFSET, _ROLLBACK_JOURNAL = 18, b"\x01\x01"  # In the header of an SQLite file.
 
 Arrays = Mapping[str, Any]
 
@@ -51,10 +57,18 @@ class Trace(NamedTuple):
 
 
 class RunStore:
-    """An open run.db. Get one from `opened` or `created`."""
+    """A run.db as it was when it was opened. Get one from `opened`."""
 
-    def __init__(self, connection: sqlite3.Connection) -> None:
-        self._connection = connection
+    def __init__(self, path: Path) -> None:
+        self.path, self._connection = path, _connect(path, "immutable=1")
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def reopen(self) -> None:
+        """Turn to the file that has since taken this one's name."""
+        replaced, self._connection = self._connection, _connect(self.path, "immutable=1")
+        replaced.close()
 
     def fact(self, name: str) -> Any:
         """Return a JSON value, or None if there is none of that name."""
@@ -81,28 +95,39 @@ class RunStore:
         joined = np.frombuffer(b"".join(states), "<f4").reshape(len(found), -1)
         return Trace(np.array(iterations), np.array(log_posterior), joined)
 
-    def commit(
+    def write_updated(
         self,
+        copy: Path,
         facts: Mapping[str, Any],
         arrays: Mapping[str, Arrays],
-        traces: Sequence[tuple[int, Trace]] = (),
+        traces: Sequence[tuple[int, Trace]],
     ) -> None:
-        """Store facts, arrays by owner and each run's new draws: all of them, or none."""
-        with self._connection as connection:
-            texts = [(name, json.dumps(value)) for name, value in facts.items()]
-            connection.executemany("REPLACE INTO facts VALUES (?, ?, ?)", _sealed(texts))
-            blobs = (
-                (owner, name, _as_npy(array))
-                for owner, owned in arrays.items()
-                for name, array in owned.items()
-            )
-            connection.executemany("REPLACE INTO arrays VALUES (?, ?, ?, ?)", _sealed(blobs))
+        """Write a copy that also has these facts, arrays by owner and new draws of each run."""
+        shutil.copyfile(self.path, copy)
+        with copy.open("r+b") as file:  # A reader may have switched it to the write-ahead log.
+            file.seek(_JOURNAL_MODE_OFFSET)
+            file.write(_ROLLBACK_JOURNAL)
+        with _writing(copy) as connection:
+            _insert(connection, facts, arrays)
             draws = (  # SQLite would drop the sign of −0, which the sum does first.
                 (run, int(iteration), float(log_posterior) + 0.0, state.astype("<f4").tobytes())
                 for run, trace in traces
                 for iteration, log_posterior, state in zip(*trace, strict=True)
             )
             connection.executemany("REPLACE INTO draws VALUES (?, ?, ?, ?, ?)", _sealed(draws))
+
+
+def _insert(
+    connection: sqlite3.Connection, facts: Mapping[str, Any], arrays: Mapping[str, Arrays]
+) -> None:
+    texts = [(name, json.dumps(value)) for name, value in facts.items()]
+    connection.executemany("REPLACE INTO facts VALUES (?, ?, ?)", _sealed(texts))
+    blobs = (
+        (owner, name, _as_npy(array))
+        for owner, owned in arrays.items()
+        for name, array in owned.items()
+    )
+    connection.executemany("REPLACE INTO arrays VALUES (?, ?, ?, ?)", _sealed(blobs))
 
 
 def _crc(values: Iterable[Any]) -> int:
@@ -129,24 +154,42 @@ def _as_npy(array: Any) -> bytes:
     return buffer.getvalue()
 
 
+def _connect(path: Path, options: str) -> sqlite3.Connection:
+    return sqlite3.connect(f"{path.absolute().as_uri()}?{options}", uri=True)
+
+
 @contextmanager
-def _connected(path: Path) -> Iterator[sqlite3.Connection]:
+def _naming_errors(path: Path) -> Iterator[None]:
     try:
-        with closing(sqlite3.connect(path)) as connection:
-            yield connection
+        yield
     except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
         raise InputError(f"{path}: {error}") from error
 
 
 @contextmanager
-def created(path: Path, inputs: Sequence[Path]) -> Iterator[RunStore]:
+def _writing(path: Path) -> Iterator[sqlite3.Connection]:
+    """Write to a file that no one else knows of, and that is thrown away if this fails."""
+    with _naming_errors(path), closing(_connect(path, "nolock=1")) as connection, connection:
+        connection.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")
+        yield connection
+
+
+def create(
+    path: Path, inputs: Sequence[Path], facts: Mapping[str, Any], arrays: Mapping[str, Arrays]
+) -> None:
     """Make a store, at a path where there is none, that holds a copy of each input file."""
-    with _connected(path) as connection:
+    with _writing(path) as connection:
         connection.executescript(_SCHEMA)
-        with connection:
-            copies = ((each.name, each.read_bytes()) for each in inputs)
-            connection.executemany("INSERT INTO inputs VALUES (?, ?, ?)", _sealed(copies))
-        yield RunStore(connection)
+        copies = ((each.name, each.read_bytes()) for each in inputs)
+        connection.executemany("INSERT INTO inputs VALUES (?, ?, ?)", _sealed(copies))
+        _insert(connection, facts, arrays)
+
+
+def _roll_back(path: Path) -> None:
+    """Undo the change of a program that wrote in place and was killed."""
+    if Path(f"{path}-journal").exists():
+        with _naming_errors(path), closing(sqlite3.connect(path)) as connection:
+            connection.execute("PRAGMA user_version")
 
 
 @contextmanager
@@ -154,7 +197,9 @@ def opened(path: Path) -> Iterator[RunStore]:
     """Open an existing store. One that is foreign, damaged or too new is an InputError."""
     if not path.is_file():
         raise InputError(f"{path}: there is no such file")
-    with _connected(path) as connection:
+    _roll_back(path)
+    with _naming_errors(path), closing(RunStore(path)) as store:
+        connection = store._connection
         if connection.execute("PRAGMA application_id").fetchone() != (_APPLICATION_ID,):
             raise InputError(f"{path}: this is not a run of ensemblage")
         (version,) = connection.execute("PRAGMA user_version").fetchone()
@@ -165,4 +210,4 @@ def opened(path: Path) -> Iterator[RunStore]:
             )
         if not _intact(connection):
             raise InputError(f"{path}: the file is damaged")
-        yield RunStore(connection)
+        yield store

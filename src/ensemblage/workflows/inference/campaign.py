@@ -21,7 +21,7 @@ from ensemblage.parallel.team import Team
 from ensemblage.parallel.threads import Stop
 from ensemblage.sampling.run import BLOCK, WARM_UP, Checkpoint, Run
 from ensemblage.workflows.inference.settings import Sampling
-from ensemblage.workflows.output import Stopwatch
+from ensemblage.workflows.output import Stopwatch, whole_file
 
 MOST_DRAWS = 2400
 """Per run. Beyond that, draws are thinned, so that a long run's store grows only slowly."""
@@ -29,6 +29,7 @@ DISCARDED = 1 / 5
 """The share of a run that is left out as its beginning, once that is longer than the warm-up."""
 
 _STORING_INTERVAL = 4.0  # Seconds.
+_SMALL_STORE = 20e6  # Bytes. A commit copies the store, so a larger one is committed less often.
 _STRETCH = 5 * BLOCK  # Iterations between the chances to store.
 
 
@@ -115,7 +116,7 @@ class Campaign:
                     break
                 tell(max(reached, 1))
                 self._advance(min(target, reached + _STRETCH))
-                if time.monotonic() - self._stored_at > _STORING_INTERVAL:
+                if self._commit_is_due():
                     self._save()
         finally:
             self._save()
@@ -126,6 +127,10 @@ class Campaign:
 
     def _seconds_left(self) -> float:
         return self.deadline - time.monotonic()
+
+    def _commit_is_due(self) -> bool:
+        interval = _STORING_INTERVAL * max(1, self.store.path.stat().st_size / _SMALL_STORE)
+        return time.monotonic() - self._stored_at > interval
 
     def _advance(self, goal: int) -> None:
         items = [(index, goal) for index in range(len(self._standings))]
@@ -145,7 +150,9 @@ class Campaign:
             if standing.resumable:
                 checkpoints[f"run {number}"] = vars(standing.checkpoint)
                 facts[f"stream {number}"] = standing.stream
-        self.store.commit(facts, checkpoints, self._unstored)
+        with whole_file(self.store.path) as scratch:
+            self.store.write_updated(scratch, facts, checkpoints, self._unstored)
+        self.store.reopen()
         self._unstored, self._stored_at = [], time.monotonic()
 
     def _stored(self, index: int) -> _Standing | None:

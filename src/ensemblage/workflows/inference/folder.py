@@ -90,10 +90,9 @@ def create_store(
     folder.mkdir(parents=True, exist_ok=True)
     path = folder / run_store.NAME
     with whole_file(path) as scratch:
-        for stale in (scratch, Path(f"{scratch}-journal")):
-            stale.unlink(missing_ok=True)
-        with run_store.created(scratch, paths) as store:
-            store.commit(plain(facts), {"tree": posterior.tree._asdict(), "atoms": atoms})
+        scratch.unlink(missing_ok=True)
+        arrays = {"tree": posterior.tree._asdict(), "atoms": atoms}
+        run_store.create(scratch, paths, plain(facts), arrays)
         for name in (*_RESULTS, path.name, f"{path.name}-journal"):
             (folder / name).unlink(missing_ok=True)
 
