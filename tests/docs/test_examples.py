@@ -12,6 +12,7 @@ import textwrap
 from pathlib import Path
 
 import pytest
+from jobs import NO_TIME
 from reports import Parsed
 
 import ensemblage
@@ -25,7 +26,7 @@ FOR_CLUSTERS = "clusters.md"
 
 _BLOCK = re.compile(r"^```(\w*)\n(.*?)^```|(?<=\n\n)((?:    [^\n]*\n)+)", re.MULTILINE | re.DOTALL)
 _SHORT = {
-    "infer": {"max_time": 0.5},
+    "infer": {"max_time": NO_TIME},
     "anneal": {"models": 3, "keep": 3, "effort": 0.1},
     "cross_validate": {"folds": 2, "models": 1, "weights": [8, 32, 128], "effort": 0.1},
     "dock": {"models": 100, "iterations": 300, "angle_step": 45.0, "grid_step": 4.0},

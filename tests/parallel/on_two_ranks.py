@@ -36,7 +36,7 @@ def with_own_likelihood(folder):
         forward=lambda points: math.sqrt(((points[0] - points[1]) ** 2).sum()),
         sigma=(0.1, 2.0),
     )
-    return ensemblage.infer(folder / "own.seq", likelihoods=[own], seed=1, max_time=0.01)
+    return ensemblage.infer(folder / "own.seq", likelihoods=[own], seed=1, max_time=1e-9)
 
 
 def program():

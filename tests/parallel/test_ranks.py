@@ -6,11 +6,10 @@ import shutil
 import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pytest
-from jobs import draws, jobs, require_the_same
+from jobs import INTERRUPTED, draws, jobs, require_the_same
 
 from ensemblage.assessment.pairs import FEWEST_SPREAD
 from ensemblage.cli.main import main
@@ -19,11 +18,7 @@ from ensemblage.report import writing
 
 SPREAD = ["infer", "anneal", "cross-validate", "kalman", "assess", "dock"]
 MAIN = "import sys; from ensemblage.cli.main import main; sys.exit(main())"
-TELLING_ITS_ID = (
-    "import os, signal, sys, pathlib, ensemblage.workflows.inference.campaign as c;"
-    "c._STORING_INTERVAL = 0; signal.signal(signal.SIGINT, signal.default_int_handler);"
-    "from mpi4py import MPI; pathlib.Path(f'{MPI.COMM_WORLD.rank}').write_text(f'{os.getpid()}');"
-)
+_HUNG = 900  # Seconds, after which ranks are taken to be waiting for each other.
 
 
 @pytest.fixture(scope="module")
@@ -55,7 +50,7 @@ def alone(mpiexec, tmp_path_factory):
 @pytest.fixture(scope="module")
 def found(mpiexec, alone):
     script = Path(__file__).with_name("on_two_ranks.py")
-    subprocess.run([*mpiexec, script, alone[0]], check=True, timeout=900)
+    subprocess.run([*mpiexec, script, alone[0]], check=True, timeout=_HUNG)
     return json.loads((alone[0] / "found.json").read_text())
 
 
@@ -78,23 +73,20 @@ def test_a_likelihood_of_ones_own_reaches_the_other_rank(found):
 def test_a_lost_rank_or_ctrl_c_ends_the_job_and_it_carries_on(mpiexec, alone, tmp_path):
     out = tmp_path / "out"
     arguments = [*alone[1]["infer"], "--out", str(out)]
-    for stop, victims in ((signal.SIGKILL, "1"), (signal.SIGINT, "01")):
-        stored, command = draws(out), [*mpiexec, "-c", TELLING_ITS_ID + MAIN, *arguments]
-        with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as process:
-            while len(draws(out)) <= len(stored):
-                assert process.poll() is None
-                time.sleep(0.02)
-            for rank in victims:
-                os.kill(int((tmp_path / rank).read_text()), stop)
-            assert "Traceback" not in process.communicate(timeout=120)[1]
-        assert process.returncode not in (0, 3) and not (out / "summary.json").exists()
+    for stop, iteration in ((signal.SIGKILL, 130), (signal.SIGINT, 330)):
+        stored = draws(out)
+        status, _, message = run(
+            [*mpiexec, INTERRUPTED, str(stop.value), str(iteration), *arguments]
+        )
+        assert "Traceback" not in message
+        assert status not in (0, 3) and not (out / "summary.json").exists()
         assert set(stored) < set(draws(out))
     assert main([*arguments, "--threads", "2"]) in (0, 3)
     require_the_same(out, alone[0] / "infer")
 
 
 def run(command):
-    done = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    done = subprocess.run(command, capture_output=True, text=True, timeout=_HUNG)
     return done.returncode, done.stdout, done.stderr
 
 

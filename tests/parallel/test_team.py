@@ -6,9 +6,11 @@ import pytest
 from ensemblage.errors import InputError
 from ensemblage.parallel.team import Team
 
+_HUNG = 600  # Seconds, after which threads are taken to be waiting for each other.
+
 
 def wait_for(stop):
-    deadline = time.monotonic() + 20
+    deadline = time.monotonic() + _HUNG
     while not stop() and time.monotonic() < deadline:
         time.sleep(0.001)
     return stop()
@@ -16,8 +18,9 @@ def wait_for(stop):
 
 def test_results_keep_their_order_and_tasks_run_side_by_side():
     def task(barrier, item, stop):
-        barrier.wait(20)
-        time.sleep(0.01 * (item % 2 == 0))
+        barrier.wait(_HUNG)
+        if item == 0:  # It ends after the next, which shows in the count of those done.
+            assert wait_for(lambda: any(counts))
         return item**2
 
     counts = []
@@ -27,7 +30,11 @@ def test_results_keep_their_order_and_tasks_run_side_by_side():
 
 
 def test_an_error_stops_the_others_and_leaves_the_team_usable():
+    begun = threading.Barrier(2)
+
     def task(stopped, item, stop):
+        if item < 2:
+            begun.wait(_HUNG)
         if item == 1:
             raise InputError("the second")
         stopped.append(wait_for(stop))

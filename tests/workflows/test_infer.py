@@ -5,12 +5,12 @@ import signal
 import sqlite3
 import subprocess
 import sys
-import time
 from contextlib import closing
 
 import gemmi
 import numpy as np
 import pytest
+from jobs import INTERRUPTED, NO_TIME, draws
 from systems import chains, shaped
 
 import ensemblage
@@ -41,11 +41,6 @@ def restraints(tmp_path_factory):
 def finished(restraints, tmp_path_factory):
     out = tmp_path_factory.mktemp("finished")
     return out, ensemblage.infer(restraints, out, seed=1, threads=2, covariance=True)
-
-
-def draws(folder):
-    with closing(sqlite3.connect(folder / "run.db")) as connection:
-        return connection.execute("SELECT * FROM draws ORDER BY run, iteration").fetchall()
 
 
 def summary_of(folder):
@@ -98,30 +93,15 @@ def test_a_run_can_be_assessed(finished):
     assert assessment["ks"]["d"] < 0.3
 
 
-def wait_for_more_draws(folder, process, count):
-    while process.poll() is None:
-        time.sleep(0.05)
-        if (folder / "run.db").exists() and len(draws(folder)) > count:
-            return
-    pytest.fail("the run ended before it could be interrupted")
-
-
 def test_interruptions_and_threads_do_not_change_the_draws(restraints, finished, tmp_path):
     arguments = ["infer", str(restraints), "--out", str(tmp_path), "--threads", "1"]
-    storing_often = (
-        "import sys, ensemblage.workflows.inference.campaign as c; c._STORING_INTERVAL = 0;"
-        "import signal; signal.signal(signal.SIGINT, signal.default_int_handler);"
-        "from ensemblage.cli.main import main; sys.exit(main())"
-    )
     stored = 0
-    for stop, status in ((signal.SIGKILL, -9), (signal.SIGINT, 130), (signal.SIGKILL, -9)):
-        command = [sys.executable, "-c", storing_often, *arguments, "--seed", "1"]
-        with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
-            wait_for_more_draws(tmp_path, process, stored + 200)
-            process.send_signal(stop)
-            assert b"Traceback" not in process.communicate()[1]
-        assert process.returncode == status
-        stored = len(draws(tmp_path))
+    for stop, iteration in ((signal.SIGKILL, 130), (signal.SIGINT, 330), (signal.SIGKILL, 530)):
+        command = [sys.executable, INTERRUPTED, str(stop.value), str(iteration), *arguments]
+        ended = subprocess.run([*command, "--seed", "1"], capture_output=True)
+        assert ended.returncode == (-9 if stop == signal.SIGKILL else 130)
+        assert b"Traceback" not in ended.stderr
+        assert stored < (stored := len(draws(tmp_path)))
     assert main(arguments) == 0
     assert draws(tmp_path) == draws(finished[0])
     assert (tmp_path / "ensemble.cif").read_bytes() == (finished[0] / "ensemble.cif").read_bytes()
@@ -140,7 +120,7 @@ def test_spare_threads_go_to_batches_and_do_not_change_the_draws(restraints, tmp
 
 def test_out_of_time_is_said_and_can_be_continued(restraints, finished, tmp_path, capsys):
     arguments = ["infer", str(restraints), "--out", str(tmp_path), "--seed", "1", "--runs", "2"]
-    assert main([*arguments, "--max-time", "0.01"]) == 3
+    assert main([*arguments, "--max-time", str(NO_TIME)]) == 3
     assert "NOT CONVERGED" in capsys.readouterr().out
     summary = summary_of(tmp_path)
     assert not summary["converged"] and summary["reasons"]
@@ -191,13 +171,13 @@ def test_results_that_cannot_be_carried_on_are_not_replaced(restraints, finished
     shutil.copy(finished[0] / "summary.json", out)
     (out / "run.db").unlink()
     with pytest.raises(InputError, match="cannot be carried on"):
-        ensemblage.infer(restraints, out, prior="repulsion", max_time=0.01)
+        ensemblage.infer(restraints, out, prior="repulsion", max_time=NO_TIME)
     assert summary_of(out) == summary_of(finished[0])
 
 
 def test_overwriting_spares_inputs_and_unrelated_files(restraints, finished, tmp_path, capsys):
     out = shutil.copytree(finished[0], tmp_path / "copy")
-    arguments = ["--out", str(out), "--overwrite", "--max-time", "0.01"]
+    arguments = ["--out", str(out), "--overwrite", "--max-time", str(NO_TIME)]
     model = (out / "ensemble.cif").read_bytes()
     assert main(["infer", str(restraints), "--sequence", f"{out}/ensemble.cif", *arguments]) == 2
     assert "ensemble.cif is an input" in capsys.readouterr().err
@@ -214,11 +194,11 @@ def test_overwriting_spares_inputs_and_unrelated_files(restraints, finished, tmp
 def test_hopeless_requests_are_refused_before_any_work(restraints, tmp_path):
     shutil.copy(restraints, tmp_path)
     with pytest.raises(InputError, match="is an input"):
-        ensemblage.infer(tmp_path, tmp_path, overwrite=True, max_time=0.01)
+        ensemblage.infer(tmp_path, tmp_path, overwrite=True, max_time=NO_TIME)
     with pytest.raises(InputError, match="is a file"):
         ensemblage.infer(restraints, tmp_path / restraints.name)
     with pytest.raises(InputError, match="precision"):
-        ensemblage.infer(restraints, tmp_path / "out", precision=np.inf, max_time=0.01)
+        ensemblage.infer(restraints, tmp_path / "out", precision=np.inf, max_time=NO_TIME)
     assert [path.name for path in tmp_path.iterdir()] == [restraints.name]
 
 
@@ -245,7 +225,7 @@ def test_a_renamed_input_carries_on_only_if_it_means_the_same(tmp_path):
     limits.write_text("1 ALA HA 4 LEU H 4.0\n2 GLU HA 5 ALA H 4.0\n")
 
     def infer(*files):
-        return ensemblage.infer(files, tmp_path / "out", seed=np.int64(1), max_time=0.01)
+        return ensemblage.infer(files, tmp_path / "out", seed=np.int64(1), max_time=NO_TIME)
 
     infer(sequence, angles, limits)
     limits = limits.rename(tmp_path / "second.upl")
