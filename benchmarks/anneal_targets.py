@@ -15,6 +15,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+from costs import processor
 
 import ensemblage
 from ensemblage.workflows.preparation.options import InputOptions
@@ -73,6 +74,7 @@ def main():
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--threads", type=int)
     options = parser.parse_args()
+    print(processor(), flush=True)
     sys.path.insert(0, str(options.shared / "tools"))
     import accuracy
 

@@ -16,6 +16,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+from costs import processor
 
 CONVERGED = 1.0  # Å
 
@@ -53,6 +54,7 @@ def main():
     parser.add_argument("--models", type=int, default=100)
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
+    print(processor(), flush=True)
     sys.path.insert(0, str(options.shared / "tools"))
     import accuracy
 

@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from costs import ASSESS, measure
+from costs import ASSESS, measure, processor
 from scipy.spatial.transform import Rotation
 
 
@@ -30,6 +30,7 @@ def main():
     parser.add_argument("--beads", type=int, default=100)
     parser.add_argument("--threads", default="2")
     given = parser.parse_args()
+    print(processor(), flush=True)
     command = [*ASSESS, "A.npz", "B.npz", "--threads", given.threads, "--out", "out", "--overwrite"]
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import mrcfile
 import numpy as np
-from costs import ASSESS, ONE_THREAD, measure
+from costs import ASSESS, ONE_THREAD, measure, processor
 from scipy.interpolate import RegularGridInterpolator
 from scipy.spatial.transform import Rotation
 
@@ -52,6 +52,7 @@ def main():
     parser.add_argument("--case", choices=["1AVX", "actin"], default="1AVX")
     parser.add_argument("--data", type=Path, default=Path(__file__).parents[2] / "shared/data")
     given = parser.parse_args()
+    print(processor(), flush=True)
     programs = given.imp.resolve() / "bin"
     if given.case == "1AVX":
         models, component = docked_complex(given.data), "B"

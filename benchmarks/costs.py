@@ -1,10 +1,14 @@
 """Run a command and measure it."""
 
 import os
+import re
 import subprocess
 import sys
 import time
+from pathlib import Path
 from typing import NamedTuple
+
+from llvmlite import binding
 
 ENSEMBLAGE = [sys.executable, "-m", "ensemblage"]
 ASSESS = [*ENSEMBLAGE, "assess"]
@@ -18,6 +22,17 @@ class Cost(NamedTuple):
 
     def __str__(self):
         return f"{self.cpu:7.2f} CPU s {self.wall:7.2f} s wall {self.gigabytes:5.2f} GB"
+
+
+def processor():
+    """Describe the CPU (Linux). Our speed depends on its vector width, and most peers' does not."""
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    features, kind = binding.get_host_cpu_features(), binding.get_host_cpu_name()
+    widths = {"avx512f": "AVX-512", "avx2": "AVX2", "sve": "SVE", "neon": "NEON"}
+    width = next((name for flag, name in widths.items() if features.get(flag)), "no wide vectors")
+    text = f"CPU: {model[1] if model else kind} ({kind}, {width})"
+    target = os.environ.get("NUMBA_CPU_NAME")
+    return f"{text}, with our kernels compiled for {target}" if target else text
 
 
 def measure(command, folder, environment=None):

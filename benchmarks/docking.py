@@ -14,6 +14,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+from costs import processor
 
 from ensemblage.errors import InputError
 from ensemblage.workflows.dock import dock
@@ -75,6 +76,7 @@ def main():
     parser.add_argument("--cases", nargs="+", default=CASES)
     parser.add_argument("--models", type=int, default=MODELS)
     arguments = parser.parse_args()
+    print(processor(), flush=True)
     chosen = {"seed": arguments.seed, "models": arguments.models}
     folders = [arguments.data / "docking" / case for case in arguments.cases]
     run(folders[0], models=100, angle_step=30)  # Compilation is not timed.

@@ -15,6 +15,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+from costs import processor
 from docking import CASES, PAPER, table
 
 from ensemblage.sampling.docking import WARM_UP, DockingRun
@@ -57,6 +58,7 @@ def main():
     parser.add_argument("--data", type=Path, default=Path(__file__).parents[2] / "shared/data")
     parser.add_argument("--seconds", type=float, default=3)
     arguments, rows = parser.parse_args(), []
+    print(processor(), flush=True)
     for case in CASES:
         folder = arguments.data / "docking" / case
         files = [folder / f"{case}_{side}_u.pdb" for side in "rl"]

@@ -13,6 +13,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from costs import processor
 
 RESIDUES, RESTRAINTS, MODELS, BEADS = 100, 2000, 1000, 300
 ROWS = {
@@ -105,6 +106,7 @@ def main():
     parser.add_argument("work", type=Path)
     parser.add_argument("--sizes", type=float, nargs="+", default=[1, 10])
     options = parser.parse_args()
+    print(processor(), flush=True)
     options.work.mkdir(parents=True, exist_ok=True)
     print("| Step |", " | ".join(f"{size:g}×" for size in options.sizes), "|")
     with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:

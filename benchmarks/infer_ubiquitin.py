@@ -13,7 +13,7 @@ import sys
 from itertools import combinations
 from pathlib import Path
 
-from costs import ENSEMBLAGE, measure
+from costs import ENSEMBLAGE, measure, processor
 
 
 def infer(restraints, out, *options):
@@ -31,6 +31,7 @@ def main():
     parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
     parser.add_argument("--cns-seconds", type=float)
     options, others = parser.parse_known_args()
+    print(processor(), flush=True)
     sys.path.insert(0, str(options.shared / "tools"))
     import accuracy
 

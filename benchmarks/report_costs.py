@@ -11,6 +11,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+from costs import processor
 
 from ensemblage.report.writing import write_report
 
@@ -27,6 +28,7 @@ def command(*arguments):
 
 
 def main(data, scratch):
+    print(processor(), flush=True)
     ubiquitin, bodies = data / "nmr/ubq_1d3z", data / "docking/1AVX"
     noes, actin = ubiquitin / "noe1444.nef", data / "ensembles/actin/ensemble.npz"
     everything = [ubiquitin / "1d3z.mr.gz", ubiquitin / "sequence.seq"]

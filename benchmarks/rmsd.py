@@ -11,6 +11,7 @@ import time
 
 import mdtraj
 import numpy as np
+from costs import processor
 from scipy.spatial.distance import squareform
 from scipy.spatial.transform import Rotation
 from threadpoolctl import threadpool_limits
@@ -61,7 +62,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--size", type=int, nargs=2, action="append", metavar=("MODELS", "BEADS"))
     ours(ensemble(300, 10))  # compiles
-    for models, beads in parser.parse_args().size or [(5000, 1000), (20000, 100)]:
+    sizes = parser.parse_args().size
+    print(processor(), flush=True)
+    for models, beads in sizes or [(5000, 1000), (20000, 100)]:
         coordinates = ensemble(models, beads)
         found, seconds = timed(ours, coordinates)
         print(f"{models} models × {beads} beads, {FAR:g} Å from the origin")

@@ -16,6 +16,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+from costs import processor
 
 LINKS, GOOD = 500, 50
 RESTRAINT = "CrossLinkingMassSpectrometryRestraint"
@@ -51,6 +52,7 @@ def main():
     parser.add_argument("--frames", type=int, default=5000)
     parser.add_argument("--imp", type=Path)
     options, rng = parser.parse_args(), np.random.default_rng(1)
+    print(processor(), flush=True)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         for number in (1, 2):

@@ -17,7 +17,7 @@ from pathlib import Path
 
 import gemmi
 from assess_large import write_samples
-from costs import ENSEMBLAGE, measure
+from costs import ENSEMBLAGE, measure, processor
 
 import ensemblage
 
@@ -142,10 +142,10 @@ def steps(given, name, completeness=0.3, environment=None):
 
 
 def growth(given):
-    table("Residues", "NOEs", "µs a step", "Per residue", "With all other moves", "Peak MB")
+    table("Residues", "NOEs", "µs a step, all moves", "Per residue", "HMC alone", "Peak MB")
     for name, share in [*((name, 0.3) for name in CRYSTALS), ("lysozyme", 0.1), ("lysozyme", 1.0)]:
         residues, restraints, step, everything, _, megabytes = steps(given, name, share).values()
-        row(residues, restraints, step, step / residues, everything, megabytes)
+        row(residues, restraints, everything, everything / residues, step, megabytes)
     table("Models", "Beads", "`assess`, wall s", "CPU s", "Peak MB")
     for models, beads in ((2000, 100), (2000, 1000), (20000, 100)):
         write_samples(given.work, models, beads)
@@ -169,10 +169,15 @@ def threads(given):
 
 
 def processors(given):
-    table("Compiled for", "µs a step, lysozyme", "σ found; the truth is 0.15")
+    table(
+        "Compiled for",
+        "µs a step of lysozyme, all moves",
+        "HMC alone",
+        "σ found; the truth is 0.15",
+    )
     for name, environment in PROCESSORS.items():
         figures = steps(given, "lysozyme", environment=environment)
-        row(name, figures["step_us"], figures["sigma"])
+        row(name, figures["with_the_rest_us"], figures["step_us"], figures["sigma"])
 
 
 def peers(given):
@@ -196,6 +201,7 @@ def main():
         parser.add_argument(name, type=lambda text: Path(text).resolve())
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     given = parser.parse_args()
+    print(processor(), flush=True)
     given.nmr = given.shared / "data/nmr"
     given.work.mkdir(parents=True, exist_ok=True)
     for name in given.parts:

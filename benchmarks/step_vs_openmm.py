@@ -2,20 +2,21 @@
 
     python benchmarks/step_vs_openmm.py SHARED
 
-Both run ubiquitin with its 1,444 NOEs on one thread. Our time is that of whole HMC moves after a
-full warm-up, on every rung of the ladder, with the default prior and errors: contact search, mass
-matrix, random numbers and Metropolis test included. OpenMM gets the lighter job that suits it best:
-bonded terms, a quartic repulsion cut at 3.7 Å, and one pair of atoms per NOE.
+Both run ubiquitin with its 1,444 NOEs on one thread. Our time is that of whole iterations after a
+full warm-up, with the default prior and errors, divided by the leapfrog steps in them. So it counts
+all the moves: HMC with its contact search and mass matrix, jumps, nuisance parameters and swaps.
+OpenMM gets the lighter job that suits it best: bonded terms, a quartic repulsion cut at 3.7 Å, and
+one pair of atoms per NOE. The two are timed in turns, and the result is the median of the ratios.
 """
 
 import argparse
-import json
 import time
 from itertools import combinations
 from pathlib import Path
 
 import numpy as np
 import openmm
+from costs import processor
 from steps import new_run, time_steps
 from threadpoolctl import threadpool_limits
 
@@ -26,17 +27,17 @@ from ensemblage.sampling.run import WARM_UP
 from ensemblage.workflows.preparation.prepare import prepare
 
 KT = 2.494  # kJ/mol
+ROUNDS = 5
 
 
-def time_ours(problem, iterations):
-    """Return µs per step for HMC alone and for everything, and a draw to start OpenMM from."""
+def warmed_up(problem):
+    """Return a run, and a draw to start OpenMM from."""
     run = new_run(problem)
     run.start(lambda: False)
     while run.now.iteration < WARM_UP:
         run.advance()
-    step, everything = time_steps(run, iterations)
     state = run.now.states[:, run.now.holders[:1]].T
-    return step, everything, coordinates(run.posterior.tree, state)[0].astype(float)
+    return run, coordinates(run.posterior.tree, state)[0].astype(float)
 
 
 def openmm_system(problem, points):
@@ -94,12 +95,20 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("shared", type=Path)
     problem = prepare([parser.parse_args().shared / "data/nmr/ubq_1d3z/noe1444.nef"]).problem
+    print(processor(), flush=True)
     with threadpool_limits(1):
-        step, everything, points = time_ours(problem, iterations=400)
-        theirs = time_openmm(problem, points / 10, steps=3000)
-    figures = {"step_us": step, "with_jumps_gibbs_and_exchange_us": everything}
-    figures |= {"openmm_step_us": theirs, "ratio": theirs / step}
-    print(json.dumps({name: round(value, 1) for name, value in figures.items()}))
+        run, points = warmed_up(problem)
+        rounds = [
+            (*time_steps(run, iterations=100), time_openmm(problem, points / 10, steps=1500))
+            for _ in range(ROUNDS)
+        ]
+    alone, ours, theirs = np.transpose(rounds)
+    ratios = theirs / ours
+    print(f"OpenMM {openmm.__version__}: {np.median(theirs):.0f} µs a step")
+    print(f"ensemblage: {np.median(ours):.1f} µs a step with all its moves", end=" ")
+    print(f"({np.median(alone):.1f} of them in HMC)")
+    print(f"Ratio, with all moves: {np.median(ratios):.1f}", end=" ")
+    print(f"(median of {ROUNDS} pairs, from {ratios.min():.1f} to {ratios.max():.1f})")
 
 
 if __name__ == "__main__":

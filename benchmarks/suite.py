@@ -1,10 +1,13 @@
 """Run `infer` with its defaults on the suite, and set the results beside the deposited ensembles.
 
     python benchmarks/suite.py SHARED --out DIR [--targets NAME ...] [--max-time S] [--seed N]
-                               [--tabulate] [--reassign] [--ramalyze PATH] [--probe PATH]
+                               [--threads N] [--tabulate] [--reassign] [--no-geometry]
+                               [--ramalyze PATH] [--probe PATH]
 
-SHARED holds data/ and tools/. A folder in DIR that has a summary.json is reused, and an interrupted
-run carries on. RMSDs are in Å, over the ordered backbone of targets.tsv, by tools/accuracy.py.
+SHARED holds data/ and tools/. Every target has the same limit of wall time. A folder in DIR that
+has a summary.json is reused, and an interrupted run carries on with the time that it has left, so
+the suite can be run in parts; DIR refuses a part with another limit, seed, threads or CPU.
+RMSDs are in Å, over the ordered backbone of targets.tsv, by tools/accuracy.py.
 Geometry is over the residues that `infer` finds well defined: of our medoid, and averaged over the
 deposited models. Where a cell has two figures, the second is the deposited ensemble's.
 """
@@ -15,22 +18,50 @@ import json
 import sys
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 import gemmi
 import geometry
 import numpy as np
 import wrong_noes
+from costs import processor
 
+from ensemblage.formats import run_store
 from ensemblage.workflows import infer as workflow
 from ensemblage.workflows.inference import goodness
+from ensemblage.workflows.output import choose_threads
 from ensemblage.workflows.preparation.prepare import InputOptions, prepare
+
+NO_TIME = 1e-9
 
 
 def inputs_of(target):
     files = [target["folder"] / name for name in target["restraint_files"].split()]
     has_sequence = {".nef", ".str"} & set(files[0].suffixes)
     return files, InputOptions(sequence=None if has_sequence else target["folder"] / "sequence.seq")
+
+
+def conditions(options):
+    """Return what all the runs in the folder share, and refuse to add others."""
+    path = options.out / "conditions.json"
+    asked = {name: getattr(options, name) for name in ("max_time", "seed", "threads")}
+    asked["processor"] = processor()
+    if not path.exists():
+        if options.tabulate or any(options.out.glob(f"*/{run_store.NAME}")):
+            raise SystemExit(f"{options.out} has no record of the conditions of its runs")
+        options.out.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps(asked))
+    if (stored := json.loads(path.read_bytes())) != asked and not options.tabulate:
+        raise SystemExit(f"{options.out} was begun with {stored}; choose another --out")
+    return stored
+
+
+def seconds_spent(out):
+    if not (out / run_store.NAME).exists():
+        return 0
+    with run_store.opened(out / run_store.NAME) as store:
+        return (store.fact("seconds") or [0])[0]
 
 
 def finished(target, out, options):
@@ -40,16 +71,24 @@ def finished(target, out, options):
             return None
         print(f"Running {out.name}", file=sys.stderr, flush=True)
         files, inputs = inputs_of(target)
-        chosen = {name: getattr(options, name) for name in ("max_time", "seed", "threads")}
-        workflow.infer(files, out, inputs=inputs, **chosen)
+        chosen = {"inputs": inputs, "seed": options.seed, "threads": options.threads}
+        with TemporaryDirectory() as scratch:  # Compiling must not count against the limit.
+            workflow.infer(files, scratch, max_time=NO_TIME, **chosen)
+        left = max(options.max_time - seconds_spent(out), NO_TIME)
+        workflow.infer(files, out, max_time=left, **chosen)
     return json.loads((out / "summary.json").read_bytes())
+
+
+def in_time(summary, options):
+    return summary["converged"] and summary["wall_seconds"] <= options.max_time
 
 
 def accuracy_row(target, options, scorer):
     out = options.out / target["name"]
     if not (summary := finished(target, out, options)):
         return None
-    row = {name: summary[name] for name in ("converged", "seed", "cpu_seconds", "wall_seconds")}
+    row = {name: summary[name] for name in ("cpu_seconds", "wall_seconds")}
+    row["converged"] = in_time(summary, options)
     row |= {name: summary[name] for name in ("rhat_max", "ess_min", "round_trips")}
     numbers, offset = geometry.well_defined(summary), target["nmr_offset"]
     row["residues"] = f"{len(numbers)}/{target['residues']}"
@@ -90,8 +129,21 @@ def accuracy_table(rows):
         figures = cells(lambda get, row=row: get(row))
         table.append([name, *figures, _yes(row["converged"]), *mixing, row["residues"]])
     medians = cells(lambda get: np.nanmedian([get(row) for row in rows.values()]))
-    converged = sum(row["converged"] for row in rows.values())
-    return [*table, ["Median", *medians, f"{converged}/{len(rows)}", *[""] * 4]]
+    # Two medians of the error may be of different proteins; only their ratios can be compared.
+    return [*table, ["Median", "", *medians[1:], *[""] * 5]]
+
+
+def paired_ratio(rows):
+    ratios = np.array(
+        [row["ratio"] for row in rows.values() if np.isfinite(row.get("ratio", np.nan))]
+    )
+    if not ratios.size:
+        return ""
+    return (
+        "Distance of our mean from the crystal, over that of the deposited mean: median paired "
+        f"ratio {np.median(ratios):.2f} (from {ratios.min():.2f} to {ratios.max():.2f}; ours is "
+        f"closer for {(ratios < 1).sum()} of {len(ratios)}), unconverged runs included.\n"
+    )
 
 
 def reassigned_row(target, options, scorer):
@@ -100,9 +152,7 @@ def reassigned_row(target, options, scorer):
         return None
     # The restraints are changed after reading, so that all else is interpreted as before.
     prepared = prepare(*inputs_of(target))
-    stored = out / "summary.json"
-    seed = json.loads(stored.read_bytes())["seed"] if stored.exists() else options.seed
-    problem, changed = wrong_noes.reassign(prepared.problem, seed)
+    problem, changed = wrong_noes.reassign(prepared.problem, options.seed)
     with patch.object(workflow, "prepare", lambda *_: replace(prepared, problem=problem)):
         summary = finished(target, out, options)
     if not summary:
@@ -118,8 +168,7 @@ def reassigned_row(target, options, scorer):
         scorer.load(target["folder"], each / "mean.cif") for each in (clean, out)
     )
     return {
-        "converged": summary["converged"],
-        "seed": seed,
+        "converged": in_time(summary, options),
         "shift": scorer.rmsd(after[0], before[0]),
         "errors": [scorer.rmsd(each[0], crystal) for each in (before, after)],
         "reassigned": int(changed.sum()),
@@ -158,6 +207,7 @@ def main():
     parser.add_argument("--no-geometry", action="store_true")
     geometry.add_tool_options(parser)
     options = parser.parse_args()
+    options.threads = choose_threads(options.threads)
     wanted = not (options.no_geometry or options.reassign)
     options.tools = geometry.find_tools(options) if wanted else None
     sys.path.insert(0, str(options.shared / "tools"))
@@ -169,6 +219,7 @@ def main():
     names = options.targets or [name for name, row in targets.items() if row["suite"] == "yes"]
     if unknown := set(names) - set(targets):
         parser.error(f"targets.tsv has no {', '.join(sorted(unknown))}")
+    vars(options).update(conditions(options))
     measure, tabulate, stem = accuracy_row, accuracy_table, "suite"
     if options.reassign:
         measure, tabulate, stem = reassigned_row, reassigned_table, "reassigned"
@@ -183,7 +234,10 @@ def main():
     text = "".join(
         f"| {' | '.join(map(str, line))} |\n" for line in (head, ["---"] * len(head), *body)
     )
-    text += f"\nSeeds: {', '.join(map(str, sorted({row['seed'] for row in rows.values()})))}.\n"
+    converged = sum(row["converged"] for row in rows.values())
+    text += f"\n{paired_ratio(rows)}Converged within {options.max_time:g} s of wall time: "
+    text += f"{converged} of {len(rows)}. Threads: {options.threads}. Seed: {options.seed}.\n"
+    text += f"{options.processor}.\n"
     if missing := [name for name in names if name not in rows]:
         text += f"Not run: {', '.join(missing)}.\n"
     (options.out / f"{stem}.md").write_text(text, encoding="utf-8")
