@@ -35,7 +35,8 @@ MANDATORY = {
     "ihm_modeling_post_process": "id protocol_id analysis_id step_id",
     "ihm_modeling_protocol": "id num_steps",
     "ihm_modeling_protocol_details": "id protocol_id step_id",
-    "ihm_residues_not_modeled": "id model_id entity_id asym_id seq_id_begin seq_id_end",
+    "ihm_residues_not_modeled": "id model_id entity_id asym_id seq_id_begin seq_id_end "
+    "comp_id_begin comp_id_end",
     "ihm_sphere_obj_site": "id entity_id seq_id_begin seq_id_end asym_id Cartn_x Cartn_y Cartn_z "
     "object_radius model_id",
     "ihm_struct_assembly": "id",
@@ -61,6 +62,7 @@ ALLOWED = {
     "ihm_model_representation_details.model_mode": "rigid|flexible",
     "ihm_model_representation_details.model_object_primitive": "atomistic|sphere",
     "ihm_model_representative.selection_criteria": "medoid|centroid|other selction criteria",
+    "ihm_residues_not_modeled.reason": "Other",
     "ihm_modeling_post_process.feature": "energy/score|RMSD|dRMSD|other|none",
     "ihm_modeling_post_process.type": "filter|cluster|rescore|validation|other|none",
 }

@@ -82,6 +82,18 @@ def test_an_assessment_is_valid_however_little_is_known(tmp_path, labels):
     valid_export(tmp_path)
 
 
+@pytest.mark.parametrize("names", [["TRP"], ["XYZ", "XYZ"]], ids=["one residue", "unknown ones"])
+def test_any_docked_chain_can_take_a_link(tmp_path, names):
+    (path := tmp_path / "short.pdb").write_text(
+        "".join(
+            f"ATOM  {n:5}  CA  {name} C{n:4}    {3.8 * n:8.3f}{0:8.3f}{0:8.3f}\n"
+            for n, name in enumerate(names, 1)
+        )
+    )
+    column, _ = valid_export(docked(tmp_path, ["DSS"], [BODIES[0], path], ["A,6,C,1"]))
+    assert column("_entity.type") == ["polymer"] * 2
+
+
 def test_files_of_the_new_archive_keep_their_long_names(tmp_path):
     bodies = [tmp_path / f"pdb_1000axy{last}.cif" for last in "12"]
     for source, path in zip(BODIES, bodies, strict=True):

@@ -40,14 +40,22 @@ def chemical(name: str) -> ihm.ChemComp:
     return kind(name, name, parent, found.title.upper())
 
 
-def asym_units(system: ihm.System, chains: Sequence[Chain]) -> list[ihm.AsymUnit]:
+class _Polymer(ihm.Entity):
+    """A chain of spheres, however short. The dictionary gives a ligand only atoms."""
+
+    def is_polymeric(self) -> bool:
+        return True
+
+
+def asym_units(system: ihm.System, entry: Entry) -> list[ihm.AsymUnit]:
     """Add the chains. Those of one sequence share an entity, unless it is all unknown."""
     entities: dict[tuple, ihm.Entity] = {}
-    for index, chain in enumerate(chains):
+    for index, chain in enumerate(entry.chains):
         names = tuple(residue.name for residue in chain.residues)
         key = (names, chain.component if set(names) == {"UNK"} else "")
         if key not in entities:
-            entities[key] = ihm.Entity(
+            kind = ihm.Entity if (entry.beads.atom_name[chain.beads] != "").all() else _Polymer
+            entities[key] = kind(
                 map(chemical, names),
                 description=plain_text(chain.component),
                 details=chain.remark or None,
@@ -112,9 +120,8 @@ def fill_model(
                 element = str(beads.element[bead]) or _element(name, chain.residues[first - 1].name)
                 model.add_atom(ihm.model.Atom(unit, first, name, element, x, y, z, not polymer))
             else:
-                span = (first, last) if polymer else (None, None)
                 radius = float(beads.radii[bead]) if beads.radii.any() else None  # never "?"
-                model.add_sphere(ihm.model.Sphere(unit, span, x, y, z, radius))
+                model.add_sphere(ihm.model.Sphere(unit, (first, last), x, y, z, radius))
         edges = [0, *np.ravel(stretches(chain.spans)).tolist(), len(chain.residues) + 1]
         model.not_modeled_residue_ranges += [
             ihm.model.NotModeledResidueRange(unit, before + 1, after - 1)

@@ -146,7 +146,7 @@ def write_entry(path: Path, entry: Entry, folder: Path) -> None:
     system = ihm.System(
         plain_text(entry.title or "") or ihm.unknown, model_details=plain_text(entry.details)
     )
-    units = asym_units(system, entry.chains)
+    units = asym_units(system, entry)
     pairs = list(zip(entry.chains, units, strict=True))
     assembly = ihm.Assembly(
         [part(unit, *span) for chain, unit in pairs for span in stretches(chain.spans)],
