@@ -74,6 +74,23 @@ def test_the_summary_counts_what_the_files_hold(tmp_path, model):
         assert summary["violations"]["noe"]["per_model"] == per_model(beyond[limited], "distance")
 
 
+def test_deassignment_hides_no_large_violation_that_a_model_has_under_its_own_labels():
+    problem, models = random_problem(np.random.default_rng(4), "target")
+    problem = deposited(problem, models[:1]).problem  # This has no pseudoatoms.
+    found, (data,) = deposited(problem, models), problem.datasets
+    points = alternatives(problem, models, rings=False)
+    own = summed_distances(data, points.positions(best_swaps(problem, points)))
+    large = np.fmax(own - data.upper[:, None], data.lower[:, None] - own) > 0.51
+    large &= found.deassigned[0][:, None]
+    assert large.any() and found.violations[0][large].min() > 0.5
+
+
+def test_the_termini_are_named_atom_by_atom(tmp_path):
+    problem = prepared(tmp_path, {"noe.tbl": noe("1 HT#", "12 OT#", 9.0)}).problem
+    ((first, second),) = restraint_records(problem, []).lists[0].restraints[0].alternatives
+    assert {atom.name for atom in first + second} == {"H1", "H2", "H3", "O", "OXT"}
+
+
 def test_limits_on_pseudoatoms_become_the_tightest_that_a_sum_must_meet():
     problem, models = random_problem(np.random.default_rng(3), "bounds")
     problem = replace(problem, sites=tuple(Site(each.atoms) for each in problem.sites))

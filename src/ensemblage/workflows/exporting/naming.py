@@ -28,12 +28,13 @@ class Names:
         """Return a residue's wildcards, or its x and y names, the largest groups first."""
         if (residue, floating) not in self._groups:
             names = self.molecule.residue_atoms[residue]
-            stems = {name[:-cut] for name in names for cut in (1, 2) if len(name) > cut}
+            # No H% for an amino terminus, nor O%: the wwPDB would take one atom for the group.
+            stems = {name[:-cut] for name in names for cut in (1, 2) if len(name) > cut + 1}
             endings = ("x", "y", "x%", "y%") if floating else ("%",)
             found: dict[Atoms, str] = {}
             # Of two names for one group, the longer is the usual: HG2% and not HG% for threonine.
             for stem in sorted(stems, key=lambda stem: (-len(stem), stem)):
-                for name in (stem + ending for ending in endings if len(stem) > 1 or not floating):
+                for name in (stem + ending for ending in endings):
                     chosen = select_atoms(self.molecule, residue, name, "nef")
                     if chosen and (not chosen.assigned if floating else len(chosen.atoms) > 1):
                         found.setdefault(frozenset(chosen.atoms), name)

@@ -63,6 +63,7 @@ def deposited(problem: Problem, models: Floats) -> Deposited:
 
     Where those labels would give a model a large violation that its own labels make smaller, the
     restraint is deassigned: it names both halves of the pair, which holds under either assignment.
+    That is not done if it would hide a large violation that a model has under its own labels.
     """
     models = models.astype(np.float32).astype(float).round(_COORDINATE_DECIMALS)
     notes = list[str]()
@@ -85,10 +86,7 @@ def deposited(problem: Problem, models: Floats) -> Deposited:
             violations[index] = beyond.round(VIOLATION_DECIMALS)
         elif isinstance(data, Distances):
             data = _as_nef_holds(data, freely, notes)
-            excused = np.maximum(_violations(data, freely), BINS["distance"][-1])
-            doubted = _doubted(
-                problem, data, _violations(data, alike) > excused, own ^ common, ties
-            )
+            doubted = _doubted(problem, data, alike, freely, own ^ common, ties)
             datasets[index] = data = _deassign(problem, data, doubted, ties)
             violations[index] = _violations(data, alike)
             deassigned[index] = np.array([bool(each) for each in doubted])
@@ -221,22 +219,28 @@ def _violations(data: Distances, positions: Values) -> Values:
 
 
 def _doubted(
-    problem: Problem, data: Distances, worse: Flags, differs: Flags, ties: Indices
+    problem: Problem, data: Distances, alike: Values, freely: Values, differs: Flags, ties: Indices
 ) -> list[set[int]]:
-    """Return per restraint the pairings that are to blame where the common labels do `worse`.
+    """Return per restraint the pairings to deassign, the same in all its symmetric copies.
 
-    `differs` (pairings, models) marks where a model's own labels are not the common ones.
+    `alike` and `freely` are the positions under the common labels and under each model's own.
+    `differs` (pairings, models) marks where the two disagree.
     """
+    own, large = _violations(data, freely), BINS["distance"][-1]
     # Only an upper limit on one half of a pair also holds for the sum over both.
-    worse = worse & np.isfinite(data.upper)[:, None]
+    worse = (_violations(data, alike) > np.maximum(own, large)) & np.isfinite(data.upper)[:, None]
     count, pairs = len(problem.molecule.atom_names), _pairs(data)
-    copies, doubted = first_copies(problem, data), defaultdict[int, set[int]](set)
+    copies, blamed = first_copies(problem, data), defaultdict[int, set[int]](set)
     for index in np.flatnonzero(worse.any(axis=1)):
         named = {problem.sites[p - count].pairing for p in np.ravel(pairs[index]) if p >= count}
-        doubted[copies[index]] |= {
+        blamed[copies[index]] |= {
             ties[each] for each in named - {-1} if differs[each, worse[index]].any()
         }
-    return [doubted[first] for first in copies]
+    loosened = _deassign(problem, data, [blamed[first] for first in copies], ties)
+    hidden = (own > large) & (_violations(loosened, alike) <= large)
+    for first in copies[hidden.any(axis=1)]:
+        blamed[first].clear()
+    return [blamed[first] for first in copies]
 
 
 def _deassign(
