@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint smoke
 
 demo: $(VENV)/.installed
 	$(BIN)/ensemblage infer examples/simulated.nef --out demo --seed 1
@@ -16,7 +16,14 @@ lint: $(VENV)/.installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# Every command once, on the newest Python and dependencies, and on the lowest that are declared.
+smoke: smoke-newest smoke-lowest
+
+smoke-%: $(VENV)/.installed
+	$(BIN)/python .ci/environment.py $* build/$*
+	build/$*/bin/python tests/smoke.py
+
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --editable '.[test,lint]'
+	$(BIN)/pip install --quiet --editable '.[test,lint,smoke]'
 	touch $@
