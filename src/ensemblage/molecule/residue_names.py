@@ -55,6 +55,11 @@ _FORMS |= {name: form for names, form in _SPELLINGS.items() for name in names.sp
 _FORMS |= {f"D{name}": ResidueForm(code) for name, code in MIRROR_IMAGES.items()}
 
 
+def without_variant(name: str) -> str:
+    """Cut the mark off HIS+ or ZN2+, but leave a code of five characters, such as A1AAB, whole."""
+    return name if len(name) == 5 and name[:3] not in ONE_LETTER.values() else name[:3]
+
+
 def canonical_residue(name: str, *, one_letter: bool = False) -> ResidueForm:
     """What a residue name means, in any letter case. An unknown name comes back in upper case.
 

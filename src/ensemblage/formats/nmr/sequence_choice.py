@@ -8,7 +8,7 @@ from ensemblage.errors import InputError
 from ensemblage.formats.nmr.recognise import read_file
 from ensemblage.formats.nmr.records import Records, SequenceResidue, Skipped, Source
 from ensemblage.formats.nmr.tables import Tables
-from ensemblage.molecule.residue_names import ONE_LETTER
+from ensemblage.molecule.residue_names import ONE_LETTER, without_variant
 
 # Where files differ in their sequence, the lowest rank wins; other formats have rank 0.
 _SEQUENCE_RANK = {"PDB": 1, "mmCIF": 1, "FASTA": 2}
@@ -17,7 +17,7 @@ ON_THE_MOLECULE = ("residues", "declared disulfides")
 
 
 def _identity(residue: SequenceResidue) -> tuple[int, str, str]:
-    return residue.number, residue.insertion, residue.name[:3]
+    return residue.number, residue.insertion, without_variant(residue.name)
 
 
 def choose_sequence(tables: list[Tables], named: Path | None) -> Records:

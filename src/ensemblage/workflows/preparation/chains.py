@@ -14,6 +14,7 @@ from ensemblage.formats.nmr.records import AtomPattern, Records, SequenceResidue
 from ensemblage.molecule.components import METALS, ZINC_NAMES, unsupported_reason
 from ensemblage.molecule.molecule import Residue
 from ensemblage.molecule.names import canonical_residue, has_wildcard
+from ensemblage.molecule.residue_names import without_variant
 from ensemblage.workflows.preparation.compatibility import names_fit
 from ensemblage.workflows.preparation.ledger import Ledger, listed
 from ensemblage.workflows.preparation.project import Project
@@ -129,7 +130,7 @@ def _repeats(piece: Piece, ledger: Ledger) -> list[Piece]:
     ]
     parts = [piece[start:end] for start, end in pairwise([0, *jumps, len(piece)])]
     places = listed(f"{piece[index - 1].number} to {piece[index].number}" for index in jumps)
-    if jumps and len({tuple(each.name[:3] for each in part) for part in parts}) == 1:
+    if jumps and len({tuple(without_variant(each.name) for each in part) for part in parts}) == 1:
         ledger.notes.append(f"The sequence starts again as another chain from {places}.")
         return parts
     if jumps:
