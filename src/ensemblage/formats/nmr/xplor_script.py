@@ -18,7 +18,9 @@ from ensemblage.molecule.names import xplor_pattern
 ASSIGN = re.compile(r"assi(?:gn?)?(?=\s*(?:[({!]|\Z))", re.IGNORECASE)
 _MOST_TURNS = 1000  # Of nested loops. Beyond it their variables count as unset.
 # The next word of a line, after any comment in braces.
-_WORD = re.compile(r'(?:[ \t=,]|\{[^{}\n]*+\})*+("[^"\n]*+"|[^\s(){}!=,#][^\s(){}!=,]*+|\(|#(?= ))')
+_WORD = re.compile(r'(?:[ \t=,]|\{[^{}\n]*+\})*+("[^"\n]*+"|[^\s(){}!=,#][^\s(){}!=,]*+|#(?= ))')
+_VALUE_AHEAD = re.compile(r"[ \t]*+(?:=|[-+]?\.?\d|\$)")
+_UNKNOWN = "?"
 _BRACKET = re.compile(r"(?:[\s=,]|![^\n]*+)*+(?=\()")
 _LINE_END = re.compile(r"(?:[ \t=,]|\{[^{}\n]*+\})*+(?:[!#{][^\n]*+)?(?=\n|\Z)")
 _EVALUATE = re.compile(r'\(\s*(\$\w+)\s*=\s*(?:("[^"]*"|[-+]?[\w.]+)\s*\)$)?')
@@ -28,13 +30,13 @@ _words = str.split
 _WITH_BRACKETS = _words(
     "ALPHASANDAMIDES AMIDES ANISOTROPY CARBONS DEFINE DO ELSEIF EQUIVALENCE EVALUATE FIX FROM "
     "IDENTITY IF IN INTERACTION NITROGENS NORMAL OBSERVED OXYGENS RCOIL REFERENCE RINGATOMS "
-    "SELECTION SHOW TO WHILE"
+    "PICK SELECTION SHOW TO WHILE"
 )
 _WITH_NAME = _words(
     "ABORT ASYMPTOTE AVERAGING AVERAGE AVEXPONENT BHIG CLASSIFICATION COUNTVIOL DERIVFLAG ECHO "
     "FORCECONSTANT KCONST LOOP MESSAGE MONOMERS MSASYMPTOTE MRSWITCH MASYMPTOTE MSOEXPONENT NCOUNT "
     "OMEGA PATCH POTENTIAL REFERENCE RINGATOMS RSWITCH SAVE SCALE SEGM SHAPE SHOW SIGN SIZE "
-    "SOEXPONENT SQCONSTANT SQEXPONENT SQOFFSET TAUC TYPE"
+    "SOEXPONENT SQCONSTANT SQEXPONENT SQOFFSET TAUC TYPE PICK"
 )
 _PLAIN = _words(
     "ALL CEILING COEFFICIENTS COH1CUT COH2CUT CUTOFF CUTON CV DEGENERACY ERROFF ERRON ERROR "
@@ -44,7 +46,9 @@ _PLAIN = _words(
 )
 _STRUCTURE = _words("CONSTRAINTS ELSE END FOR NCS RESET RESTRAINTS THEN")
 # These have an `end` of their own, which leaves the energy term open.
-_BLOCKS = _words("DELETE FIX GROUP INTERACTION PARAMETER PATCH PREDICT SET")
+_BLOCKS = _words(
+    "COORDINATES DELETE DUPLICATE FIX GROUP HBUILD IGROUP INTERACTION PARAMETER PATCH PREDICT SET"
+)
 _KEYWORDS = (*TERMS, *_STRUCTURE, *_BLOCKS, *_WITH_BRACKETS, *_WITH_NAME, *_PLAIN)
 _STEMS = {stem: [k for k in _KEYWORDS if k[:4] == stem] for stem in {k[:4] for k in _KEYWORDS}}
 # Kinds of averaging and of potential, by the four letters that XPLOR reads.
@@ -54,6 +58,7 @@ _OTHER_POTENTIALS = {
     "HIGH": "their class has the high-dimensional potential, which is not supported",
     "3DPO": "their class has the 3D NOE–NOE potential, which is not supported",
 }
+_SETTING = "they are settings of XPLOR's own calculation, such as force constants"
 
 Command = tuple[str, list[str]]
 """A keyword in full, and its arguments. Whatever is in brackets is one of them."""
@@ -75,6 +80,8 @@ def _takes(command: Command, word: str) -> bool:
         return True
     if word == "END":
         return False
+    if keyword == _UNKNOWN:
+        return not arguments and not _keyword(word)
     if keyword == "END":
         return not arguments and word == "IF"
     if keyword in ("AVERAGING", "AVERAGE", "POTENTIAL") and len(arguments) == 1:
@@ -83,20 +90,22 @@ def _takes(command: Command, word: str) -> bool:
 
 
 def _read_line(text: str, position: int) -> tuple[list[Command], int] | None:
-    """Return the commands up to the end of a line or an `assign`, or None if it is prose."""
+    """Return the commands up to the end of a line or an `assign`, or None if it is prose.
+
+    After a keyword, an unknown word is a setting if it has a value, or if the line selects atoms.
+    """
     commands: list[Command] = []
+    has_prose = selects = False
     while True:
-        if (
-            commands
-            and commands[-1][0] in _WITH_BRACKETS
-            and (at := _BRACKET.match(text, position))
-        ):
+        at = commands and commands[-1][0] in _WITH_BRACKETS and _BRACKET.match(text, position)
+        if at:
             if (end := bracket_end(text, at.end())) is None:
                 return None
             commands[-1][1].append(text[at.end() : end].upper())
-            position = end
+            position, selects = end, True
         elif not (match := _WORD.match(text, position)):
-            return (commands, position) if commands and _LINE_END.match(text, position) else None
+            is_whole = commands and (selects or not has_prose) and _LINE_END.match(text, position)
+            return (commands, position) if is_whole else None
         elif ASSIGN.match(text, match.start(1)):
             return commands, match.start(1)
         else:
@@ -109,6 +118,9 @@ def _read_line(text: str, position: int) -> tuple[list[Command], int] | None:
                 commands.append(("@", []))
             elif keyword := _keyword(word):
                 commands.append((keyword, []))
+            elif commands:
+                has_prose |= not _VALUE_AHEAD.match(text, position)
+                commands.append((_UNKNOWN, []))
             else:
                 return None
 
@@ -184,6 +196,7 @@ class Script:
         if context.part != self.part:
             self._start(context.part)
         commands, end = line
+        unused = []
         for keyword, words in commands:
             arguments = [self.symbols.get(word, word) for word in words]
             if keyword == "CLASSIFICATION":
@@ -193,8 +206,10 @@ class Script:
                 karplus = tuple(fields.number(each, source, "coefficient") for each in arguments)
                 context = context._replace(section=context.section + 1, karplus=karplus)
             elif not (self._follow(keyword, words) or self._set(keyword, arguments, source)):
-                self.notes.append(Skipped(source, "XPLOR statements", _why_unused(keyword, words)))
+                unused.append(_why_unused(keyword, words))
             self.blocks += keyword in _BLOCKS
+        reasons = [reason for reason in unused if reason != _SETTING] or unused[:1]
+        self.notes.extend(Skipped(source, "XPLOR statements", reason) for reason in reasons)
         return context, end
 
     def _follow(self, keyword: str, words: list[str]) -> bool:
@@ -230,7 +245,9 @@ class Script:
                 self.classes.remove(group)
             self.current.pop(self.term or "", None)
         else:
-            return keyword in (*_STRUCTURE, "LOOP", "ELSEIF", "GROUP", "SET", "VECTOR")
+            return keyword in (*_STRUCTURE, "LOOP", "ELSEIF", "VECTOR") or (
+                keyword in _BLOCKS and not words
+            )
         return True
 
     def _set(self, keyword: str, arguments: list[str], source: Source) -> bool:
@@ -271,4 +288,4 @@ def _why_unused(keyword: str, arguments: list[str]) -> str:
         return "patches change XPLOR's topology; a project file can name disulfides and links"
     if any(argument.startswith("(") for argument in arguments):
         return "they act on selected atoms, as planes, symmetry and fixed atoms do"
-    return "they are settings of XPLOR's own calculation, such as force constants"
+    return _SETTING
