@@ -283,3 +283,9 @@ def test_folders_of_anneal_alone_and_in_pairs(tmp_path):
     np.testing.assert_array_equal(both.structures.coordinates[:24], expected)
     assert run(tmp_path / "A", "--out", tmp_path / "out") in (0, 3)
     assert summary(tmp_path / "out")["sizes"] == [12, 12]
+
+
+def test_maps_that_differ_only_by_counting_noise_are_said_to():
+    few = [ensemblage.assess(*two_samples(seed, [1], [1], 10, beads=3)) for seed in range(8)]
+    reasons = [reason for found in few for reason in found.reasons if "correlate" in reason]
+    assert reasons and all("can be chance" in reason for reason in reasons)

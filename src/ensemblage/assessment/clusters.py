@@ -52,11 +52,16 @@ class Cluster:
         }
 
 
+def least_by_chance(sizes: Counts | tuple[int, int]) -> float:
+    """Return the correlation that the maps of so many fair draws hardly ever fall below."""
+    return float(1 - COUNTING_NOISE * np.mean(1 / np.asarray(sizes)))
+
+
 def _needed_correlation(sizes: Counts, total: int, *, largest: bool) -> float | None:
     if largest:
         return LEAST_CORRELATION
     if sizes.sum() >= TESTED_SHARE * total:
-        return min(LEAST_CORRELATION, float(1 - COUNTING_NOISE * np.mean(1 / sizes)))
+        return min(LEAST_CORRELATION, least_by_chance(sizes))
     return None
 
 

@@ -147,11 +147,15 @@ def _superposed(
 def _on_best_copy(
     structures: Structures, orders: list[Indices], reference: Floats, weights: Floats
 ) -> Floats:
-    """Superpose each model on the copy of the part that brings the rest closest to `reference`."""
+    """Superpose each model on the copy of the part that brings the rest closest to the medoid."""
+    probe = structures.probe(_PROBE)
+    probe = replace(probe, coordinates=superpose(probe.coordinates, reference, weights))
+    some = np.arange(len(probe.coordinates))
+    medoid = probe.coordinates[probe.metric.block(some, some).sum(axis=1).argmin()]
 
     def tried(order: Indices | slice) -> tuple[Floats, Floats, Floats]:
         moved, misfits = _superposed(structures.coordinates, order, reference, weights)
-        joined = np.concatenate([moved, reference[None].astype(moved.dtype)])
+        joined = np.concatenate([moved, medoid[None].astype(moved.dtype)])
         every, last = np.arange(len(moved)), np.array([len(moved)])
         distances = distances_to(replace(structures, coordinates=joined).metric, every, last)
         return moved, misfits, distances[:, 0]

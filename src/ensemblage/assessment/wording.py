@@ -2,6 +2,7 @@
 
 import math
 
+from ensemblage.assessment.clusters import least_by_chance
 from ensemblage.assessment.findings import GYRATION, SCORE, Findings
 from ensemblage.assessment.homogeneity import INTERVAL_LEVEL
 from ensemblage.assessment.imbalance import Imbalance
@@ -82,6 +83,8 @@ def reasons(found: Findings) -> list[str]:
         f"In the cluster around model {cluster.centre}, the densities of the two samples "
         f"correlate at only {cluster.density_correlation:.3f}; "
         f"{cluster.needed_correlation:.2f} is needed."
+        + " With so few models that can be chance, and only more can tell."
+        * ((cluster.density_correlation or 0) >= least_by_chance(cluster.sizes))
         for cluster in found.dissimilar_clusters
     ]
     if "target_precision" in found.failed and found.settings.precision:

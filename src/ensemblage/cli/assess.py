@@ -79,9 +79,9 @@ def assess(
     ----------
     a
         Sample A: an RMF3, PDB, mmCIF, DCD, XTC or .npz file, a folder of such files, or a result
-        folder of infer.
+        folder of infer or anneal.
     b
-        Sample B, from independent runs. Without it, a folder of infer is split by its runs.
+        Sample B, from independent runs. Without it, a result folder is split by its runs.
     out
         The folder for report.html, summary.json, cluster members, centres and maps. Without it,
         the result is only printed.

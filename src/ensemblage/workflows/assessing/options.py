@@ -13,10 +13,10 @@ class ModelOptions:
     ----------
     select
         The part that the RMSD covers, as name, name.copy or name:first-last, with commas between
-        several; or an imp-sampcon selection file.
+        several; or an imp-sampcon selection file. By default, all that moves.
     align
-        Superpose each pair of models, or compare them as they stand. By default the models decide,
-        and the summary says how.
+        Superpose each pair of models, or compare them as they stand. By default a complex is
+        compared in the frame of its largest rigid part, and the summary says which.
     align_on
         Superpose all models on this part, written like --select, and compare them in that frame.
     symmetry
