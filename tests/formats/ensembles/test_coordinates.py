@@ -98,3 +98,13 @@ def test_bad_files_name_the_cause(tmp_path, lines, message):
     path.write_text("\n".join(lines))
     with pytest.raises(InputError, match=message):
         read_models(path)
+
+
+def test_the_common_atoms_serve_unless_a_model_is_cut_short(tmp_path):
+    whole = [atom("CA", number, number=number) for number in range(1, 11)]
+    path = write(tmp_path, [*whole, atom("OXT", 11, number=10)], whole[1:])
+    with pytest.warns(UserWarning, match=r"some models lack \(2\)"):
+        stack = read_models(path, common_atoms=True)
+    assert stack.coord[:, :, 0].tolist() == [list(range(2, 11))] * 2
+    with pytest.raises(InputError, match="not in model 2"):
+        read_models(write(tmp_path, whole, whole[:5]), common_atoms=True)

@@ -98,6 +98,13 @@ def test_a_zinc_under_another_number_is_not_to_be_dropped(tmp_path):
     assert "A:ZN4" in hint
 
 
+@pytest.mark.parametrize(("zinc", "is_free"), [("40 ZN", False), ("4 ZN", False), ("1 CA", True)])
+def test_only_a_zinc_that_no_restraint_names_is_called_free(tmp_path, zinc, is_free):
+    result = survey(*written(tmp_path, {"a.tbl": noe("2 SG", zinc)}, "ALA CYS CYS ZN"))
+    assert any("--leave-out" in hint for hint in result.hints) == is_free
+    assert ("free ion" in result.faults[0].reason) == is_free
+
+
 def test_the_option_is_suggested_only_where_it_would_work(tmp_path):
     files = {"a.tbl": noe("2 HA", "6 HN") + noe("2 HZ", "6 HN")}
     assert DROP in survey(*written(tmp_path, files, SEQUENCE)).hints[0]

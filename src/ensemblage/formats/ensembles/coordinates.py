@@ -20,6 +20,8 @@ from ensemblage.formats.text import read_text
 
 MAX_BYTES = 2**31  # 25 million atom records, such as 10,000 models of a 150-residue protein
 
+_MOST_LACKING = 0.2  # The share of the atoms. A model that lacks more is cut short, or another.
+
 WATERS = frozenset({"HOH", "WAT", "DOD", "H2O", "SOL", "TIP", "TIP3"})
 _TRACE = frozenset({"CA", "C4'", "C4*", "BB"})  # BB is the backbone bead of Martini
 _CIF_ITEM = re.compile(r"^\s*_(atom_site|ihm_sphere_obj_site)\.", re.MULTILINE | re.IGNORECASE)
@@ -48,29 +50,39 @@ class _Model(NamedTuple):
     ends: tuple[int, ...] = ()  # the number of atoms before each TER record
 
 
-def read_models(path: Path | str, *, name_chains: bool = False) -> AtomArrayStack:
+def read_models(
+    path: Path | str, *, name_chains: bool = False, common_atoms: bool = False
+) -> AtomArrayStack:
     """Read all models of a PDB or mmCIF file, which may be gzipped.
 
     Atoms are matched between models by name and come in the order of the first model. Of
     alternate locations, each residue keeps its first. A chain without a name takes its segment's,
     or else is "". Hydrogens and waters that some models lack are left out, with a warning; any
-    other difference between models is an error. With `name_chains`, every polymer gets a name of
-    its own, even if the file gives it none.
+    other difference between models is an error, unless `common_atoms` lets a few other atoms go
+    too. With `name_chains`, every polymer gets a name of its own, even if the file gives it none.
     """
     path = Path(path)
     text = read_text(path, MAX_BYTES)
-    return stack_models(text, cif_block(text, path), path, name_chains=name_chains)
+    return stack_models(
+        text, cif_block(text, path), path, name_chains=name_chains, common_atoms=common_atoms
+    )
 
 
 def stack_models(
-    text: str, block: CIFBlock | None, path: Path, *, name_chains: bool = False
+    text: str,
+    block: CIFBlock | None,
+    path: Path,
+    *,
+    name_chains: bool = False,
+    common_atoms: bool = False,
 ) -> AtomArrayStack:
     """Do what `read_models` does, given the text of the file and its `cif_block`."""
     models = _pdb_models(text, path) if block is None else _cif_models(block, path, name_chains)
     if not models:
         raise InputError(f"{path}: no atoms found; expected a PDB or mmCIF file")
     rename = cache(_with_distinct_chains if name_chains else _with_blank_chains)
-    return _stack([each._replace(atoms=rename(each.atoms, each.ends)) for each in models], path)
+    models = [each._replace(atoms=rename(each.atoms, each.ends)) for each in models]
+    return _stack(models, path, _MOST_LACKING if common_atoms else 0)
 
 
 def _with_blank_chains(atoms: tuple[_Atom, ...], _: tuple[int, ...]) -> tuple[_Atom, ...]:
@@ -281,7 +293,7 @@ def _element(atom: _Atom) -> str:
         return str(infer_elements([atom.atom_name])[0])
 
 
-def _stack(models: list[_Model], path: Path) -> AtomArrayStack:
+def _stack(models: list[_Model], path: Path, tolerance: float) -> AtomArrayStack:
     layouts: dict[tuple[_Atom, ...], list[int]] = {}
     for index, model in enumerate(models):
         layouts.setdefault(model.atoms, []).append(index)
@@ -292,17 +304,26 @@ def _stack(models: list[_Model], path: Path) -> AtomArrayStack:
     first = tables[models[0].atoms]
     shared = [key for key in first if all(key in table for table in tables.values())]
     left_out = set()
+    heavy: dict[tuple, str] = {}
     for atoms, table in tables.items():
         for key in sorted(table.keys() - shared, key=table.__getitem__):
             atom = atoms[table[key]]
             if _element(atom) not in ("H", "D", "") and atom.res_name not in WATERS:
                 lacking = next(layouts[other][0] for other in tables if key not in tables[other])
-                raise InputError(
-                    f"{path}: atom {str(atom).strip()} is in model {layouts[atoms][0] + 1} "
-                    f"but not in model {lacking + 1}"
+                heavy.setdefault(
+                    key,
+                    f"atom {str(atom).strip()} is in model {layouts[atoms][0] + 1} "
+                    f"but not in model {lacking + 1}",
                 )
             left_out.add(key)
-    if left_out:
+    if heavy:
+        example = next(iter(heavy.values()))
+        common = sum(_element(models[0].atoms[first[key]]) not in ("H", "D", "") for key in shared)
+        if len(heavy) > tolerance * (len(heavy) + common):
+            raise InputError(f"{path}: {example}")
+        message = f"left out the atoms that some models lack ({len(left_out)}); {example}"
+        warnings.warn(f"{path}: {message}", stacklevel=2)
+    elif left_out:
         message = f"{path}: left out {len(left_out)} hydrogens or waters that some models lack"
         warnings.warn(message, stacklevel=2)
 

@@ -82,7 +82,7 @@ def _bonds(frames: list[Frame], assembly: Assembly, file: str) -> Iterator[Recor
         for member in members
         if member.get("entity_id") == frame.tags.get("id")
     ]
-    places = {
+    places: dict[object, int] = {
         (each.chain, each.number, each.insertion): i for i, each in enumerate(assembly.values())
     }
     for index, row in enumerate(rows, 1):

@@ -42,7 +42,7 @@ def read_onto(molecule: Molecule, path: Path | str) -> MappedModels:
     """Read a PDB or mmCIF file into the order of a molecule's atoms."""
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        stack = read_models(path)
+        stack = read_models(path, common_atoms=True)
     coordinates, notes = map_models(molecule, stack, str(path))
     return MappedModels(coordinates, (*(f"{each.message}." for each in caught), *notes))
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from ensemblage.errors import InputError
 from ensemblage.formats.nmr.records import AtomPattern, DihedralRestraint, Records
 from ensemblage.molecule.build import build_molecule, unsupported_reason
+from ensemblage.molecule.components import ZINC_NAMES
 from ensemblage.molecule.molecule import Link, Molecule, Residue
 from ensemblage.workflows.preparation.chains import in_form
 from ensemblage.workflows.preparation.layout import Layout
@@ -17,6 +18,7 @@ from ensemblage.workflows.preparation.project import Project
 from ensemblage.workflows.preparation.readings import Reading, renumbered
 from ensemblage.workflows.preparation.torsions import angle_range
 
+_UNBOUND_ZINC = "restraints name a zinc, but none of them bonds this ZN to one particular atom"
 _PROLINES = ("PRO", "DPR", "HYP")
 _TITRATABLE = {"HIS": ("HD1", "HE2"), "ASP": ("HD2",), "GLU": ("HE2",)}
 # The outer atoms of a dihedral about C–N, and its value in degrees when the peptide is cis.
@@ -55,7 +57,7 @@ def build(
     linked = {residue for link in links for residue in link[::2]}
     _add_protons(layout, readings, chosen, ledger)
     _settle_peptides(layout, readings, project, ledger)
-    unsupported = _unsupported(layout, linked, leave_out_unsupported, ledger)
+    unsupported = _unsupported(layout, readings, linked, leave_out_unsupported, ledger)
     residues: list[Residue] = []
     indices = {}
     for index, residue in enumerate(layout.residues):
@@ -81,12 +83,17 @@ def build(
     return Built(molecule, indices), OpenBonds(oxidised, undecided, free_termini(molecule, project))
 
 
-def _unsupported(layout: Layout, linked: set[int], leave_out: bool, ledger: Ledger) -> set[int]:
+def _unsupported(
+    layout: Layout, readings: Sequence[Reading], linked: set[int], leave_out: bool, ledger: Ledger
+) -> set[int]:
+    named = [layout.find_any(p) for each in readings for p in each.patterns if p.name in ZINC_NAMES]
     groups: dict[str, list[int]] = {}
     for index, residue in enumerate(layout.residues):
         reason = unsupported_reason(residue.name)
         if residue.name == "ZN" and index not in linked:
             reason = "ZN is a free ion, as no link or restraint binds it to a residue"
+            if any(index in found or not found for found in named):
+                reason = _UNBOUND_ZINC
         elif not reason and index not in linked and _stands_alone(layout, index):
             reason = f"{residue.name} is a free ligand, and those are not supported"
         if reason:
@@ -97,7 +104,9 @@ def _unsupported(layout: Layout, linked: set[int], leave_out: bool, ledger: Ledg
             ledger.notes.append(f"Left out {labels}: {reason}.")
         else:
             ledger.faults.append(Fault(layout.written[indices[0]].source, f"{reason} ({labels})"))
-    if groups and not leave_out:
+    if _UNBOUND_ZINC in groups and not leave_out:
+        ledger.hints.append("Name the zinc's ligands under `links` in a project file.")
+    elif groups and not leave_out:
         total = counted(sum(map(len, groups.values())), "unsupported residue")
         ledger.hints.append(f"--leave-out-unsupported leaves out {total}, with any restraints.")
     return {index for indices in groups.values() for index in indices}
