@@ -59,6 +59,7 @@ HEADINGS = [
     "Lower limits",
     "# Hydrogen bonds",
     "! zinc site",
+    "# copied from restraints file 2: old.lol",
     "# checked against the J-couplings",
     "# refined with RDCs and pseudocontact shifts",
 ]
@@ -71,7 +72,8 @@ def test_no_heading_changes_upper_limits(tmp_path, heading, rows):
     headed = prepared(tmp_path, {"a.mr": f"{heading}\n{rows}"})
     assert (sets(headed), limits(headed)) == (sets(plain), limits(plain))
     assert not any(lower for lower, _ in limits(headed))
-    assert any("mention lower" in note for note in headed.notes) == ("lower" in heading.lower())
+    is_overruled = any("mention lower" in note for note in headed.notes)
+    assert is_overruled == bool(re.search("(?i)lower|lol", heading))
 
 
 def test_a_comment_on_every_row_changes_nothing(tmp_path):
@@ -133,7 +135,13 @@ def test_limits_in_the_columns_of_rdcs_are_asked_about(tmp_path):
     files = {"a.txt": "2 CA 9 CA 7.0\n3 CA 10 CA 8.0\n"}
     line = offered(tmp_path, files)["upper"]
     assert limits(prepared(tmp_path, files, project=line)) == [(0, 7), (0, 8)]
-    assert "upper" in offered(tmp_path, {"a.rdc": CALIBRATED})
+    for files in (
+        {"a.rdc": CALIBRATED},
+        {"a.cco": CALIBRATED},
+        {"a.lol": LOCAL},
+        {"a.txt": row("2 CA", "2 CB", 4.0) + row("2 C", "3 N", 5.0)},
+    ):
+        assert "upper" in offered(tmp_path, files)
 
 
 def one_atom(scale, *rest, name="H"):
@@ -157,7 +165,11 @@ def test_pseudocontact_shifts_are_listed_as_unused(tmp_path, files):
 
 def test_one_atom_rows_are_rdcs_only_if_their_sizes_say_so(tmp_path):
     assert kinds(prepared(tmp_path, {"a.txt": one_atom(12, 0.8)})) == [("rdc", 10)]
-    for files in ({"a.rdc": one_atom(0.3, 0.02)}, {"a.txt": "# PCS\n" + one_atom(5, 0.2)}):
+    for files in (
+        {"a.rdc": one_atom(0.3, 0.02)},
+        {"a.txt": "# PCS\n" + one_atom(5, 0.2)},
+        {"a.txt": one_atom(5, 0.2, 1, 1)},
+    ):
         line = offered(tmp_path, files)["rdc"]
         assert kinds(prepared(tmp_path, files, project=line)) == [("rdc", 10)]
 
@@ -184,8 +196,9 @@ def test_a_heading_makes_no_long_distance_a_link(tmp_path, heading):
 
 def test_a_limit_to_a_carbonyl_carbon_joins_only_a_hydrogen_bond_that_exists(tmp_path):
     text = noe("2 O", "6 HN", 2.3) + noe("2 C", "6 N", 4.6) + noe("4 C", "11 N", 4.6)
+    text += noe("7 N", "8 N", 3.5)
     found = sets(prepared(tmp_path, {"a.tbl": text}))
-    assert found == {("link", "hydrogen bonds"): 2, ("bounds", "a"): 1}
+    assert found == {("link", "hydrogen bonds"): 2, ("bounds", "a"): 2}
 
 
 @pytest.mark.parametrize("numbers", [(20, 20, 0), (4, 2.2, 16), (0, 0, 20)])

@@ -110,6 +110,7 @@ def folder(tmp_path, files):
         (NOES.format("4,5", "3,5", "5,0"), "line 1: cannot read"),
         (GOOD.replace(" ", ","), "line 1: cannot read"),
         (noe("2 HA", "4 HN") + noe("2 HA", "7 HN")[:-12] + "\n", "line 2"),
+        (ANGLES + AMBER, "line 3: AMBER"),
         ("# NOEs\n" + AMBER, "line 2: AMBER"),
         ("[ distance_restraints ]\n10 16 1 0 1 0.0 0.3 0.4 1.0\n", "line 1: GROMACS"),
     ],
@@ -131,6 +132,8 @@ def test_notes_that_quote_a_restraint_are_passed_over(tmp_path):
     [
         ({"cycle7.upl": GOOD}, "cycle7.upl: .*intermediate"),
         ({"noe.upl.bak": GOOD}, "backups"),
+        ({"protein.old": noe("2 HA", "4 HN")}, "backups"),
+        ({"c13.list": "Assignment w1 w2\nA2HA-L4H 4.1 8.2\n"}, "c13.list"),
         ({"noe.upl": ""}, "empty"),
         ({"noesy.xlsx": "PK\3\4\0\0"}, "noesy.xlsx"),
         ({"a.peaks": PEAKS}, r"\.prot"),

@@ -17,7 +17,7 @@ from ensemblage.formats.nmr.records import (
     RestraintList,
 )
 
-_PART = re.compile(r"restraints file \d+:\s*(\S+)", re.IGNORECASE)
+_PART = re.compile(r"^[#! \t]*restraints file \d+:\s*(\S+)", re.IGNORECASE)
 _ROLES = {
     "lower": re.compile(r"lower[-_ ]?(limit|bound|distance)|\blol\b"),
     "upper": re.compile(r"upper[-_ ]?(limit|bound|distance)|\bupl\b"),

@@ -161,7 +161,9 @@ def _question(doubt: tuple[Source, tuple[str, ...]]) -> str:
 
 
 def _declared(table: Table) -> str | None:
-    return _OF_SUFFIX.get(fields.suffix(table[0].row.context.part))
+    """Return what the extension says: the file's own, or that of a deposition's part."""
+    own, part = map(fields.suffix, (table[0].source.file, table[0].row.context.part))
+    return _OF_SUFFIX.get(own) or _OF_SUFFIX.get(part)
 
 
 def _kind(table: Table) -> str:
@@ -174,6 +176,8 @@ def _kind(table: Table) -> str:
     if declared in ("upper", "lower") and form == "vicinal":
         raise InputError(f"{table[0].source}: cannot read this row as a limit: it lacks a residue")
     if declared == "coupling":
+        if 2 * sum(map(_may_be_coupled, table)) < len(table):
+            raise _DoubtError("coupling", "upper")
         return declared
     if coupling := _coupling(table, declared):
         return coupling
@@ -187,15 +191,16 @@ def _shifts_or_rdcs(table: Table, declared: str | None) -> str:
     heading = table[0].row.context.role
     values = [row.value for row in table]
     size, error = median(map(abs, values)), median(row.numbers[1] for row in table)
+    with_tensor = len(table[0].numbers) > 3  # DYANA's RDCs have no such column.
     bonds = all(row.names[0] in ("H", "HA") for row in table)
     if declared == "pcs" or len(table[0].numbers) > 4 or not bonds:
         return "pcs"
     if size < _LARGEST_SHIFT and error < _LEAST_RDC_ERROR:
-        with_tensor = len(table[0].numbers) > 3
         if "rdc" not in (declared, heading) and (with_tensor or heading == "pcs"):
             return "pcs"
     elif declared == "rdc" or (
         heading in (None, "rdc", "upper", "lower")
+        and not with_tensor
         and size >= _SMALLEST_RDC
         and min(values) < 0 < max(values)
         and not 0 < error < _LEAST_RDC_ERROR
@@ -216,9 +221,12 @@ def _coupling(table: Table, declared: str | None) -> str | None:
         if heading in ("coupling", "relaxation") and not is_settled:
             raise _DoubtError("rdc", "upper")  # One-bond couplings or relaxation rates, perhaps.
         shortest, longest = _LONGEST_BOND
-        if declared or with_tensor or not shortest < min(values) <= max(values) <= longest:
+        like_limits = shortest < min(values) <= max(values) <= _LONGEST_LIMIT
+        if is_settled or not like_limits or table[0].row.form != "pair":
             return "rdc"
-    vicinal = near and all(_is_vicinal(row) or not row.protons for row in table)
+        if max(values) > longest:
+            raise _DoubtError("rdc", "upper")
+    vicinal = all(map(_may_be_coupled, table))
     if declared == "rdc" and (signed or near):
         return "rdc"
     if signed and vicinal and heading == "coupling":
@@ -264,6 +272,10 @@ def _is_vicinal(row: Measurement) -> bool:
     return row.protons and row.separation == 0 and abs(first - second) == 1
 
 
+def _may_be_coupled(row: Measurement) -> bool:
+    return _is_vicinal(row) if row.protons else row.separation <= 1
+
+
 def _has_both_limits(table: Table) -> bool:
     """Whether the second number is an upper limit, and not a weight."""
     if not all(row.numbers[1:2] >= row.numbers[:1] for row in table):
@@ -290,7 +302,8 @@ def _evident_lower_limits(rows: Table, everywhere: Limits) -> set[Source]:
     """Find the rows of a file that are lower limits, whatever stands above or between them."""
     rows = [row for row in rows if row.value > 0]
     own, lower = _limits(rows), set[Source]()
-    free = [row for row in rows if _declared([row]) != "upper"]
+    parts = (list(part) for _, part in groupby(rows, lambda row: row.row.context.part))
+    free = [row for part in parts if _declared(part) != "upper" for row in part]
     runs = [list(run) for below, run in groupby(free, lambda row: _undercuts(row, own)) if below]
     long = [row for run in runs if len(run) >= _LONG_RUN for row in run]
     # Of two calibrations of one list, either is the tighter here and there.

@@ -56,8 +56,8 @@ def read_file(path: Path) -> Tables:
 
 def _refusal(text: str, file: str, fault: str) -> InputError:
     """Say why nothing was read. Restraints, or a restraint file's name, make that damage."""
-    if foreign := unread.foreign_program(text):
-        return InputError(f"{Source(file, foreign[1])}: {foreign[0]} restraints are not supported")
+    if foreign := unread.foreign_fault(text, file):
+        return InputError(foreign)
     if fault and fields.suffix(file) in _INPUT_SUFFIXES:
         return InputError(fault)
     if first := unread.first_restraint(text):

@@ -247,7 +247,8 @@ class _Scanner:
         found.fault = "{}: {}".format(*self.strays[0]) if self.strays else ""
         if found.formats:
             if found.fault:
-                raise InputError(found.fault)
+                foreign = "" if self.deposited else unread.foreign_fault(self.text, self.file)
+                raise InputError(foreign or found.fault)
             check_ending(self.text, self.file)
         found.entries = xplor.interpret(self.statements, self.notes, deposited=self.deposited)
         found.rows = self.rows

@@ -1,9 +1,12 @@
 """Notice restraints in text that is not read, so that they are never passed over as prose."""
 
 import re
-from pathlib import PurePath
+from contextlib import suppress
+from pathlib import Path
 
-from ensemblage.formats.nmr.records import Records, Skipped
+from ensemblage.errors import InputError
+from ensemblage.formats.nmr.records import Records, Skipped, Source
+from ensemblage.formats.text import read_text
 
 _FLAGS = re.MULTILINE | re.IGNORECASE
 _FOREIGN = {
@@ -22,6 +25,11 @@ _OTHER = re.compile(
 )
 _STAR_RESTRAINTS = re.compile(r"^[ \t]*_(?:nef_\w+_restraint|\w+_constraint)\.", _FLAGS)
 _NOE_NAME = re.compile(r"[nr]oe|upl|dist|ambig|peaks|\brst\b", re.IGNORECASE)
+# In XPLOR's form, or as Sparky labels a peak.
+_OTHER_NOE = re.compile(
+    r"name +[HQ][^()]{0,40}\)\s*\([^()]{0,80}name +[HQ]|\b[A-Z]{1,3}\d+H\w{0,4}-[A-Z]{1,3}\d+H",
+    re.IGNORECASE,
+)
 _LONGEST_ROW = 300  # Characters that are looked at.
 
 NOE_LINES = "lines like NOEs"
@@ -34,6 +42,12 @@ def foreign_program(text: str) -> tuple[str, int] | None:
         if found := form.search(text):
             return program, text.count("\n", 0, found.start()) + 1
     return None
+
+
+def foreign_fault(text: str, file: str) -> str:
+    """Return the refusal of a file that holds such restraints, or else an empty string."""
+    program, line = foreign_program(text) or ("", 0)
+    return program and f"{Source(file, line)}: {program} restraints are not supported"
 
 
 def is_like_noe(line: str) -> bool:
@@ -56,6 +70,18 @@ def holds_restraints(text: str) -> bool:
     return bool(foreign_program(text) or _STAR_RESTRAINTS.search(text) or first_restraint(text))
 
 
+def _may_hold_noes(path: Path) -> bool:
+    """Judge a file that was passed over, or the files directly in such a folder."""
+    for each in [path, *path.glob("*")]:
+        if _NOE_NAME.search(each.name):
+            return True
+        with suppress(InputError):
+            text = read_text(each) if each.is_file() else ""
+            if _OTHER_NOE.search(text) or any(map(is_like_noe, text.split("\n"))):
+                return True
+    return False
+
+
 def foreign_notes(records: Records) -> list[Skipped]:
     """Return the notes on restraints in the forms of other programs."""
     kinds = [f"{program} restraints" for program in _FOREIGN]
@@ -68,5 +94,5 @@ def unread_noes(records: Records) -> list[Skipped]:
         note
         for note in records.skipped
         if note.what in (NOE_LINES, "peaks")
-        or (note.what == "files" and _NOE_NAME.search(PurePath(note.source.file).name))
+        or (note.what == "files" and _may_hold_noes(Path(note.source.file)))
     ]

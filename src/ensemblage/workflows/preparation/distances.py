@@ -55,7 +55,9 @@ def _link_kind(entry: Entry, origin: str | None, points: Points) -> str | None:
         return _LINK_NAMES["metal"]
     if named == {"S", "C"}:
         return _LINK_NAMES["disulfide"]
-    if named <= {"H", *_POLAR}:
+    names = {points.molecule.atom_names[points.sites[p].atoms[0]] for p in entry.points[0]}
+    # A backbone nitrogen accepts no hydrogen bond.
+    if named <= {"H", *_POLAR} and any(name[0] in _POLAR and name != "N" for name in names):
         return _LINK_NAMES["hbond"]
     return "other links" if "H" not in named and longest <= LONGEST_BOND else None
 
