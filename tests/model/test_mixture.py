@@ -10,7 +10,8 @@ from scipy import special, stats
 from ensemblage.lanes.types import LANES
 from ensemblage.model import dihedrals, dipolar
 from ensemblage.model.karplus_curves import possible_curves
-from ensemblage.model.mixture import SHARE_RANGE, tamed
+from ensemblage.model.mixture import SHARE_RANGE, GaussianMixture, Inliers, tamed
+from ensemblage.model.observations import Measurements
 from ensemblage.model.scene import ANGLES, ORIENTATIONS
 from ensemblage.molecule import measure
 from ensemblage.workflows.simulation import generators
@@ -135,6 +136,39 @@ def test_a_dihedral_s_error_and_share_match_quadrature(exponent):
     for axis in range(2):
         marginal = np.trapezoid(density, axis=1 - axis)
         checks.check_distribution(draws[axis], grids[axis], np.log(marginal))
+
+
+class Level(GaussianMixture):
+    """Values about one unknown level with a standard normal prior. σ and the share are held."""
+
+    term = report = None
+
+    def misfits(self, parameters, predicted):
+        return np.square(parameters[1] - self.value[:, None], dtype=np.float32) / 2
+
+    def resample(self, parameters, predicted, exponent, rng):
+        inliers, proposal = Inliers(self, parameters, predicted, exponent, rng), parameters.copy()
+        precisions = inliers.weights * exponent / parameters[0] ** 2
+        variance = 1 / (1 + precisions.sum(axis=0))
+        proposal[1] = rng.normal(self.value @ precisions * variance, np.sqrt(variance))
+        inliers.offer(proposal)
+
+
+@pytest.mark.parametrize("exponent", [1.0, 0.3])
+def test_choosing_inliers_preserves_the_tempered_posterior(exponent):
+    """Sparse data that disagree, where leaving out the Metropolis test would show."""
+    values, weight = np.array([-0.8, 0.5, 0.7]), np.array([2.0, 0.5, 0.5])
+    data = Measurements("", ("",) * 3, weight)
+    level = Level([data], values, [1.0], [0.3, 0], [0], [(0.1, 1)], outliers=True)
+    parameters = np.repeat(np.float32([[0.3], [0], [0.15]]), LANES, axis=1)
+    predicted, rng, draws = np.zeros((3, LANES), np.float32), np.random.default_rng(0), []
+    for _ in range(6000):
+        level.resample(parameters, predicted, np.full(LANES, exponent), rng)
+        draws.append(parameters[1].copy())
+    grid = np.linspace(-6, 6, 2001)
+    density = 0.85 * stats.norm(grid[:, None], 0.3).pdf(values) + 0.15 * stats.cauchy.pdf(values)
+    log_density = exponent * np.log(density) @ weight - grid**2 / 2
+    checks.check_distribution(np.ravel(draws[100::60]), grid, log_density)
 
 
 def check_against_importance_sampling(draws, log_posterior):
