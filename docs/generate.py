@@ -35,7 +35,7 @@ COMMANDS_HEAD = """\
 | --- | --- |
 | 0 | Done |
 | 2 | Bad input or usage, with a message that names the cause |
-| 3 | Results were written, but sampling did not converge or a test failed |
+| 3 | Results were written, but [should not be relied on](verdict.md), or a test failed |
 | 130 | Interrupted |
 """
 API_HEAD = """\

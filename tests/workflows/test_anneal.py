@@ -17,8 +17,8 @@ from ensemblage.molecule.build import build_molecule
 from ensemblage.molecule.molecule import Residue
 from ensemblage.workflows.anneal import anneal, anneal_problem
 from ensemblage.workflows.annealing import job
+from ensemblage.workflows.annealing.agreement import judge_agreement
 from ensemblage.workflows.annealing.choices import choose_energy
-from ensemblage.workflows.annealing.findings import verdict
 from ensemblage.workflows.annealing.folds import assign_folds
 from ensemblage.workflows.cross_validate import cross_validate_problem, find_elbow
 from ensemblage.workflows.preparation.options import InputOptions
@@ -131,20 +131,16 @@ def test_a_fitted_potential_does_not_mind_the_calibration():
 
 
 @pytest.mark.parametrize(
-    ("kept", "near", "violated", "exhaustive", "converged", "words"),
-    [
-        (4, 1, 0.0, None, False, "Only 1 of the 4"),
-        (20, 9, 0.0, True, False, "10 must"),
-        (20, 20, 0.3, True, False, "30.0% of the NOEs"),
-        (20, 10, 0.044, True, True, "4.4% of the NOEs"),
-        (20, 20, 0.0, False, True, "tests did not pass"),
-    ],
+    ("kept", "near", "words"),
+    [(4, 1, "Only 1 of the 4"), (20, 9, "10 must"), (2, 2, "too few"), (20, 10, None)],
 )
-def test_the_verdict_claims_only_what_was_shown(kept, near, violated, exhaustive, converged, words):
-    counts = {"kept": kept, "kept_near_lowest": near, "largest_kept_rmsd": 2.6}
-    found = verdict(counts, violated, ["A:1-9"], exhaustive)
-    assert found["converged"] == converged
-    assert words in " ".join([found["verdict"], *found["reasons"]])
+def test_the_verdict_claims_only_what_was_shown(kept, near, words):
+    rng = np.random.default_rng(0)
+    models = (
+        HELIX + rng.normal(0, 1.2, (kept, *HELIX.shape)) * (np.arange(kept) >= near)[:, None, None]
+    )
+    reasons = judge_agreement(noes(), models, np.arange(kept)).reasons
+    assert words in reasons[0] if words else not reasons
 
 
 def test_a_dipeptide_is_annealed_without_the_four_tests(files):

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from systems import HELIX, chains, joint_values
+from systems import HELIX, chains, joint_values, targets
 
 from ensemblage.assessment.cores import find_cores
 from ensemblage.formats.run_store import Trace
@@ -42,6 +42,23 @@ def test_runs_stuck_in_different_loops_have_not():
     assert "The runs disagree on the Cα distance" in verdict.reasons[0]
     unmixed = {each["name"] for each in torsions(POSTERIOR, states)["unmixed_torsions"]}
     assert unmixed == {"A:ALA20 psi", "A:ALA21 phi", "A:ALA21 psi"}
+
+
+def test_domains_on_a_linker_are_judged_apart_unless_restraints_tie_them():
+    molecule = chains("A" * 50)
+    ties = targets(molecule, *((i, "HA", 49 - i, "HA", 4.0) for i in range(3)))
+    linker = [23 <= each.residue < 27 and each.name != "omega" for each in molecule.torsions]
+    for datasets, converged in (((), True), ((ties,), False)):
+        posterior, rng = build_posterior(Problem(molecule, datasets)), np.random.default_rng(0)
+        tree, traces = posterior.tree, []
+        for _ in range(2):
+            states = rng.normal(0, 0.01, (600, posterior.size)).astype(np.float32)
+            states[:, : tree.size] += joint_values(molecule, tree)
+            slow = rng.uniform(-3, 3, (12, sum(linker))).repeat(50, axis=0)
+            states[:, tree.joints_of_torsions()[linker]] = slow
+            traces.append(Trace(WARM_UP + np.arange(600), rng.normal(size=600), states))
+        verdict = judge(posterior, traces, None, final=True)
+        assert (verdict.converged, len(verdict.domains)) == (converged, 1 + converged)
 
 
 def test_runs_in_mirror_image_folds_have_not():

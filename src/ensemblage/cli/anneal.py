@@ -74,7 +74,7 @@ def anneal(
 
 
 def _show(summary: Mapping[str, Any]) -> None:
-    from ensemblage.cli.tables import show_fit, show_notes, show_outliers
+    from ensemblage.cli.tables import show_fit, show_notes, show_outliers, topology_in_brief
 
     show_notes(summary["notes"])
     show_fit(summary)
@@ -82,16 +82,14 @@ def _show(summary: Mapping[str, Any]) -> None:
     print(f"\n{summary['verdict']}")
     for reason in summary["reasons"]:
         print(f"  {reason}")
-    counts, structure, assessment = (summary[k] for k in ("acceptance", "structure", "assessment"))
+    counts, structure = summary["acceptance"], summary["structure"]
     lines = {
         "Chains": "{near_lowest} of {chains} lie within {rmsd_limit:g} Å of the lowest-energy "
         "one, and {kept_near_lowest} of the {kept} kept".format(**counts),
         "Violations": counts["without_violations"] is not None
         and "{without_violations} of {chains} have none over {violation_limit:g} Å, and "
         "{kept_without_violations} of the {kept} kept".format(**counts),
-        "Four tests": assessment["verdict"]
-        if assessment
-        else "Not run: too few models or residues.",
+        "Molecule": topology_in_brief(summary),
         "Well defined": "; ".join(map(", ".join, structure["well_defined"])) or "no residues",
         "RMSD to mean": f"{structure['backbone_rmsd_to_mean']:.2f} Å backbone, "
         f"{structure['heavy_atom_rmsd_to_mean']:.2f} Å heavy atoms",

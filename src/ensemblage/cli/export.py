@@ -45,7 +45,7 @@ def export(
     title
         The title of the entry.
     unconverged
-        Write deposition files, marked as such, of a calculation that did not converge.
+        Write deposition files, marked as such, of a result that is not to be relied on.
     overwrite
         Replace files that you have edited, or that came from another calculation.
     """

@@ -7,6 +7,7 @@ from typing import Any, Literal
 import ensemblage
 from ensemblage.cli.inputs import DEFAULT_OPTIONS, Inputs
 from ensemblage.cli.main import NOT_CONVERGED
+from ensemblage.workflows.objections import sampling_converged
 
 _TORSIONS_SHOWN = 8
 
@@ -71,14 +72,13 @@ def infer(
     written = "ensemble.cif, mean.cif, " + "covariance.npy, " * covariance
     print(f"\nWrote {out}: {written}restraints.csv, statistics.txt, summary.json, run.db")
     print(f"Start with {out / 'report.html'}")
-    if result.converged:
-        return 0
-    print(f"Run the same command again{', but without --overwrite,' * overwrite} to carry on.")
-    return NOT_CONVERGED
+    if not sampling_converged(result.summary):
+        print(f"Run the same command again{', but without --overwrite,' * overwrite} to carry on.")
+    return 0 if result.converged else NOT_CONVERGED
 
 
 def _show(summary: Mapping[str, Any]) -> None:
-    from ensemblage.cli.tables import show_notes
+    from ensemblage.cli.tables import show_notes, topology_in_brief
 
     show_notes(summary["notes"])
     print(f"\n{summary['verdict']}")
@@ -89,6 +89,7 @@ def _show(summary: Mapping[str, Any]) -> None:
         "Sampling": f"R-hat ≤ {rhat or float('inf'):.3f}, ESS ≥ {summary['ess_min']:.0f}, "
         f"{summary['round_trips']} round trips, {summary['wall_seconds']:.0f} s",
         "Four tests": summary["assessment"]["verdict"],
+        "Molecule": topology_in_brief(summary),
         "Well defined": "; ".join(map(", ".join, structure["well_defined"])) or "no residues",
         "RMSD to mean": f"{structure['backbone_rmsd_to_mean']:.2f} Å backbone, "
         f"{structure['heavy_atom_rmsd_to_mean']:.2f} Å heavy atoms",

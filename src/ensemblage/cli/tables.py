@@ -71,6 +71,11 @@ def show_notes(notes: Iterable[str]) -> None:
             print(f"{indent}- " + f"\n{indent}  ".join(lines))
 
 
+def topology_in_brief(summary: Summary) -> str:
+    rows = (row for row in summary["statistics"] if row["section"] == "Molecule")
+    return "; ".join(f"{row['name'].lower()}: {row['value']}" for row in rows)
+
+
 def show_fit(summary: Summary) -> None:
     """Print each data set's error and violations, and the worst restraints and residues."""
     print(f"\nFit of {summary['models']} model{'s' * (summary['models'] != 1)}\n")

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ensemblage.assessment.superpose import Floats, rmsd, superpose
+from ensemblage.assessment.superpose import Floats
 from ensemblage.errors import InputError
 from ensemblage.lanes.types import LANES
 from ensemblage.model.assembly import ErrorsName, PriorName, build_posterior
@@ -20,6 +20,7 @@ from ensemblage.parallel.team import Team
 from ensemblage.sampling.annealing import Stop
 from ensemblage.workflows import limits, output
 from ensemblage.workflows.annealing import findings
+from ensemblage.workflows.annealing.agreement import in_words, judge_agreement
 from ensemblage.workflows.annealing.chains import Chains, anneal_batch, joined, run_jobs
 from ensemblage.workflows.annealing.choices import (
     EFFORT_RANGE,
@@ -28,11 +29,14 @@ from ensemblage.workflows.annealing.choices import (
     require_within,
 )
 from ensemblage.workflows.annealing.job import Job
+from ensemblage.workflows.checking.misses import misses
 from ensemblage.workflows.checking.violations import summarise_fits
 from ensemblage.workflows.inference.goodness import fitted_restraints, outlier_summary
+from ensemblage.workflows.judgement import judge_result, over_domains
+from ensemblage.workflows.preparation.open_bonds import ALL_SETTLED, OpenBonds
 from ensemblage.workflows.preparation.options import DEFAULT_OPTIONS, Files, InputOptions
 from ensemblage.workflows.statistics.deposited import fit_deposited
-from ensemblage.workflows.structures import Ensemble, gather, residue_ranges
+from ensemblage.workflows.structures import Ensemble, alpha_carbons, gather
 
 DEFAULT_MODELS, DEFAULT_KEEP = 100, 20
 MOST_MODELS = 10_000
@@ -89,11 +93,13 @@ def anneal(
     energy = choose_energy(potential, weighting, weight, errors)
     keep, folder = _checked_keep(models, keep, effort), None if out is None else Path(out)
     settings = {"models": models, "keep": keep, "prior": prior, "effort": effort}
-    job = Job("anneal", files, inputs, sequence, settings | {"covariance": covariance}, energy)
+    settings |= {"covariance": covariance}
+    job = Job("anneal", files, inputs, sequence, settings, threads, progress, energy)
     seed = job.claim(folder, seed, overwrite)
     result = anneal_problem(
         job.prepared.problem,
         energy,
+        open_bonds=job.prepared.open_bonds,
         models=models,
         keep=keep,
         prior=prior,
@@ -113,6 +119,7 @@ def anneal_problem(
     problem: Problem,
     energy: Energy | None = None,
     *,
+    open_bonds: OpenBonds = ALL_SETTLED,
     models: int = DEFAULT_MODELS,
     keep: int | None = None,
     prior: PriorName = "statistical",
@@ -136,7 +143,7 @@ def anneal_problem(
         progress("Comparing the models")
         chains = joined(batches).take(slice(models))
         return _summarise(
-            team.shared.weighted, chains, keep, seed, team.shared.notes, energy.errors
+            team.shared.weighted, chains, open_bonds, keep, seed, team.shared.notes, energy.errors
         )
 
 
@@ -160,20 +167,23 @@ def _checked_keep(models: int, keep: int | None, effort: float) -> int:
 
 
 def _summarise(
-    weighted: Posterior, chains: Chains, keep: int, seed: int, notes: list[str], errors: ErrorsName
+    weighted: Posterior,
+    chains: Chains,
+    open_bonds: OpenBonds,
+    keep: int,
+    seed: int,
+    notes: list[str],
+    errors: ErrorsName,
 ) -> Annealed:
     problem, molecule = weighted.problem, weighted.problem.molecule
     if not np.isfinite(chains.energy).all():
         raise FloatingPointError("a chain's energy is not finite; please report this as a bug")
     order = np.argsort(chains.energy, kind="stable")
     points, kept = coordinates(weighted.tree, chains.states.T), order[:keep]
-    ensemble = gather(molecule, points[kept])
-    residues = findings.compared_residues(ensemble)
-    compared = np.isin(molecule.residue_of, residues)
-    backbones = points[:, compared & np.isin(molecule.atom_names, ("N", "CA", "C"))]
-    rmsds = rmsd(superpose(backbones, backbones[order[0]]), backbones[order[0]])
-    carbons = points[:, compared & (np.array(molecule.atom_names) == "CA")]
-    assessment = findings.assess_halves(carbons, chains.energy, keep, seed)
+    domains, compared, rmsds, unconverged = judge_agreement(problem, points, kept)
+    ensemble, carbons = gather(molecule, points[kept], domains), alpha_carbons(molecule)
+    carbons = carbons[np.isin(molecule.residue_of[carbons], compared[0])]
+    assessment = findings.assess_halves(points[:, carbons], chains.energy, keep, seed)
     beyond = findings.violations(weighted, chains)
     acceptance = findings.acceptance(kept, rmsds, beyond)
 
@@ -184,11 +194,12 @@ def _summarise(
     for data, row in zip(problem.datasets, fit["datasets"], strict=True):
         row |= {"name": data.name, "kind": data.kind, "count": len(data)}
         row |= weights.get(data.name, {})
-    violated = fit["violations"].get("noe", {}).get("fraction_large", 0.0)
-    ranges = residue_ranges(molecule, residues)
-    exhaustive = bool(assessment["exhaustive"]) if assessment else None
-    summary = findings.verdict(acceptance, violated, ranges, exhaustive) | {"caveat": CAVEAT}
-    summary |= {"acceptance": acceptance, "assessment": assessment, "compared_residues": ranges}
+    headline = f"Converged {over_domains(molecule, compared)}: {in_words(rmsds[kept])}."
+    missed = [misses(each) for each in fits if each]
+    summary, ensemble = judge_result(
+        weighted, ensemble, compared, missed, open_bonds, unconverged, headline
+    )
+    summary |= {"caveat": CAVEAT, "acceptance": acceptance, "assessment": assessment}
     summary |= {"structure": ensemble.summary(), "notes": notes} | fit
     summary |= {"cis_peptides": findings.cis_peptides(weighted, chains.take(kept))}
     summary |= {"energy_ordered": findings.energy_ordered(chains, order, rmsds, beyond)}

@@ -95,7 +95,7 @@ def cross_validate(
     folder = None if out is None else Path(out)
     settings = {"weights": weights, "folds": folds, "models": models}
     settings |= {"prior": prior, "effort": effort}  # type: ignore[dict-item]
-    job = Job("cross-validate", files, inputs, sequence, settings, energy)
+    job = Job("cross-validate", files, inputs, sequence, settings, threads, progress, energy)
     seed = job.claim(folder, seed, overwrite)
     result = cross_validate_problem(
         job.prepared.problem,

@@ -13,6 +13,7 @@ from ensemblage.formats import result_file
 from ensemblage.workflows import output
 from ensemblage.workflows.exporting.options import Format
 from ensemblage.workflows.locking import SCRATCH, locked
+from ensemblage.workflows.objections import sampling_converged
 from ensemblage.workflows.preparation.options import Files, as_paths
 from ensemblage.workflows.stored import COMMANDS, open_run, read_summary
 
@@ -65,7 +66,11 @@ def export(
     converged = bool(source.get("converged", source.get("exhaustive")))
     if "deposition" in chosen and not (converged or unconverged):
         advice = "--unconverged writes the deposition files all the same, marked as such."
-        lines = [f"{result} did not converge, so it is not fit to deposit.", *source["reasons"]]
+        why = f"is not fit to deposit. {source['verdict']}"
+        why = (
+            why if sampling_converged(source) else "did not converge, so it is not fit to deposit."
+        )
+        lines = [f"{result} {why}", *source["reasons"]]
         raise InputError("\n  ".join([*lines, advice]))
     run = open_run(result) if source["command"] in COMMANDS else None
     origin = output.checksums([result / (result_file.NAME if run else "summary.json")])

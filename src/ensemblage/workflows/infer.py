@@ -15,24 +15,29 @@ from ensemblage.formats import run_store
 from ensemblage.formats.run_store import Trace
 from ensemblage.model.assembly import ErrorsName, PriorName
 from ensemblage.model.fit import DatasetFit
+from ensemblage.model.observations import Problem
 from ensemblage.model.posterior import Posterior
 from ensemblage.molecule.kinematics import coordinates
 from ensemblage.parallel.team import Team, rank_count
 from ensemblage.sampling.ladder import Scheme
 from ensemblage.sampling.run import WARM_UP
 from ensemblage.workflows import limits, output
+from ensemblage.workflows.annealing.bond_trials import prepare_bonded
+from ensemblage.workflows.checking.misses import Misses, custom_misses, misses
 from ensemblage.workflows.checking.violations import summarise_fits
 from ensemblage.workflows.inference import findings, folder, goodness
 from ensemblage.workflows.inference.campaign import Campaign, Runs
+from ensemblage.workflows.inference.goodness import Columns
 from ensemblage.workflows.inference.settings import LEAST_RUNS, MOST_DEFAULT_RUNS, Sampling
 from ensemblage.workflows.inference.verdict import Verdict, judge
+from ensemblage.workflows.judgement import judge_result, over_domains
 from ensemblage.workflows.preparation.custom import CustomLikelihood
 from ensemblage.workflows.preparation.options import DEFAULT_OPTIONS, Files, InputOptions, as_paths
-from ensemblage.workflows.preparation.prepare import Prepared, prepare
+from ensemblage.workflows.preparation.prepare import Prepared
 from ensemblage.workflows.statistics.deposited import fit_deposited
 from ensemblage.workflows.statistics.files import add_statistics, write_statistics
 from ensemblage.workflows.storing import store_result
-from ensemblage.workflows.structures import Ensemble, evenly, gather, residue_ranges
+from ensemblage.workflows.structures import Ensemble, evenly, gather
 
 DEFAULT_MAX_TIME = 1800.0
 WRITTEN_MODELS = 20
@@ -115,7 +120,7 @@ def infer(
     asked |= {name: value for name, value in asdict(inputs).items() if isinstance(value, bool)}
     default_runs = min(max(threads * rank_count(), LEAST_RUNS), MOST_DEFAULT_RUNS)
     sampling = Sampling.among({"seed": output.choose_seed(seed), "runs": default_runs} | asked)
-    prepared = prepare(files, inputs, likelihoods)
+    prepared = prepare_bonded(files, inputs, likelihoods, threads, progress)
     limits.require_calculable(prepared.problem, covariance=covariance)
     # Also when there are none, so that a run which had some is not continued without them.
     own = {"likelihoods": [each.fingerprint() for each in likelihoods] or None}
@@ -230,8 +235,18 @@ def _summarise(
             misfits = judged.restraints["misfit"][judged.restraints["dataset"] == row["name"]]
             row |= {"evaluated": row["count"], "rms_misfit": np.sqrt(np.mean(misfits**2))}
             row["worst"] = []
-    summary = {"verdict": _in_words(verdict, len(traces))} | verdict.summary()
-    summary |= {"compared_residues": residue_ranges(problem.molecule, verdict.residues)}
+    unconverged = [] if verdict.converged else ["Time ran out.", *verdict.reasons]
+    separately = f" {over_domains(problem.molecule, verdict.domains)}" * (len(verdict.domains) > 1)
+    summary, ensemble = judge_result(
+        posterior,
+        ensemble,
+        verdict.domains,
+        _misses(problem, fits, judged.restraints),
+        prepared.open_bonds,
+        unconverged,
+        f"Converged{separately}: {len(traces)} independent runs agree.",
+    )
+    summary |= verdict.summary()
     summary |= {"draws": len(pooled), "interval_probability": findings.INTERVAL}
     summary |= {"structure": ensemble.summary()} | reading | fit | judged.summary()
     summary |= findings.torsions(posterior, states)
@@ -243,7 +258,13 @@ def _summarise(
     return Inferred(output.plain(summary), ensemble, draws, judged.restraints), fits
 
 
-def _in_words(verdict: Verdict, runs: int) -> str:
-    if verdict.converged:
-        return f"Converged: {runs} independent runs agree."
-    return "NOT CONVERGED: time ran out. Do not rely on these models or their spread."
+def _misses(problem: Problem, fits: list[DatasetFit | None], table: Columns) -> list[Misses]:
+    found = []
+    for data, fit in zip(problem.datasets, fits, strict=True):
+        own = {name: column[table["dataset"] == data.name] for name, column in table.items()}
+        found.append(
+            misses(fit, own["outlier_probability"])
+            if fit
+            else custom_misses(data, own["observed"], own["misfit"])
+        )
+    return found

@@ -116,7 +116,7 @@ def kalman(
     threads, folder = choose_threads(threads), None if out is None else Path(out)
     require_within("the number of starts", starts, (2, MOST_STARTS))
     settings = {"prior": prior, "starts": starts, "covariance": covariance}
-    job = Job("kalman", files, inputs, sequence, settings)
+    job = Job("kalman", files, inputs, sequence, settings, threads, progress)
     if (torsions := len(job.prepared.problem.molecule.torsions)) > MOST_JOINTS:
         raise InputError(
             f"the molecule has {torsions:,} torsions, and the Kalman filter takes at most "

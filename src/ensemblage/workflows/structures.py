@@ -13,10 +13,11 @@ from biotite.structure import AtomArrayStack, get_residue_starts
 from biotite.structure.io import pdbx
 from numpy.typing import NDArray
 
-from ensemblage.assessment.cores import find_cores, fluctuations
+from ensemblage.assessment.cores import fluctuations
 from ensemblage.assessment.superpose import Floats, rmsd, superpose, superpose_on_mean
 from ensemblage.formats.cif import cif_text
 from ensemblage.molecule.molecule import Molecule
+from ensemblage.workflows.domains import find_domains
 from ensemblage.workflows.output import whole_file
 
 _BACKBONE = ("N", "CA", "C")
@@ -142,10 +143,17 @@ def write_covariance(folder: Path, side: int, rows: Callable[[slice], Floats] | 
                 file.write(rows(slice(first, first + _ROWS_AT_ONCE)).tobytes())
 
 
-def gather(molecule: Molecule, models: Floats) -> Ensemble:
-    """Find what is well defined in (models, atoms, 3), and superpose them on it."""
+def find_residue_domains(molecule: Molecule, models: Floats) -> list[NDArray[np.int32]]:
+    """Return the residues of each well-defined domain of (models, atoms, 3)."""
     carbons = alpha_carbons(molecule)
-    domains = [molecule.residue_of[carbons[core]] for core in find_cores(models[:, carbons])]
+    return [molecule.residue_of[carbons[each]] for each in find_domains(models[:, carbons])]
+
+
+def gather(
+    molecule: Molecule, models: Floats, domains: list[NDArray[np.int32]] | None = None
+) -> Ensemble:
+    """Superpose (models, atoms, 3) on the first of the domains, by default those that they show."""
+    domains = find_residue_domains(molecule, models) if domains is None else domains
     fitted = backbone_of(molecule, *domains[:1])
     _, mean = superpose_on_mean(models[:, fitted])
     reference = np.zeros(models.shape[1:])

@@ -31,11 +31,11 @@ def infer(source: Source) -> Page:
         page.advice = [_LOOK] * bool(summary["outliers"] or shared.data_concerns(summary))
         page.advice += ["Take the statistics and the methods from “For a paper”, below.", _EXPORT]
     else:
-        page.advice = [
+        page.advice = _remedies(
+            summary,
             "Run the same command again, without `--overwrite`. It carries on where it stopped, "
             "and `--max-time` gives it longer.",
-            "Until it converges, take nothing below as a result, the precision least of all.",
-        ]
+        )
     page.sections = shared.model_sections(source) | {
         "Parameters": [Figures(["sigma", "nuisance"]), shared.parameters_table(summary)],
         "Sampling": _sampling(summary),
@@ -44,6 +44,17 @@ def infer(source: Source) -> Page:
         "Data": shared.data_section(summary),
     }
     return page
+
+
+def _remedies(summary: Summary, unconverged: str) -> list[str]:
+    remedies = {
+        "not converged": unconverged,
+        "misfit": _LOOK,
+        "missing bond": "Say in a project file whether the bond exists, and calculate again.",
+        "prior": "Look under “Data” for restraints that were not read, or add more.",
+    }
+    closing = "Until then, take nothing below as a result, the precision least of all."
+    return [*(remedies[each] for each in summary["objections"]), closing]
 
 
 def _posterior_concerns(summary: Summary) -> list[str]:
@@ -110,7 +121,7 @@ def _sampling(summary: Summary) -> list[Block]:
 
 def anneal(source: Source) -> Page:
     summary = source.summary
-    converged, tests, counts = (summary[key] for key in ("converged", "assessment", "acceptance"))
+    converged, counts = summary["converged"], summary["acceptance"]
     page = Page("good" if converged else "bad", summary["verdict"])
     page.facts = shared.precision_facts(summary["structure"]) | {
         "Models kept": "{kept:,} of {chains:,}".format(**counts),
@@ -118,7 +129,7 @@ def anneal(source: Source) -> Page:
             **counts
         ),
     }
-    page.concerns = [*summary["reasons"], *(tests["reasons"] if tests else ())]
+    page.concerns = list(summary["reasons"])
     page.concerns += shared.molecule_concerns(source)
     page.concerns += shared.domain_concerns(summary["structure"]) * converged
     page.concerns += shared.cis_concerns(summary, "share") + shared.outlier_concerns(summary)
@@ -126,12 +137,11 @@ def anneal(source: Source) -> Page:
     page.concerns.append(summary["caveat"].replace("`", ""))
     page.advice = [_LOOK] * bool(summary.get("outliers") or shared.data_concerns(summary))
     page.advice += [_INFER]
-    page.advice += [_EXPORT if converged else "Anneal again with more `--effort` or `--models`."]
+    page.advice += [_EXPORT]
+    if not converged:
+        page.advice = _remedies(summary, "Anneal again with more `--effort` or `--models`.")
     page.sections = shared.model_sections(source) | {
         "Annealing": [Figures(["energy_rmsd"])],
-        "Exhaustiveness": tests_section(
-            tests, "Samples A and B are the good models of the two halves of the chains."
-        ),
         "For a paper": shared.paper_section(summary),
         "Data": shared.data_section(summary),
     }

@@ -15,33 +15,16 @@ from ensemblage.model.isomers import peptide_bonds
 from ensemblage.model.posterior import Posterior
 from ensemblage.model.term import Values
 from ensemblage.model.weights import Weighted
+from ensemblage.workflows.annealing.agreement import SAME_FOLD
 from ensemblage.workflows.annealing.chains import Chains
 from ensemblage.workflows.checking.violations import BINS
-from ensemblage.workflows.inference.verdict import LEAST_WELL_DEFINED
-from ensemblage.workflows.structures import Ensemble, alpha_carbons
 
-SAME_FOLD = 1.5
-"""Å of backbone RMSD to the lowest-energy model, within which a chain counts as converged."""
-OTHER_FOLD = 3.0
-"""Å, likewise, beyond which a kept model is another answer and not a variant of the same."""
-FEWEST_KEPT = 3
 LARGE_VIOLATION = BINS["distance"][-1]
-NOTABLY_VIOLATED, MOST_VIOLATED = 0.01, 0.2
-"""Shares of the NOEs with large violations. Consistent data stay under the first. Noise against
-tight limits can pass it, but only contradictions or a wrong fold reach the second."""
 FEWEST_TO_ASSESS = 10
 """Models from each half: the tests count no smaller cluster."""
 
 _FEWEST_FOR_SHAPE = 3  # Cα atoms. Fewer look alike in every conformation, once superposed.
 _PARTS = ("contacts", "torsions", "geometry", "distances", "angles", "orientations")
-
-
-def compared_residues(ensemble: Ensemble) -> NDArray[np.int32]:
-    """Return the well-defined residues, or all where those are too few to stand for the fold."""
-    molecule = ensemble.molecule
-    every = molecule.residue_of[alpha_carbons(molecule)]
-    defined = np.sort(np.concatenate([every[:0], *ensemble.domains]))
-    return defined if len(defined) >= LEAST_WELL_DEFINED * len(every) else every
 
 
 def violations(weighted: Posterior, chains: Chains) -> Values | None:
@@ -136,40 +119,3 @@ def cis_peptides(weighted: Posterior, kept: Chains) -> list[dict[str, Any]]:
         {"residue": named[residue].label, "share": np.mean(np.cos(kept.states[joint]) > 0)}
         for joint, residue in zip(joints[np.isnan(cis)], residues[np.isnan(cis)], strict=True)
     ]
-
-
-def verdict(
-    accepted: dict[str, Any], violated: float, residues: list[str], exhaustive: bool | None
-) -> dict[str, Any]:
-    """Say whether the lowest-energy fold was found again and again, and what speaks against it.
-
-    `violated` is the share of the NOEs with a large violation, per kept model.
-    """
-    kept, near, largest = (accepted[k] for k in ("kept", "kept_near_lowest", "largest_kept_rmsd"))
-    advice = (
-        "The data may be too sparse to fix the fold, or the search too short; more --effort or "
-        "--models would tell."
-    )
-    agreement = f"{near} of the {kept} kept models, the best included, lie within {SAME_FOLD:g} Å"
-    misfit = f"The kept models violate {violated:.1%} of the NOEs by over {LARGE_VIOLATION:g} Å"
-    reasons = []
-    if kept < FEWEST_KEPT:
-        reasons.append(f"Fewer than {FEWEST_KEPT} models were kept, too few to show agreement.")
-    elif largest > OTHER_FOLD:
-        reasons.append(
-            f"The kept models lie up to {largest:.1f} Å from the lowest-energy one, over "
-            f"{OTHER_FOLD:g} Å. {advice}"
-        )
-    elif near < (needed := max(FEWEST_KEPT, -(-kept // 2))):
-        reasons.append(f"Only {agreement} of the best, and {needed} must. {advice}")
-    if violated > MOST_VIOLATED:
-        reasons.append(f"{misfit}. The data contradict each other, or no chain found the fold.")
-    if reasons:
-        words = "NOT CONVERGED: do not rely on these models."
-    else:
-        words = f"Converged over {', '.join(residues)}: {agreement} of the best."
-        if violated > NOTABLY_VIOLATED:
-            words += f" {misfit}, so check the assignments before you trust the fold."
-        if exhaustive is False:
-            words += " The four tests did not pass."
-    return {"converged": not reasons, "verdict": words, "reasons": reasons}

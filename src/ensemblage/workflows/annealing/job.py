@@ -1,6 +1,6 @@
 """What `anneal`, `cross-validate` and `kalman` do before and after they calculate."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -10,10 +10,10 @@ import numpy as np
 from ensemblage.errors import InputError
 from ensemblage.version import __version__
 from ensemblage.workflows import limits, output
+from ensemblage.workflows.annealing.bond_trials import prepare_bonded
 from ensemblage.workflows.annealing.choices import Energy
 from ensemblage.workflows.inference.goodness import fitted_restraints
 from ensemblage.workflows.preparation.options import Files, InputOptions
-from ensemblage.workflows.preparation.prepare import prepare
 from ensemblage.workflows.statistics.deposited import fit_deposited
 from ensemblage.workflows.statistics.files import add_statistics, write_statistics
 from ensemblage.workflows.storing import store_result
@@ -30,12 +30,14 @@ class Job:
         inputs: InputOptions,
         sequence: Path | str | None,
         settings: Mapping[str, Any],
+        threads: int,
+        progress: Callable[[str], None],
         energy: Energy | None = None,
     ) -> None:
         self.command, self.stopwatch = command, output.Stopwatch()
         if sequence is not None:
             inputs = replace(inputs, sequence=Path(sequence))
-        self.prepared = prepare(files, inputs)
+        self.prepared = prepare_bonded(files, inputs, (), threads, progress)
         covariance = settings.get("covariance", False)
         limits.require_calculable(self.prepared.problem, covariance=covariance)
         self.read = output.checksums([*self.prepared.paths, *(energy.paths if energy else ())])

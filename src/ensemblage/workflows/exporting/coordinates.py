@@ -4,6 +4,7 @@ import errno
 import re
 from pathlib import Path
 from string import ascii_letters, digits
+from textwrap import wrap
 
 import numpy as np
 from biotite.structure import AtomArrayStack
@@ -13,13 +14,13 @@ from biotraj import DCDTrajectoryFile
 from ensemblage.errors import InputError
 from ensemblage.molecule.molecule import Molecule
 from ensemblage.workflows.exporting.chains import further_bonds
+from ensemblage.workflows.objections import warning
 from ensemblage.workflows.output import write_text
 from ensemblage.workflows.stored import Run
 from ensemblage.workflows.structures import as_atoms
 
-UNCONVERGED = "NOT CONVERGED: do not rely on these models or their spread."
-
 _LARGEST_B = 999.99  # Å², which fills its columns: a spread of 6.2 Å.
+_REMARK_WIDTH = 69
 _DCD_HEADER = 276  # Bytes.
 _CHAIN_LETTERS = ascii_letters[26:] + ascii_letters[:26] + digits
 
@@ -48,7 +49,10 @@ def write_pdb(path: Path, run: Run, notes: list[str], models: int | None = None)
     """Write the models of ensemble.cif, or the first so many. Atoms count from 1 in each."""
     file = PDBFile()
     file.set_structure(_pdb_atoms(run, models))
-    head = ["EXPDTA    SOLUTION NMR", *[f"REMARK   3 {UNCONVERGED}"] * (not run.converged)]
+    head = [
+        "EXPDTA    SOLUTION NMR",
+        *(f"REMARK   3 {line}" for line in wrap(warning(run.summary), _REMARK_WIDTH)),
+    ]
     links = [f"CONECT{a + 1:5}{b + 1:5}" for a, b in further_bonds(run.molecule)]
     write_text(path, "\n".join([*head, *file.lines, *links, "END"]) + "\n")
     notes += [

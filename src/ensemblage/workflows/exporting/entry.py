@@ -15,6 +15,7 @@ from ensemblage.molecule.components import METALS
 from ensemblage.molecule.measure import dihedrals, lengths
 from ensemblage.molecule.residue_names import ONE_LETTER
 from ensemblage.workflows.exporting.chains import further_bonds, polymers
+from ensemblage.workflows.objections import warning
 from ensemblage.workflows.statistics.table import FURTHER_CHI, angle_counts, noe_sets
 from ensemblage.workflows.stored import Run
 from ensemblage.workflows.structures import as_atoms, write_cif
@@ -43,8 +44,8 @@ def write_entry(path: Path, run: Run, title: str | None) -> None:
     for chain in {".", "?"} & set(polymers(run.molecule)):  # In mmCIF, "no value".
         raise InputError(f"a deposition cannot have a chain named {chain}; use letters and digits")
     labels = _Labels(run)
-    warning = "" if run.converged else "NOT CONVERGED: "
-    title = plain_text(warning + (title or "Solution NMR structure"))
+    label = "" if run.converged else f"{warning(run.summary).partition(':')[0]}: "
+    title = plain_text(label + (title or "Solution NMR structure"))
     title = " " * (title in (".", "?") or title.startswith("_")) + title  # A space earns quotes.
     tables: dict[str, Sequence[Row]] = {"entry": [{"id": ENTRY}]}
     tables["struct"] = [{"entry_id": ENTRY, "title": title}]

@@ -16,6 +16,7 @@ from ensemblage.workflows.exporting.entry import write_entry
 from ensemblage.workflows.exporting.options import Format
 from ensemblage.workflows.exporting.restraints import restraint_records
 from ensemblage.workflows.exporting.shifts import exchange_shifts, shift_lists
+from ensemblage.workflows.objections import warning
 from ensemblage.workflows.output import write_text
 from ensemblage.workflows.preparation.advice import advice
 from ensemblage.workflows.preparation.ledger import counted
@@ -58,7 +59,7 @@ def _other_counts(run: Run, found: Deposited) -> Iterator[str]:
 
 def _deposition(request: Request) -> None:
     run, notes = request.run, request.notes
-    comment = "" if run.converged else coordinates.UNCONVERGED
+    comment = warning(run.summary)
     write_nef(
         request.folder / "nmr_data.nef", _nmr_data(run, request.shifts, notes), comment=comment
     )

@@ -6,7 +6,7 @@ Atoms are chosen by serial number, so no text of the user's enters a script.
 import numpy as np
 
 from ensemblage.workflows.checking.violations import BINS
-from ensemblage.workflows.exporting.coordinates import UNCONVERGED
+from ensemblage.workflows.objections import warning
 from ensemblage.workflows.stored import Run
 
 MODELS = "models.pdb"
@@ -36,7 +36,7 @@ def _heading(run: Run, command: str) -> list[str]:
         f"# Run: {command}",
         "# Blue is well defined, and orange lines are suspect restraints.",
     ]
-    return lines + [f"# {UNCONVERGED}"] * (not run.converged)
+    return lines + [f"# {warning(run.summary)}"] * (not run.converged)
 
 
 def pymol_script(run: Run) -> str:
@@ -74,7 +74,7 @@ def pymol_script(run: Run) -> str:
         lines.append('cmd.distance("suspect", "{}", "{}")'.format(*ends))
         lines.append(f'cmd.show("lines", "byres (representative and id {first}+{second})")')
     lines += [f'cmd.color("0x{_SUSPECT}", "suspect")'] * bool(suspects)
-    lines += [f'print("{UNCONVERGED}")'] * (not run.converged)
+    lines += [f'print("{warning(run.summary)}")'] * (not run.converged)
     return "\n".join([*lines, 'cmd.orient("representative")', "python end"]) + "\n"
 
 
@@ -98,5 +98,5 @@ def chimerax_script(run: Run) -> str:
     for serials in _suspect_serials(run):
         ends = " ".join(f"{first}@@serial_number={serial}" for serial in serials)
         lines.append(f"pbond {ends} color #{_SUSPECT} name suspect reveal true")
-    lines += [f'2dlabels text "{UNCONVERGED}" xpos 0.03 ypos 0.95'] * (not run.converged)
+    lines += [f'2dlabels text "{warning(run.summary)}" xpos 0.03 ypos 0.95'] * (not run.converged)
     return "\n".join([*lines, "view"]) + "\n"

@@ -48,7 +48,7 @@ def outlier_summary(restraints: Columns) -> dict[str, Any]:
     probability = restraints["outlier_probability"]
     flagged = np.flatnonzero(probability > OUTLIER_ABOVE)
     # Many are certain. Among those of one kind, the furthest off come first.
-    kinds = [list(UNITS).index(kind) for kind in restraints["kind"][flagged]]
+    kinds = np.array([list(UNITS).index(kind) for kind in restraints["kind"][flagged]])
     order = np.lexsort([-abs(restraints["misfit"][flagged]), kinds, -probability[flagged].round(2)])
     names = ("dataset", "kind", "restraint", "outlier_probability", "calculated", "misfit", "unit")
     return {

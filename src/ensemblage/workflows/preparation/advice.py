@@ -7,9 +7,7 @@ import numpy as np
 from ensemblage.model.observations import Distances, Problem
 from ensemblage.model.ranges import point_residues
 from ensemblage.workflows.preparation.ledger import listed
-
-_LONGEST_PEPTIDE = 40
-"""Residues. The ends of larger proteins often touch without being joined."""
+from ensemblage.workflows.preparation.open_bonds import LONGEST_PEPTIDE
 
 
 def advice(problem: Problem) -> Iterator[str]:
@@ -35,7 +33,7 @@ def advice(problem: Problem) -> Iterator[str]:
         )
     polymer = [residue for residue in residues if residue.name != "ZN"]
     chains = dict.fromkeys(residue.chain for residue in polymer)
-    if len(chains) == 1 and len(polymer) <= _LONGEST_PEPTIDE and "H2" in atoms[0]:
+    if len(chains) == 1 and len(polymer) <= LONGEST_PEPTIDE and "H2" in atoms[0]:
         yield "The peptide is taken as linear; `cyclic = true` in a project file joins its ends."
     chain_of = np.array([residue.chain for residue in residues])
     ties = chain_of[np.concatenate([ends, molecule.residue_of[molecule.bonds]])]

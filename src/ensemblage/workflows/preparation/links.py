@@ -85,7 +85,7 @@ def find_links(
     bonded = {residue for link in links for residue in link[::2]}
     lone = [i for i, each in enumerate(layout.written) if each.name in OXIDISED_NAMES]
     lone = [i for i in lone if i not in bonded and "HG" in layout.residues[i].removed]
-    if len(lone) == 2 and not ambiguous:
+    if len(lone) == 2 and not (ambiguous or project.oxidised or project.reduced):
         links.append(Link(lone[0], "SG", lone[1], "SG"))
         ledger.notes.append(
             f"Bonded, as the only two oxidised cysteines: {_described(layout, links[-1:])}."

@@ -50,10 +50,12 @@ class Project:
     first_residue: int | None = None
     copies: tuple[str, ...] = ()
     symmetric: bool | None = None
-    cyclic: bool | tuple[str, ...] = False
+    cyclic: bool | tuple[str, ...] | None = None
     cis: tuple[AtomPattern, ...] = ()
     trans: tuple[AtomPattern, ...] = ()
     disulfides: tuple[tuple[AtomPattern, ...], ...] = ()
+    oxidised: bool | tuple[AtomPattern, ...] = False
+    reduced: bool | tuple[AtomPattern, ...] = False
     links: tuple[tuple[AtomPattern, ...], ...] = ()
     forms: tuple[tuple[AtomPattern, str], ...] = ()
     data: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
@@ -107,6 +109,10 @@ def _list_of(parser: Parser, length: int | None = None) -> Parser:
     return parse
 
 
+def _all_or_some(parser: Parser) -> Parser:
+    return lambda value: _list_of(parser)(value) if isinstance(value, list) else _flag(value)
+
+
 def _place(suffix: str, expected: str) -> Parser:
     def parse(value: Any) -> AtomPattern:
         match = re.fullmatch(_RESIDUE + suffix, str(value).strip())
@@ -140,7 +146,9 @@ _MOLECULE: dict[str, Parser] = {
     "first_residue": _integer,
     "copies": _list_of(_word),
     "symmetric": _flag,
-    "cyclic": lambda value: _list_of(_word)(value) if isinstance(value, list) else _flag(value),
+    "cyclic": _all_or_some(_word),
+    "oxidised": _all_or_some(_residue),
+    "reduced": _all_or_some(_residue),
     "cis": _list_of(_residue),
     "trans": _list_of(_residue),
     "disulfides": _list_of(_list_of(_residue, 2)),

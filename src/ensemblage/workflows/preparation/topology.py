@@ -13,7 +13,12 @@ from ensemblage.workflows.preparation.chains import in_form
 from ensemblage.workflows.preparation.layout import Layout
 from ensemblage.workflows.preparation.ledger import Fault, Ledger, counted, listed
 from ensemblage.workflows.preparation.links import Bonds, declared_residues, find_links, place_zinc
-from ensemblage.workflows.preparation.open_bonds import OpenBonds, free_termini, settle_cysteines
+from ensemblage.workflows.preparation.open_bonds import (
+    OpenBonds,
+    free_termini,
+    seen_amides,
+    settle_cysteines,
+)
 from ensemblage.workflows.preparation.project import Project
 from ensemblage.workflows.preparation.readings import Reading, renumbered
 from ensemblage.workflows.preparation.torsions import angle_range
@@ -79,8 +84,12 @@ def build(
         molecule = build_molecule(residues, kept)
     except InputError as error:
         raise InputError(f"{source}: {error}") from None
-    oxidised, undecided = (tuple(indices[i] for i in sorted(some)) for some in cysteines)
-    return Built(molecule, indices), OpenBonds(oxidised, undecided, free_termini(molecule, project))
+    oxidised, undecided, amides = (
+        tuple(indices[i] for i in sorted(some) if i in indices)
+        for some in (*cysteines, seen_amides(layout, records, readings))
+    )
+    termini = free_termini(molecule, amides) if project.cyclic is None else ()
+    return Built(molecule, indices), OpenBonds(oxidised, undecided, termini, amides)
 
 
 def _unsupported(

@@ -6,10 +6,11 @@ from ensemblage.assessment.convergence import LARGEST_RHAT
 from ensemblage.model.mixture import SHARE_RANGE
 from ensemblage.model.observations import Problem
 from ensemblage.model.outliers import LIMITS_SIGMA_RANGE
-from ensemblage.workflows.exporting.chains import further_bonds
+from ensemblage.workflows.objections import sampling_converged
 from ensemblage.workflows.preparation.ledger import counted
 from ensemblage.workflows.statistics.outliers import outliers_by_kind
-from ensemblage.workflows.statistics.table import Summary, misfitting_sets, noe_sets
+from ensemblage.workflows.statistics.table import Summary, compared, misfitting_sets, noe_sets
+from ensemblage.workflows.statistics.topology import topology
 
 _NOUNS = {
     "dihedral": "dihedral-angle restraints",
@@ -56,7 +57,7 @@ def _model(summary: Summary, problem: Problem) -> Iterator[str]:
         counts[noun] = sum(row["count"] for row in datasets if row["kind"] == kind)
     data = _listed([f"{count:,} {noun}" for noun, count in counts.items() if count])
     if not summary["converged"]:
-        yield "THIS CALCULATION DID NOT CONVERGE, and its models should not be relied on."
+        yield summary["verdict"]
         yield from summary["reasons"]
     yield (
         f"Structures were calculated with ensemblage {summary['version']} (seed {summary['seed']}) "
@@ -64,7 +65,7 @@ def _model(summary: Summary, problem: Problem) -> Iterator[str]:
     )
     if unused := sum(each["skipped"] + each["unmatched"] for each in summary["lists"]):
         yield f"This leaves out {counted(unused, 'restraint')} of the input files."
-    yield from _chemistry(problem)
+    yield from _chemistry(summary, problem)
     yield f"The prior comprised {_PRIORS[settings['prior']]}."
     for chains in summary["molecule"]["symmetric_chains"]:
         yield f"Chains {_listed(chains)} were restrained to be symmetric copies."
@@ -91,17 +92,10 @@ def _model(summary: Summary, problem: Problem) -> Iterator[str]:
         )
 
 
-def _chemistry(problem: Problem) -> Iterator[str]:
+def _chemistry(summary: Summary, problem: Problem) -> Iterator[str]:
     molecule = problem.molecule
-    bonds = [
-        "–".join(
-            f"{molecule.residues[molecule.residue_of[atom]].label} {molecule.atom_names[atom]}"
-            for atom in bond
-        )
-        for bond in further_bonds(molecule)
-    ]
-    if bonds:
-        yield f"Bonds were imposed for {_listed(bonds)}."
+    parts = (f"{name.lower()}: {value}" for name, value in topology(summary, molecule))
+    yield f"The covalent structure was as follows: {'; '.join(parts)}."
     floating = {site.pairing for site in problem.sites} - {-1}
     if count := sum(molecule.pairings[each].kind == "prochiral" for each in floating):
         pairs = counted(count, "prochiral pair")
@@ -117,12 +111,12 @@ def _sampling(summary: Summary) -> Iterator[str]:
         f"Monte Carlo, in {settings['runs']} independent runs of {settings['replicas']} replicas "
         f"and {iterations:,} iterations, each started from its own annealed random chains."
     )
-    if summary["converged"]:
+    if sampling_converged(summary):
         yield (
             f"Over {summary['draws']:,} draws, R-hat was at most {summary['rhat_max']:.3f} and the "
-            f"effective sample size at least {summary['ess_min']:,.0f} (Vehtari et al. 2021) for "
-            "the log posterior, the nuisance parameters and the Cα distances within "
-            f"{', '.join(summary['compared_residues'])}."
+            f"effective sample size at least {summary['ess_min']:,.0f} (both as defined by "
+            "Vehtari et al. 2021) for the log posterior, the nuisance parameters and the Cα "
+            f"distances within {compared(summary)}."
         )
         if (precision := summary["assessment"]["sampling_precision"]) is not None:
             yield (
@@ -154,10 +148,8 @@ def _annealing(summary: Summary) -> Iterator[str]:
         f"Of {accepted['chains']:,} models annealed from random chains and minimised, the "
         f"{accepted['kept']:,} of lowest energy were kept; {accepted['kept_near_lowest']:,} of "
         f"these lie within {accepted['rmsd_limit']:g} Å of the best, which is the first, over the "
-        f"backbone of {', '.join(summary['compared_residues'])}."
+        f"backbone of {compared(summary)}."
     )
-    if (assessment := summary["assessment"]) and not assessment["exhaustive"]:
-        yield "They did not pass the tests of exhaustive sampling (Viswanath et al. 2017)."
 
 
 def _result(summary: Summary) -> Iterator[str]:
@@ -172,6 +164,14 @@ def _result(summary: Summary) -> Iterator[str]:
         f"{where} RMSD to the mean is {structure['backbone_rmsd_to_mean']:.2f} Å for the backbone "
         f"and {structure['heavy_atom_rmsd_to_mean']:.2f} Å for heavy atoms{meaning}."
     )
+    further = zip(
+        structure["well_defined"][1:], summary["geometry"]["further_domain_rmsds"], strict=True
+    )
+    for ranges, value in further:
+        yield (
+            f"Residues {', '.join(ranges)} form a domain of their own, with a backbone RMSD of "
+            f"{value:.2f} Å; its orientation relative to the first is not determined."
+        )
 
 
 def _fit(summary: Summary) -> Iterator[str]:

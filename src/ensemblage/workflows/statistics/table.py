@@ -8,8 +8,10 @@ from typing import Any
 from ensemblage.assessment.convergence import LARGEST_RHAT
 from ensemblage.model import dihedrals, distances, outliers
 from ensemblage.model.observations import Dihedrals, Problem
+from ensemblage.workflows.objections import LABELS, sampling_converged
 from ensemblage.workflows.statistics.deposited import violation_notes
 from ensemblage.workflows.statistics.outliers import outliers_by_kind
+from ensemblage.workflows.statistics.topology import topology
 
 Summary = Mapping[str, Any]
 Rows = Iterator[tuple[str, str]]
@@ -39,6 +41,7 @@ def statistics(summary: Summary, problem: Problem) -> list[dict[str, str]]:
     models = f"{summary['models']:,} model{'s' * (summary['models'] != 1)}"
     sections = {
         "Calculation": _calculation(summary),
+        "Molecule": topology(summary, problem.molecule),
         "Restraints": _restraints(summary, problem),
         f"Violations of limits ({models})": _violations(summary),
         "Errors of the data": _errors(summary),
@@ -84,10 +87,16 @@ def footnotes(summary: Summary, problem: Problem) -> list[str]:
     return [
         *notes,
         "R-hat and the effective sample size cover the log posterior, the nuisance parameters and "
-        f"the Cα distances within {', '.join(summary['compared_residues'])}, and not the torsions.",
+        f"the Cα distances within {compared(summary)}, and not the torsions.",
         "The models are posterior draws, neither minimised nor chosen by energy. Their RMSD is a "
         "precision under the stated model, not an accuracy.",
     ]
+
+
+def compared(summary: Summary) -> str:
+    """Name the residues on which convergence was judged."""
+    domains = [", ".join(ranges) for ranges in summary["compared_domains"]]
+    return f"each domain ({'; '.join(domains)})" if len(domains) > 1 else domains[0]
 
 
 def _floor(row: Mapping[str, Any]) -> float | None:
@@ -119,12 +128,16 @@ def _figure(value: float | None, form: str) -> str:
 
 
 def _calculation(summary: Summary) -> Rows:
-    yield "Converged", "yes" if summary["converged"] else "NO: do not rely on these figures"
+    converged = "yes, domain by domain" if len(summary["compared_domains"]) > 1 else "yes"
+    if not summary["converged"]:
+        converged = "the sampling did, but" if sampling_converged(summary) else "NO:"
+        converged += " do not rely on these figures"
+    yield "Converged", converged
+    if others := [LABELS[each] for each in summary["objections"] if each != "not converged"]:
+        yield "Warning", "; ".join(others)
     if summary["command"] == "anneal":
         yield "Models calculated", f"{summary['acceptance']['chains']:,}"
         yield "Models kept, by lowest energy", f"{summary['models']:,}"
-        if (assessment := summary["assessment"]) and not assessment["exhaustive"]:
-            yield "Tests of exhaustive sampling", "not passed"
         return
     yield "Independent runs", f"{len(summary['runs'])}"
     yield "Posterior draws", f"{summary['draws']:,}"
