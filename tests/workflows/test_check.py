@@ -88,7 +88,8 @@ def test_violations_are_binned_per_model(tmp_path):
     text = "".join(
         noe("2 HA", f"{n} HN", round(u, 3)) for n, u in zip((4, 6, 7, 8), limits, strict=True)
     )
-    problem = prepared(tmp_path, {"noe.tbl": text}).problem
+    # In the extended chain they are too long to be taken for NOEs unasked.
+    problem = prepared(tmp_path, {"noe.tbl": text}, project='data.noe.model = "bounds"').problem
     # More models than lanes; the shrunken ones violate nothing.
     models = np.array([molecule.coordinates] * 10 + [0.8 * molecule.coordinates] * 30)
     summary = fit_summary(problem, models)
