@@ -59,8 +59,8 @@ class Job:
         }
         if other := [key for key in asked.keys() - self.paths if asked[key] != stored.get(key)]:
             raise InputError(
-                f"{out} holds results with another {', '.join(sorted(other))}; choose another "
-                "--out, or pass --overwrite"
+                f"{out} holds results with another {', '.join(sorted(other))} setting; choose "
+                "another --out, or pass --overwrite"
             )
         return output.choose_seed(stored["seed"])
 
