@@ -44,16 +44,15 @@ def _nmr_data(run: Run, shift_files: Sequence[Path], notes: list[str]) -> Record
 
 def _other_counts(run: Run, found: Deposited) -> Iterator[str]:
     """Say where the stored table, which an earlier version may have made, counts otherwise."""
-    for kind, bins in BINS.items():
+    for kind in BINS:
         parts = zip(found.problem.datasets, found.violations, strict=True)
         if blocks := [each for data, each in parts if data.kind == kind and each is not None]:
             counts = count_violations(np.vstack(blocks), kind)["per_model"]
-            tabled = run.summary["violations"].get(kind, {}).get("per_model", [0] * len(bins))
-            now, then = (", ".join(f"{count:.2f}" for count in each) for each in (counts, tabled))
-            if now != then:
+            if counts != run.summary["violations"].get(kind, {}).get("per_model"):
                 yield (
-                    f"This result's statistics table has {then} small, medium and large {kind} "
-                    f"violations per model. Quote {now} instead, which the wwPDB will count."
+                    f"The wwPDB will count {', '.join(f'{each:.2f}' for each in counts)} small, "
+                    f"medium and large {kind} violations per model. Quote these, as this result's "
+                    "statistics table was made by another rule."
                 )
 
 
