@@ -1,6 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+# The tests that would notice if a library changed what it returns.
+LIBRARY_TESTS := tests/formats tests/lanes tests/molecule/test_modified.py tests/report/test_scenes.py \
+	tests/workflows/test_structures.py tests/workflows/test_export_integrative.py
 
 .PHONY: demo test lint smoke
 
@@ -22,6 +25,8 @@ smoke: smoke-newest smoke-lowest
 smoke-%: $(VENV)/.installed
 	$(BIN)/python .ci/environment.py $* build/$*
 	build/$*/bin/python tests/smoke.py
+	build/$*/bin/python -m pip install --quiet gemmi hypothesis mdtraj pytest
+	build/$*/bin/python -m pytest --quiet $(LIBRARY_TESTS)
 
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

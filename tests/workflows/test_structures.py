@@ -5,6 +5,7 @@ import numpy as np
 from biotite.structure.io import pdbx
 from systems import chains, shaped
 
+from ensemblage.formats.nmr.coordinates import read_mmcif
 from ensemblage.workflows.structures import gather
 
 
@@ -27,9 +28,12 @@ def test_odd_numbers_and_long_chain_names_are_written_as_mmcif_asks(tmp_path):
     found = [(chain.name, each) for chain in last for each in chain]
     assert [(name, each.seqid.num, each.seqid.icode.strip()) for name, each in found] == places
     assert [each.label_seq for _, each in found] == [1, 2, 3, 4, 5, 9, 3, 4]
-    atoms = pdbx.get_structure(pdbx.CIFFile.read(tmp_path / "ensemble.cif"))
+    atoms = pdbx.get_structure(pdbx.CIFFile.read(tmp_path / "ensemble.cif"), use_author_fields=True)
     carbons = atoms[:, atoms.atom_name == "CA"]
     assert list(zip(carbons.chain_id, carbons.res_id, carbons.ins_code, strict=True)) == places
+    # As the sequence of the next calculation, it must number the residues as the restraints do.
+    read = read_mmcif((tmp_path / "ensemble.cif").read_text(), "ensemble.cif").sequence
+    assert [(each.chain, each.number, each.insertion) for each in read] == places
 
 
 def test_a_covariance_written_in_parts_is_whole(tmp_path):

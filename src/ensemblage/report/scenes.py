@@ -99,7 +99,9 @@ def _secondary(structure: Structure) -> str:
         np.r_[0, np.linalg.norm(np.diff(trace.coord, axis=0), axis=1) > _BROKEN]
     )
     letters = np.full(len(molecule.residues), "l")
-    letters[residues] = [{"a": "h", "b": "e"}.get(each, "l") for each in annotate_sse(trace)]
+    # Biotite 1 gives P-SEA's letters, and biotite 2 numbers them.
+    elements = {"a": "h", "b": "e", 1: "h", 2: "e"}
+    letters[residues] = [elements.get(each, "l") for each in annotate_sse(trace)]
     return "".join(letters)
 
 

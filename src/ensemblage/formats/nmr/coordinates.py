@@ -85,7 +85,7 @@ def read_mmcif(text: str, file: str) -> Records:
     try:
         with warnings.catch_warnings(action="ignore"):  # It warns when author fields are missing.
             block = pdbx.CIFFile.read(io.StringIO(text)).block
-            model = pdbx.get_structure(block, model=1)
+            model = pdbx.get_structure(block, model=1, use_author_fields=True)
         links = [
             Link(source, _partner(row, 1, source), _partner(row, 2, source))
             for row in _rows(block, "struct_conn")
