@@ -26,6 +26,7 @@ from ensemblage.workflows.checking.misses import (
     misses,
     prior_reasons,
 )
+from ensemblage.workflows.structures import find_residue_domains
 
 HAIRPIN = Path(__file__).parents[2] / "examples" / "cyana"
 (NOES,) = noes().datasets
@@ -127,12 +128,13 @@ def test_a_misfit_is_marked_alike_everywhere(tmp_path):
 TWO_HELICES = chains("A" * 50)
 
 
-def hinged(count=20):
-    """Two rigid helices, between which four residues are random."""
+def hinged(bend=None, count=20):
+    """Two rigid helices, between which four residues are random, or bend by so many radians."""
     tree, rng = build_tree(TWO_HELICES), np.random.default_rng(0)
     states = joint_values(TWO_HELICES, tree, HELIX_ANGLES) + rng.normal(0, 0.01, (count, tree.size))
     linker = [23 <= each.residue < 27 and each.name != "omega" for each in TWO_HELICES.torsions]
-    states[:, tree.joints_of_torsions()[linker]] = rng.uniform(-3, 3, (count, sum(linker)))
+    turns = rng.uniform(-1, 1, (count, sum(linker))) * (bend or np.pi)
+    states[:, tree.joints_of_torsions()[linker]] += turns
     return coordinates(tree, states.astype(np.float32))
 
 
@@ -145,6 +147,13 @@ def test_domains_converge_one_by_one_unless_the_data_tie_them_together():
     ties = targets(TWO_HELICES, *((i, "HA", 49 - i, "HA", 4.0) for i in range(10)))
     tied = judge_agreement(Problem(TWO_HELICES, (ties,)), models, kept)
     assert "10 of the 10 long-range restraints" in tied.reasons[0]
+
+
+def test_a_hinge_that_bends_a_little_does_not_condemn_its_domains():
+    models = hinged(bend=0.3)
+    assert len(find_residue_domains(TWO_HELICES, models)) == 1
+    found = judge_agreement(Problem(TWO_HELICES, ()), models, np.arange(20))
+    assert not found.reasons and len(found.domains) == 2
 
 
 def test_two_domains_on_a_linker_are_annealed_and_exported(data, tmp_path):

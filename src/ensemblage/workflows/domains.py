@@ -18,6 +18,7 @@ ATTACHED_SPREAD = 2.0
 LEAST_WELL_DEFINED = 1 / 3
 """The share of the residues that must be well defined to judge convergence by them alone."""
 
+_MOST_CUTS = 50
 _MARGIN = 2  # Residues beside a domain that it still holds in place.
 
 
@@ -35,6 +36,21 @@ def find_domains(carbons: Floats) -> list[NDArray[np.bool_]]:
             if not domains or (stretch and _spread(carbons, core, frame=core) <= RIGID_SPREAD):
                 domains.append(core)
     return domains
+
+
+def split_at_hinge(carbons: Floats) -> list[NDArray[np.bool_]]:
+    """Cut the chain where its two parts come out most rigid, and return the domains of each."""
+    count = carbons.shape[1]
+    if count < 2 * SMALLEST_DOMAIN:
+        return []
+    cuts = np.unique(np.linspace(SMALLEST_DOMAIN, count - SMALLEST_DOMAIN, _MOST_CUTS, dtype=int))
+    sides = [(np.arange(count) < cut, np.arange(count) >= cut) for cut in cuts]
+    best = min(sides, key=lambda two: sum(e.sum() * _spread(carbons, e, e) ** 2 for e in two))
+    domains = []
+    for side in best:
+        for found in find_domains(carbons[:, side])[:1]:
+            domains.append(np.isin(np.arange(count), np.flatnonzero(side)[found]))
+    return sorted(domains, key=lambda each: -each.sum())
 
 
 def _spread(carbons: Floats, points: NDArray[np.bool_], frame: NDArray[np.bool_]) -> float:

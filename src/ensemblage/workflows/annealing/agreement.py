@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from ensemblage.assessment.superpose import Floats, rmsd, superpose
 from ensemblage.model.observations import Problem
-from ensemblage.workflows.domains import LEAST_WELL_DEFINED, within_domains
+from ensemblage.workflows.domains import LEAST_WELL_DEFINED, split_at_hinge, within_domains
 from ensemblage.workflows.structures import alpha_carbons, backbone_of, find_residue_domains
 
 SAME_FOLD = 1.5
@@ -21,6 +21,7 @@ MOST_LOOSE_CONTACTS = 0.3
 """The share of long-range restraints that may lie outside the domains on which models agree."""
 
 _FEWEST_LOOSE_CONTACTS = 5
+_LEAST_RIGID = 0.75  # The share of the residues that rigid domains must hold to blame a hinge.
 _ADVICE = (
     "The data may be too sparse to fix the fold, or the search too short; more --effort or "
     "--models would tell."
@@ -40,6 +41,21 @@ class Agreement(NamedTuple):
 
 def judge_agreement(problem: Problem, chains: Floats, kept: NDArray[np.intp]) -> Agreement:
     """Compare (chains, atoms, 3), of which `kept` are the lowest in energy, the best first."""
+    molecule, carbons = problem.molecule, alpha_carbons(problem.molecule)
+    usual = _judge(problem, chains, kept, find_residue_domains(molecule, chains[kept]))
+    if not usual.reasons or len(usual.compared) > 1:
+        return usual
+    # A hinge that bends only a little leaves the whole looking like one loose domain.
+    (whole,) = usual.compared
+    parts = split_at_hinge(chains[kept][:, carbons[np.isin(molecule.residue_of[carbons], whole)]])
+    hinged = _judge(problem, chains, kept, [whole[each] for each in parts])
+    rigid = sum(map(len, hinged.compared)) >= _LEAST_RIGID * len(whole)
+    return hinged if len(hinged.compared) > 1 and rigid and not hinged.reasons else usual
+
+
+def _judge(
+    problem: Problem, chains: Floats, kept: NDArray[np.intp], domains: list[NDArray[np.int32]]
+) -> Agreement:
     molecule = problem.molecule
     every = molecule.residue_of[alpha_carbons(molecule)]
 
@@ -50,7 +66,6 @@ def judge_agreement(problem: Problem, chains: Floats, kept: NDArray[np.intp]) ->
     def enough(some: list[NDArray[np.int32]]) -> bool:
         return sum(map(len, some)) >= min(LEAST_WELL_DEFINED * len(every), SMALLEST_FOLD)
 
-    domains = find_residue_domains(molecule, chains[kept])
     if enough(agreed := [each for each in domains if not _disagreement(to_best(each)[kept])]):
         domains = agreed
     compared = domains if enough(domains) else [every]
