@@ -190,11 +190,16 @@ def test_what_qualifies_a_result_reaches_its_table_and_paragraph(inferred):
 
 def test_a_dyana_peptide_s_disulfides_pseudoatoms_and_omegas_are_told(data, tmp_path):
     files = [data / f"formats/cyana/1brv_1model.{end}" for end in ("seq", "upl", "aco")]
-    (project := tmp_path / "project.toml").write_text("[molecule]\ndisulfides = [[176, 182]]\n")
+    (project := tmp_path / "project.toml").write_text(
+        "[molecule]\ndisulfides = [[176, 182]]\nreduced = true\n"
+    )
     inputs, out = InputOptions(project=project), tmp_path / "out"
     options = {"models": 16, "keep": 4, "effort": 0.3, "seed": 1, "threads": 1}
     summary = anneal(files, out, inputs=inputs, **options).summary
-    assert "Bonds were imposed for A:CYS176 SG–A:CYS182 SG." in summary["methods"]
+    assert (
+        "disulfides: A:CYS176–A:CYS182; unbonded cysteines: A:CYS173, A:CYS186"
+        in summary["methods"]
+    )
     assert "pseudoatoms at the centre" in " ".join(summary["statistics_notes"])
     values = {row["name"]: row["value"] for row in summary["statistics"]}
     assert values["Dihedral angles, ω"] == str(files[2].read_text().count("OMEGA"))
@@ -325,7 +330,7 @@ def test_another_calculation_s_files_do_not_linger(inferred, annealed, tmp_path)
 def test_an_unconverged_run_is_refused_or_marked(inputs, tmp_path, capsys):
     anneal(inputs, tmp_path, models=2, keep=2, effort=0.2, seed=1)
     assert "NO: do not rely" in (tmp_path / "statistics.txt").read_text("utf-8")
-    assert (tmp_path / "methods.txt").read_text("utf-8").startswith("THIS CALCULATION DID NOT")
+    assert (tmp_path / "methods.txt").read_text("utf-8").startswith("NOT CONVERGED")
     assert main(["export", str(tmp_path)]) == 2 and not (tmp_path / "export").exists()
     assert "Fewer than 3 models" in capsys.readouterr().err
     assert main(["export", str(tmp_path), "--format", "all", "--unconverged"]) == 3

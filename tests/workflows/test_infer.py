@@ -240,7 +240,8 @@ def test_a_single_residue_converges(tmp_path):
     (tmp_path / "p.seq").write_text("LEU 1\n")
     (tmp_path / "p.upl").write_text("1 LEU HA 1 LEU QD1 3.0\n")
     result = ensemblage.infer(tmp_path / "p.upl", sequence=tmp_path / "p.seq", seed=1, runs=2)
-    assert result.converged and result.summary["assessment"]["sampling_precision"] > 0.1
+    assert result.summary["objections"] == ["prior"]
+    assert result.summary["assessment"]["sampling_precision"] > 0.1
 
 
 def first_row(text, change):

@@ -32,6 +32,7 @@ _FEWEST_MISSED = 5  # Restraints. Fewer may be slips, unless they are much of al
 _FEWEST_MENTIONED = 3
 _DISTANCE_ERROR = 0.4  # Relative. Measured distances scatter by about half of this.
 _COUPLING_ERROR = 2.0  # Hz
+_SIZE = "the root mean square of their set"
 
 
 class Misses(NamedTuple):
@@ -56,7 +57,7 @@ def misses(fit: DatasetFit, outliers: Values | None = None) -> Misses:
     noun = {"dihedral": "dihedral restraints", "j_coupling": "scalar couplings"}.get(data.kind)
     words, missed = f"{limit:g}{unit}", fit.misfit > limit
     if data.kind == "rdc":
-        noun, words = "RDCs", "the root mean square of their set"
+        noun, words = "RDCs", _SIZE
         missed = fit.misfit > np.sqrt(np.mean(data.value**2))  # type: ignore[attr-defined]
     elif isinstance(data, Distances) and has_limits(data):
         noun = "other distance limits" if data.model == "link" else "NOEs"
@@ -71,16 +72,9 @@ def misses(fit: DatasetFit, outliers: Values | None = None) -> Misses:
 
 
 def custom_misses(data: Measurements, observed: Values, misfit: Values) -> Misses:
-    """Data of a user's own kind have no known scale but their own scatter."""
-    often = (abs(misfit) > observed.std()) & (observed.std() > 0)
-    return Misses(
-        data,
-        "further measurements",
-        "the scatter of their values",
-        often * 1.0,
-        abs(misfit).max(),
-        "",
-    )
+    """Data of a user's own kind have no known scale but their size, like RDCs."""
+    missed = abs(misfit) > np.sqrt(np.mean(observed**2))
+    return Misses(data, "further measurements", _SIZE, missed * 1.0, abs(misfit).max(), "")
 
 
 def _kinds(sets: Sequence[Misses]) -> Iterator[list[Misses]]:
