@@ -130,6 +130,14 @@ def test_loops_and_variables_are_filled_in(read):
     assert found == [("A", 4.5), ("B", 4.5), (None, 3.5)]
 
 
+@pytest.mark.parametrize(("numbers", "upper"), [("6.0 0.1 0.1", None), ("6.0 4.2 0.0", 6)])
+def test_arias_placeholder_is_no_distance(read, numbers, upper):
+    text = "".join(f"{assign('1 HA', f'{n} HN')} {numbers} volume {n}e3\n" for n in (2, 3, 4))
+    (found,) = read({"a.tbl": text}).lists
+    assert (found.origin == "peaks") == (upper is None)
+    assert [each[4:7] for each in found.restraints] == [(upper, 1, n * 1e3) for n in (2, 3, 4)]
+
+
 def test_an_or_may_repeat_the_distance(read):
     (restraint,) = read({"a.tbl": NOE + NOE.replace("assign", "or")}).lists[0].restraints
     assert (len(restraint.alternatives), restraint.upper) == (2, 3.5)

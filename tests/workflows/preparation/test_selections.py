@@ -48,6 +48,12 @@ def test_a_class_can_ask_for_centres(tmp_path, group):
     assert partners(prepared(tmp_path, {"a.tbl": text}, SEQUENCE)) == ["HB2+HB3"]
 
 
+@pytest.mark.parametrize(("name", "fits"), [("NALA", True), ("ALAC", True), ("SER", False)])
+def test_a_librarys_variant_is_the_same_residue(tmp_path, name, fits):
+    files = {"a.upl": f"1 {name} HA 2 THR H 4.0\n2 THR HA 3 VAL H 3.0\n"}
+    assert (not survey(*written(tmp_path, files, SEQUENCE)).faults) == fits
+
+
 def two_chains(tmp_path, text, first="ALA GLY SER ALA", second="LEU VAL ILE TRP"):
     rows = [
         f"{name} {number} {chain}\n"

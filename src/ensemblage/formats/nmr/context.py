@@ -103,7 +103,7 @@ def assemble(entries: list[Entry]) -> tuple[RestraintList, ...]:
     sizes = Counter(key[0] for key in groups)
     for (part, _, kind, convention, tensor, bucket), members in groups.items():
         origin = None
-        if bucket in fields.LINK_ORIGINS:
+        if bucket in (*fields.LINK_ORIGINS, "peaks"):
             origin = bucket
         elif kind == "distance" and not bucket:
             origin = "noe" if any(entry.context.origin == "noe" for entry in members) else None
@@ -133,7 +133,7 @@ def _bucket(entry: Entry) -> str:
     if not isinstance(restraint, DistanceRestraint):
         return ""
     if restraint.upper is None:
-        return "lower"
+        return "peaks" if restraint.lower is None and restraint.target is None else "lower"
     # A heading has no end, so other distances may follow the hydrogen bonds that it announced.
     is_link = origin in fields.LINK_ORIGINS and not fields.is_proton_pair(restraint)
     return origin if origin and is_link and restraint.upper <= fields.LONGEST_LINK else ""

@@ -37,6 +37,7 @@ _LARGEST_DIPOLAR_ERROR = 45.0
 _FEWEST_OF_A_TERM = 3
 # Fewer distances than this that cannot be read leave a file usable, whatever their share.
 _FEWEST_LOST = 10
+_WIDEST_PLACEHOLDER = 0.5  # Å. One range this narrow cannot hold peaks of all intensities.
 _NEAR = 2  # Residues. Couplings to atoms other than protons are not measured over more.
 _NUCLEI = "HCNSPFQM123"  # The initials of the atoms and groups whose couplings are measured.
 _SUMMED_RATE = "paramagnetic relaxation restraints are not supported"
@@ -140,6 +141,7 @@ def interpret(statements: list[Statement], notes: list[Skipped], *, deposited: b
         list(block)
         for _, block in groupby(statements, lambda s: (s.context.block, s.shape, s.group.term))
     ]
+    uncalibrated = _uncalibrated(statements)
     entries, unread = [], []
     for index, block in enumerate(blocks):
         reason = _other_term(block) or _odd_shape(blocks, index, deposited=deposited)
@@ -160,7 +162,8 @@ def interpret(statements: list[Statement], notes: list[Skipped], *, deposited: b
             if why:
                 notes.append(Skipped(statement.source, "XPLOR restraints", why))
             else:
-                entries.append(_entry(statement._replace(options=options)))
+                is_peak = "VOLU" in statement.extras and statement.context.part in uncalibrated
+                entries.append(_entry(statement._replace(options=options), is_peak=is_peak))
     distances = sum(isinstance(each.restraint, DistanceRestraint) for each in entries)
     if len(unread) > max(distances, _FEWEST_LOST):
         raise InputError(
@@ -175,6 +178,22 @@ def _mark_summed_rates(statements: list[Statement]) -> None:
     for before, statement in zip([None, *statements], statements, strict=False):
         if "SUM" in statement.extras or (before and "SUM" in before.extras):
             statement.obstacles.insert(0, _SUMMED_RATE)
+
+
+def _uncalibrated(statements: list[Statement]) -> set[str]:
+    """Find the tables of peaks that ARIA has yet to calibrate, all at one distance: 6.0 0.1 0.1."""
+    peaks: dict[str, list[Statement]] = {}
+    for each in statements:
+        if "VOLU" in each.extras and each.shape == (2, 3) and not each.obstacles:
+            peaks.setdefault(each.context.part, []).append(each)
+    return {
+        part
+        for part, rows in peaks.items()
+        if len({tuple(each.numbers) for each in rows}) == 1
+        and len({each.extras["VOLU"] for each in rows}) >= _FEWEST_OF_A_TERM
+        and sum(fields.number(word, rows[0].source, "distance") for word in rows[0].numbers[1:])
+        <= _WIDEST_PLACEHOLDER
+    }
 
 
 def _other_term(block: list[Statement]) -> str | None:
@@ -299,11 +318,13 @@ def _are_polar_angles(block: list[Statement]) -> bool:
     return varied and in_range and median(azimuths) > _LARGEST_DIPOLAR_ERROR
 
 
-def _entry(statement: Statement) -> Entry:
+def _entry(statement: Statement, *, is_peak: bool) -> Entry:
     source, atoms = statement.source, tuple(statement.options[0])
     context, weight = statement.context, 0.0 if statement.group.zeros else 1.0
     if statement.shape == (2, 3):
         distance = _distance(statement)
+        if is_peak:
+            distance = distance._replace(target=None, lower=None, upper=None)
         context = context._replace(centred=True) if statement.group.centred else context
         return Entry(context, distance if weight else distance._replace(weight=0.0), "xplor")
     if statement.shape == (4, 4):

@@ -16,8 +16,8 @@ def same_residue(written: str, name: str) -> bool:
     code = canonical_residue(written).name
     if name in (code, ONE_LETTER.get(code)) or L_FORMS.get(name) == code:
         return True
-    # Libraries mark the residues at the ends of a chain with an N or a C.
-    if written in (f"N{name}", f"{name}N", f"{name}C") and name in ONE_LETTER.values():
+    # Libraries add a letter for a variant: NMET at the N terminus, PROU for a ring's pucker.
+    if name in ONE_LETTER.values() and (written == f"N{name}" or written[:-1] == name):
         return True
     if "*" in written or "%" in written:
         return xplor_pattern(written).fullmatch(name) is not None
