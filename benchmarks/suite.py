@@ -153,7 +153,7 @@ def reassigned_row(target, options, scorer):
     # The restraints are changed after reading, so that all else is interpreted as before.
     prepared = prepare(*inputs_of(target))
     problem, changed = wrong_noes.reassign(prepared.problem, options.seed)
-    with patch.object(workflow, "prepare", lambda *_: replace(prepared, problem=problem)):
+    with patch.object(workflow, "prepare_bonded", lambda *_: replace(prepared, problem=problem)):
         summary = finished(target, out, options)
     if not summary:
         return None
