@@ -177,6 +177,14 @@ def test_a_truncated_model_is_refused(read, text):
         read({"a.pdb": text})
 
 
+def test_a_wide_character_at_the_end_of_a_coordinate_is_refused(read):
+    lines = [
+        f"{line[:53]}²{line[54:]}" if line.startswith("ATOM") else line for line in PDB.split("\n")
+    ]
+    with pytest.raises(InputError, match="malformed PDB"):
+        read({"a.pdb": "\n".join(lines)})
+
+
 SCRAPS = [*"(){}!#\"'.;$-=:>\n \0é²٣", "0", "-1", "1e999", "9" * 5000, "nan", "or", "not", "save_"]
 SCRAPS += ["loop_", "stop_", "data_x", "assign", "link", "END", "<spectrum", "\nVARS RESID\n", ""]
 

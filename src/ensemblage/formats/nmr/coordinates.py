@@ -71,9 +71,11 @@ def read_pdb(text: str, file: str) -> Records:
             links.append(Link(source, *ends))
         elif line.startswith("CISPEP") and line[43:46].strip() in ("", "0", "1"):
             cis.append(_atom(line[29], line[31:36], line[25:28], "N", source))
+    # Biotite 2 counts columns in bytes, and panics if one ends within a character.
+    columns = "\n".join(atoms).encode("ascii", "replace").decode()
     try:
         with warnings.catch_warnings(action="ignore"):  # It warns when it guesses elements.
-            model = pdb.PDBFile.read(io.StringIO("\n".join(atoms))).get_structure(model=1)
+            model = pdb.PDBFile.read(io.StringIO(columns)).get_structure(model=1)
     except _FAULTS as error:
         raise InputError(f"{file}: truncated or malformed PDB file: {error}") from None
     return _records(model, links, cis, declared, Source(file))
