@@ -88,11 +88,47 @@ def test_a_heading_of_lower_limits_does_not_reach_the_noes_below(tmp_path):
     assert limits(prepared(tmp_path, {"a.mr": text})) == [(0, 2.5), (0, 3.5), (0, 5), (1.8, 0)]
 
 
-def test_lower_limits_are_known_by_the_upper_ones_in_another_file(tmp_path):
-    files = {"a.txt": CALIBRATED, "b.txt": "# lower limits\n" + contacts(np.linspace(2.5, 4.9, 25))}
-    assert np.diff(limits(prepared(tmp_path, files))) == pytest.approx(0.5)
-    files["b.txt"] = files["b.txt"].partition("\n")[2]
-    assert offered(tmp_path, files).keys() == {"upper", "lower", "unused"}
+@pytest.mark.parametrize("heading", ["", "# lower limits\n", "# recalibrated; lower bound 1.8\n"])
+def test_a_tighter_list_in_another_file_is_asked_about(tmp_path, heading):
+    files = {"a.txt": CALIBRATED, "b.txt": heading + contacts(np.linspace(2.5, 4.9, 25))}
+    line = offered(tmp_path, files)["lower"]
+    assert np.diff(limits(prepared(tmp_path, files, project=line))) == pytest.approx(0.5)
+
+
+def test_weak_rdcs_are_rdcs(tmp_path):
+    text = "".join(row(f"{i} N", f"{i} H", f"{1.3 * np.sin(i):.2f}", 1.0) for i in AMIDES)
+    assert kinds(prepared(tmp_path, {"a.txt": text})) == [("rdc", 10)]
+
+
+def test_a_comment_makes_no_lower_limits_of_tight_hydrogen_bonds(tmp_path):
+    text = "# no lower limits\n" + row("2 O", "6 H", 1.9) + row("2 O", "6 N", 2.8)
+    line = offered(tmp_path, {"a.txt": text})["upper"]
+    assert limits(prepared(tmp_path, {"a.txt": text}, project=line)) == [(0, 1.9), (0, 2.8)]
+
+
+@pytest.mark.parametrize("name", ["a.txt", "a.upl", "a.lol"])
+@pytest.mark.parametrize("lower", [1.8, 2.0])
+def test_a_contact_and_a_longer_number_are_both_limits(tmp_path, name, lower):
+    text = "".join(row("2 HA", f"{i} H", lower, 5.0) for i in AMIDES[3:])
+    assert set(limits(prepared(tmp_path, {name: text}))) == {(lower, 5.0)}
+
+
+def test_weights_make_no_lower_limits_that_the_bonds_forbid(tmp_path):
+    text = row("3 H", "3 HA", 3.5, 5.0) + row("2 HA", "9 H", 4.0, 8.0)
+    assert limits(prepared(tmp_path, {"a.txt": text})) == [(0, 3.5), (0, 4.0)]
+
+
+@pytest.mark.parametrize(
+    "values",
+    [np.linspace(-0.3, 0.85, 10), np.linspace(8, 15, 10), np.linspace(-95, -92, 10)],
+    ids=["heteronuclear NOEs", "relaxation rates", "one-bond couplings"],
+)
+def test_other_measurements_on_amides_are_not_taken_for_rdcs(tmp_path, values):
+    text = "".join(row(f"{i} N", f"{i} H", v, 0.02) for i, v in zip(AMIDES, values, strict=True))
+    files = {"a.upl": LOCAL, "b.txt": text}
+    line = offered(tmp_path, files)["unused"]
+    assert kinds(prepared(tmp_path, files, project=line)) == [("distance", 3)]
+    assert kinds(prepared(tmp_path, {"b.rdc": text})) == [("rdc", 10)]
 
 
 def test_a_list_calibrated_twice_has_no_lower_limits(tmp_path):
@@ -169,6 +205,7 @@ def test_one_atom_rows_are_rdcs_only_if_their_sizes_say_so(tmp_path):
         {"a.rdc": one_atom(0.3, 0.02)},
         {"a.txt": "# PCS\n" + one_atom(5, 0.2)},
         {"a.txt": one_atom(5, 0.2, 1, 1)},
+        {"a.rdc": "# PCS\n" + one_atom(3, 0.02, 1, 1)},
     ):
         line = offered(tmp_path, files)["rdc"]
         assert kinds(prepared(tmp_path, files, project=line)) == [("rdc", 10)]

@@ -41,7 +41,7 @@ _OF_SUFFIX = {
 _CLOSEST_PROTONS = 1.8
 _CONTACT_IN_NM = 0.15  # From here up to the shortest bond, a limit is more likely one in nm.
 _CONTACT = 2.0  # Lower limits that only keep protons apart go up to this.
-_SHORT_HYDROGEN_BOND = (1.9, 2.8)  # From H and from N to O. Upper limits leave more room.
+_SHORT_HYDROGEN_BOND = (1.8, 2.7)  # From H and from N to O. Upper limits leave more room.
 _LONGEST_LINK = 4.0  # The longest lower limit of a hydrogen bond, a disulfide or a metal site.
 _LONGEST_BOND = (0.9, 2.6)  # What a limit on atoms one or two bonds apart would be.
 _LONGEST_LIMIT = 9.9  # Of an NOE. A second number beyond this may be a weight.
@@ -51,6 +51,7 @@ _LOOSEST_CLASS = 6.5  # No class of NOEs between an amide and its own Hα is loo
 _TYPICAL_COUPLING = 4.0  # Hz. Helices have the smallest ³J(HN,Hα), of about this.
 _LARGEST_SHIFT = 1.0  # ppm. Most pseudocontact shifts of a list are smaller, and most RDCs in Hz,
 _SMALLEST_RDC = 2.0  # Hz, larger than this.
+_LARGEST_HETERONUCLEAR_NOE = 1.1  # In theory 0.85; the rest is for noise.
 _LEAST_RDC_ERROR = 0.1  # Hz. Errors of shifts are smaller.
 # Rows in succession that all undercut another limit of their atoms. A second spectrum's do not.
 _LONG_RUN = 20
@@ -172,6 +173,8 @@ def _kind(table: Table) -> str:
     if form == "atom":
         return _shifts_or_rdcs(table, declared)
     if form == "pair" and declared in ("upper", "lower"):
+        if all(map(_is_contact_and_limit, table)):
+            return "both"
         return "limits" if declared == "lower" else "upper"
     if declared in ("upper", "lower") and form == "vicinal":
         raise InputError(f"{table[0].source}: cannot read this row as a limit: it lacks a residue")
@@ -198,7 +201,7 @@ def _shifts_or_rdcs(table: Table, declared: str | None) -> str:
     if size < _LARGEST_SHIFT and error < _LEAST_RDC_ERROR:
         if "rdc" not in (declared, heading) and (with_tensor or heading == "pcs"):
             return "pcs"
-    elif declared == "rdc" or (
+    elif (declared == "rdc" and heading != "pcs") or (
         heading in (None, "rdc", "upper", "lower")
         and not with_tensor
         and size >= _SMALLEST_RDC
@@ -217,15 +220,16 @@ def _coupling(table: Table, declared: str | None) -> str | None:
     signed = sum(value < 0 for value in values) > len(values) / 10
     with_tensor = all(len(row.numbers) > 3 for row in table)
     if all(map(_is_dipolar_pair, table)):
-        is_settled = declared or with_tensor or min(values) < 0 < max(values)
-        if heading in ("coupling", "relaxation") and not is_settled:
-            raise _DoubtError("rdc", "upper")  # One-bond couplings or relaxation rates, perhaps.
-        shortest, longest = _LONGEST_BOND
-        like_limits = shortest < min(values) <= max(values) <= _LONGEST_LIMIT
-        if is_settled or not like_limits or table[0].row.form != "pair":
+        if declared or with_tensor:
             return "rdc"
-        if max(values) > longest:
-            raise _DoubtError("rdc", "upper")
+        shortest, longest = _LONGEST_BOND
+        if table[0].row.form == "pair" and shortest < min(values) <= max(values) <= _LONGEST_LIMIT:
+            if max(values) > longest or heading in ("coupling", "relaxation"):
+                raise _DoubtError("rdc", "upper")
+        elif _may_be_other_than_rdcs(table):
+            raise _DoubtError("rdc")
+        else:
+            return "rdc"
     vicinal = all(map(_may_be_coupled, table))
     if declared == "rdc" and (signed or near):
         return "rdc"
@@ -258,6 +262,16 @@ def _is_dipolar_pair(row: Measurement) -> bool:
     return stems in _COUPLED and row.separation == (stems in (("C", "N"), ("C", "H")))
 
 
+def _may_be_other_than_rdcs(table: Table) -> bool:
+    """Relaxation rates and one-bond couplings have one sign, and ¹⁵N NOEs stay under 1."""
+    heading, values = table[0].row.context.role, [row.value for row in table]
+    amides = all(set(row.names) == {"H", "N"} for row in table)
+    like_noes = amides and median(values) > 0 and max(values) <= _LARGEST_HETERONUCLEAR_NOE
+    if min(values) < 0 < max(values) and not like_noes:
+        return False
+    return heading in ("coupling", "relaxation") or (heading != "rdc" and len(table) >= _SHORT_RUN)
+
+
 def _is_amide_alpha(row: Measurement) -> bool:
     return {_position(name) for name in row.names} == {0, 1} and row.protons
 
@@ -276,13 +290,20 @@ def _may_be_coupled(row: Measurement) -> bool:
     return _is_vicinal(row) if row.protons else row.separation <= 1
 
 
+def _is_contact_and_limit(row: Measurement) -> bool:
+    """Whether the numbers are such as 1.8 and 5.0. No NOE has the first for its upper limit."""
+    return row.protons and len(row.numbers) > 1 and row.value <= _CONTACT < row.numbers[1]
+
+
 def _has_both_limits(table: Table) -> bool:
     """Whether the second number is an upper limit, and not a weight."""
     if not all(row.numbers[1:2] >= row.numbers[:1] for row in table):
         return False
-    if all(row.protons and row.value <= _CLOSEST_PROTONS for row in table):
+    if all(map(_is_contact_and_limit, table)):
         return True
-    is_weight = any(row.numbers[1] > max(_LONGEST_LIMIT, 3 * row.value) for row in table)
+    is_weight = any(
+        row.numbers[1] > max(_LONGEST_LIMIT, 3 * row.value) or _exceeds_reach(row) for row in table
+    )
     return not is_weight and len({row.numbers[1] for row in table}) > 1
 
 
@@ -347,7 +368,7 @@ def _sides(table: Table, lower: set[Source], limits: Limits) -> dict[Source, str
             raise _DoubtError("upper", "lower")
         return _all(table, "lower")
     if declared != "upper" and heading != "lower":
-        # Below a comment, a whole list of shorter limits may as well be a second calibration.
+        # A whole list of shorter limits may as well be a second calibration.
         apart = [row for row in table if row.protons and row.value > 0]
         is_list = len(apart) >= _LONG_RUN and len({row.value for row in apart}) > _MOST_CLASSES
         if is_list and all(_undercuts(row, limits) for row in apart):
@@ -356,8 +377,7 @@ def _sides(table: Table, lower: set[Source], limits: Limits) -> dict[Source, str
         # A row that is the longer of two on the same atoms is the upper limit of the other.
         longer = {r.source for r in rows if min(limits[r.pair]) < r.value == max(limits[r.pair])}
         rows = [row for row in rows if row.source not in longer]
-        is_paired = undercutting >= max(_NEARLY_ALL * len(noes), _LONG_RUN)
-        if not is_paired and not all(
+        if not all(
             _is_contact(row) or (not row.protons and _undercuts(row, limits)) for row in rows
         ):
             raise _DoubtError("upper", "lower")
