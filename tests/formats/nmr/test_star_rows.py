@@ -122,6 +122,7 @@ def test_a_restraint_with_an_unassigned_alternative_is_listed(read, write, code)
     [
         ("hydrogen 2 SG 8 SG", 0),
         ("na 2 O 8 H", 0),
+        (". 2 O 8 N", 0),
         ("peptide 2 C 3 N", 0),
         ("peptide 9 C 1 N", 1),
         ("disulfide 2 SG 8 SG", 1),

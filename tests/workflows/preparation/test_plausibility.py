@@ -154,3 +154,50 @@ def test_angles_alone_are_usable_and_a_sequence_alone_is_not(tmp_path):
     paths, options = folder(tmp_path, {"README": "Angles from TALOS.\n"})
     assert check(paths, inputs=options) == 0
     assert check([options.sequence]) == 2
+
+
+@pytest.mark.parametrize("factor", [10, 100])
+def test_noes_that_are_all_too_long_have_one_fault(tmp_path, factor):
+    local = "2 ALA HA 3 CYS H {}\n3 CYS HA 4 LEU H {}\n7 PHE HA 8 HIS H {}\n1 {} HA 12 {} H {}\n"
+    first, *_, last = PEPTIDE.split()
+    text = local.format(2.5 * factor, 3 * factor, 3.5 * factor, first, last, 3 * factor)
+    with pytest.raises(InputError, match=r"^[^\n]*line 1: .* throughout; are the [^\n]*$"):
+        prepared(tmp_path, {"a.upl": text})
+
+
+def test_cross_links_in_nm(tmp_path):
+    files = {"a.tbl": "".join(assign("1 CA", f"{i} CA", 2.5, 2.5, 0) for i in (10, 11, 12))}
+    line = remedy(*written(tmp_path, files), "line 1: .* in nm")
+    (data,) = prepared(tmp_path, files, project=line).problem.datasets
+    assert data.upper.tolist() == [25] * 3
+
+
+@pytest.mark.parametrize(
+    ("statement", "lower"),
+    [
+        (assign("1 CA", "12 CA", 20, 0.5, 0.5), 19.5),
+        ("".join(assign(f"{i} HN", f"{i + 1} HN", 2 + i / 2, 0, 99) for i in (2, 3, 7)), 5.5),
+        (assign("1 HA", "12 HN", 200, 195, 0), 5),
+        (assign("1 HA", "12 HN", 4, 2.2, 500), 1.8),
+    ],
+)
+def test_long_limits_that_are_meant_may_stand_among_noes(tmp_path, statement, lower):
+    text = noe("2 HA", "4 HN") + noe("7 HA", "9 HN") + statement
+    datasets = prepared(tmp_path, {"a.tbl": text}).problem.datasets
+    assert max(data.lower.max() for data in datasets) == pytest.approx(lower)
+
+
+def test_notes_and_viewers_scripts_do_not_refuse_their_folder(tmp_path):
+    (tmp_path / "view.pml").write_text("distance d, (resi 2 and name HA), (resi 4 and name H)\n")
+    (tmp_path / "notes.txt").write_text("resid 7 is broadened\n")
+    _, options = written(tmp_path, {"a.upl": GOOD})
+    assert len(prepare([tmp_path], options).problem.datasets[0]) == 3
+
+
+def test_force_field_parameters_do_not_refuse_their_table(tmp_path):
+    text = (
+        "parameter\n bond (name SG)(name ZN) 500 2.3\n angle (name SG)(name ZN)(name SG) 70 109\n"
+    )
+    result = prepared(tmp_path, {"a.tbl": f"{text}end\n{noe('2 HA', '4 HN')}"})
+    assert len(result.problem.datasets[0]) == 1
+    assert any("XPLOR statements (2) not used" in note for note in result.notes)

@@ -11,6 +11,7 @@ from ensemblage.formats.nmr import fields
 from ensemblage.formats.nmr.assembly import Assembly, locate, read_assembly
 from ensemblage.formats.nmr.nef import atom_name
 from ensemblage.formats.nmr.records import (
+    AtomPattern,
     Convention,
     CouplingRestraint,
     DihedralRestraint,
@@ -94,11 +95,16 @@ def _bonds(frames: list[Frame], assembly: Assembly, file: str) -> Iterator[Recor
         ends = [_atom(assembly, "iupac", row, side, source)[0] for side in ("_1", "_2")]
         first, second = sorted(ends, key=lambda end: end.name or "")
         step = places.get(second[:3], second.number or 0) - places.get(first[:3], first.number or 0)
-        if row.get("type", "na") == "na" and any(fields.is_proton((end,)) for end in ends):
-            reason = "they have no type, and end at a proton, as hydrogen bonds do"
+        if row.get("type", "na") == "na" and _is_like_hydrogen_bond(first, second):
+            reason = "they have no type, and their atoms are those of a hydrogen bond"
             yield Records(skipped=(Skipped(source, "bonds", reason),))
         elif (first.name, second.name, first.chain, step) != ("C", "N", second.chain, 1):
             yield Records(links=(Link(source, *ends),))
+
+
+def _is_like_hydrogen_bond(*ends: AtomPattern) -> bool:
+    polar = all((end.name or "").startswith(("N", "O")) for end in ends)
+    return polar or any(fields.is_proton((end,)) for end in ends)
 
 
 def _lost(frames: list[Frame], file: str) -> Records:

@@ -25,7 +25,9 @@ from ensemblage.formats.nmr.tables import Tables
 
 _PASSED_OVER = {
     re.compile(r"cycle\d"): "they are CYANA's intermediate results",
-    re.compile(r"\.(log|out|ovw|noa|inp|bak|old|orig)$|~$"): "they are logs, scripts or backups",
+    re.compile(r"\.(log|out|ovw|noa|inp|py|pml|tcl|sh|bak|old|orig)$|~$"): (
+        "they are logs, scripts or backups"
+    ),
 }
 
 

@@ -20,8 +20,11 @@ _PROTON = r"\d?[HQM][A-Z]{0,2}\d{0,2}[#*%]?"
 _RESIDUE = rf"(?:[A-Z]?-?\d{{1,4}}(?:{_GAP}[A-Z]{{3,4}}[+-]?)?|[A-Z]{{3}}(?:{_GAP})?\d{{1,4}})"
 # Two protons with their residues and then a number, however they are separated.
 _NOE = re.compile(rf"(?<![\w.])(?:{_RESIDUE}{_GAP}{_PROTON}{_GAP}){{2}}\d", re.IGNORECASE)
+# An XPLOR selection, or a row of angles.
 _OTHER = re.compile(
-    rf"\bresid?\w* -?\d|(?<![\w.]){_RESIDUE}{_GAP}(?:PHI|PSI|CHI\d){_GAP}-?\d", re.IGNORECASE
+    rf"\([^()]{{0,40}}\bresid?\w* +-?\d[^()]{{0,40}}\bname\b"
+    rf"|(?<![\w.]){_RESIDUE}{_GAP}(?:PHI|PSI|CHI\d){_GAP}-?\d",
+    re.IGNORECASE,
 )
 _STAR_RESTRAINTS = re.compile(r"^[ \t]*_(?:nef_\w+_restraint|\w+_constraint)\.", _FLAGS)
 _NOE_NAME = re.compile(r"[nr]oe|upl|dist|ambig|peaks|\brst\b", re.IGNORECASE)

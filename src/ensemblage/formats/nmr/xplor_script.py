@@ -30,7 +30,7 @@ _words = str.split
 _WITH_BRACKETS = _words(
     "ALPHASANDAMIDES AMIDES ANISOTROPY CARBONS DEFINE DO ELSEIF EQUIVALENCE EVALUATE FIX FROM "
     "IDENTITY IF IN INTERACTION NITROGENS NORMAL OBSERVED OXYGENS RCOIL REFERENCE RINGATOMS "
-    "PICK SELECTION SHOW TO WHILE"
+    "PICK SELECTION SHOW TO WHILE ANGLE BOND DIHEDRAL IMPROPER"
 )
 _WITH_NAME = _words(
     "ABORT ASYMPTOTE AVERAGING AVERAGE AVEXPONENT BHIG CLASSIFICATION COUNTVIOL DERIVFLAG ECHO "
@@ -67,6 +67,8 @@ Command = tuple[str, list[str]]
 def _keyword(word: str) -> str | None:
     """XPLOR reads only four letters, but prose is told from commands by the rest."""
     fitting = _STEMS.get(word[:4], ())
+    if word in fitting:
+        return word
     return next((k for k in fitting if k.startswith(word) or word == f"{k}S"), None)
 
 

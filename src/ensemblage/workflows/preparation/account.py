@@ -108,7 +108,8 @@ def note_stereo(
         floating = {pairing for entry in members for pairing in points.pairings(entry.points)}
         if floating:
             ledger.notes.append(
-                f"{name}: {counted(len(floating), 'prochiral pair')} have no stereo-assignment, "
+                f"{name}: {counted(len(floating), 'prochiral pair')} "
+                f"{'has' if len(floating) == 1 else 'have'} no stereo-assignment, "
                 "so the calculation tries both."
             )
         reading = readings[name]

@@ -17,6 +17,7 @@ from ensemblage.workflows.preparation.project import Project
 from ensemblage.workflows.preparation.readings import Reading, identifier
 
 _PROTON_TO_CARBON = 2.4  # Å: unbonded, they come no closer.
+_BACKBONE_CARBONS = 3.3  # Å: the same for the α carbons of distant residues.
 _LONGEST = 150.0  # Å: beyond any distance that NMR measures.
 _TENFOLD_NOE = 18.0  # Å: the shortest NOE, if it lost its decimal point.
 _NARROW = 0.1  # Of a target. Spin labels and cross-links give wider limits.
@@ -40,7 +41,9 @@ def refuse_impossible(
             ledger.faults.append(fault)
             unit = "nm" if reading.found.kind == "distance" else "radians"
             ledger.hints.append(_hint("To convert them", f'{table}.unit = "{unit}"'))
-        elif slips := dict(_slips(members)):
+        elif fault := _too_long_throughout(members, points):
+            ledger.faults.append(fault)
+        elif slips := dict(_slips(members, points)):
             ledger.faults += [Fault(*slip) for slip in slips.items()]
             numbers = sorted({*reading.choices.leave_out, *filter(None, map(identifier, slips))})
             line = f"{table}.leave_out = {numbers}"
@@ -77,10 +80,42 @@ def _wrong_unit(members: list[Entry], reading: Reading, points: Points) -> Fault
 
 def _closest(entry: Entry, points: Points) -> float:
     """Return a distance within which the atoms of a restraint cannot come."""
-    first, second = entry.points[0]
-    elements = {points.molecule.elements[points.sites[end].atoms[0]] for end in (first, second)}
-    apart = abs(points.residue(first) - points.residue(second)) > 1
-    return _PROTON_TO_CARBON if elements == {"H", "C"} and apart else fields.SHORTEST
+    if _are_neighbours(entry, points):
+        return fields.SHORTEST
+    # A sum over many pairs, as in HADDOCK's restraints, is shorter than any one of them.
+    atoms = [atom for pair in entry.points for end in pair for atom in points.sites[end].atoms]
+    if [points.molecule.atom_names[atom] for atom in atoms] == ["CA", "CA"]:
+        return _BACKBONE_CARBONS
+    return _PROTON_TO_CARBON if _elements(entry, points) == {"H", "C"} else fields.SHORTEST
+
+
+def _elements(entry: Entry, points: Points) -> frozenset[str]:
+    elements = points.molecule.elements
+    return frozenset(elements[points.sites[end].atoms[0]] for end in entry.points[0])
+
+
+def _are_neighbours(entry: Entry, points: Points) -> bool:
+    first, second = map(points.residue, entry.points[0])
+    return abs(first - second) <= 1
+
+
+def _too_long_throughout(members: list[Entry], points: Points) -> Fault | None:
+    """Find NOEs in pm, or all tenfold. One limit for all, such as 100 Å, is meant to be none."""
+    if members[0].kind != "distance":
+        return None
+    near = [
+        entry
+        for entry in members
+        if _elements(entry, points) == {"H"}
+        and _are_neighbours(entry, points)
+        and _length(entry) < inf
+        and not CONTACT < (entry.values[1] or 0) < _TENFOLD_NOE  # An absent NOE's lower limit.
+    ]
+    lengths = set(map(_length, near))
+    if len(lengths) < _FEWEST or min(lengths) < _TENFOLD_NOE:
+        return None
+    reason = f"neighbouring protons are limited to {min(lengths):g} Å or more throughout"
+    return Fault(near[0].source, f"{reason}; are the distances in Å, with their decimal points?")
 
 
 def _is_in_radians(angle: DihedralRestraint) -> bool:
@@ -94,14 +129,20 @@ def _is_in_radians(angle: DihedralRestraint) -> bool:
     return within and abs(lower + upper) / 2 > 0.5
 
 
-def _slips(members: list[Entry]) -> Iterator[Fault]:
+def _slips(members: list[Entry], points: Points) -> Iterator[Fault]:
     lost = "; was a decimal point lost?"
     kind = members[0].kind
-    typical = median(
-        _length(each) if kind == "distance" else abs(each.values[0]) for each in members
-    )
+
+    def sort_of(entry: Entry) -> frozenset[str] | None:
+        """A distance between two labels is no slip for standing among NOEs."""
+        return _elements(entry, points) if kind == "distance" else None
+
+    medians = {
+        sort: median(_length(each) if kind == "distance" else abs(each.values[0]) for each in some)
+        for sort, some in grouped(members, sort_of).items()
+    }
     for entry in members:
-        value = entry.values[0]
+        value, typical = entry.values[0], medians[sort_of(entry)]
         if kind == "distance":
             if _length(entry) < fields.SHORTEST:
                 yield Fault(entry.source, f"no two atoms come within {_length(entry):g} Å")
@@ -124,8 +165,11 @@ def _is_narrow_and_long(target: float | None, lower: float | None, upper: float 
 
 def _huge(target: float | None, lower: float | None, upper: float | None) -> float | None:
     """Return a value such as 357 for 3.57. Limits such as 100 and 999 are meant to be no limit."""
-    is_open = (lower or 0) > CONTACT  # Then the upper limit only fills its column.
-    for value in (lower, target, None if is_open else upper):
+    # Then the upper limit only fills its column, as in XPLOR's `5 0 500` and `200 195 0`.
+    is_open = (lower or 0) > CONTACT
+    if target and upper and upper > target:
+        is_open |= round(upper - target, fields.DECIMALS) % 100 == 0
+    for value in (lower, *(each for each in (target, upper) if not is_open or each != upper)):
         if value and value >= _LONGEST and 1.5 <= value / 10 ** floor(log10(value)) <= 9:
             return value
     return None
@@ -148,7 +192,7 @@ def refuse_gutted(
     if unread := foreign if used else unread_noes(records):
         note = max(unread, key=lambda each: each.count)
         others = "few" if used else "no"
-        reason = f"{note.what} ({note.count:,}) are not used, as {note.reason}"
+        reason = f"{note.what} ({note.count:,}) not used: {note.reason}"
         ledger.faults.append(Fault(note.source, f"{reason}; and there are {others} other NOEs"))
     elif not used:
         kept = {name for entry in distances for name in entry.read}
