@@ -30,12 +30,12 @@ def wrapped(models, box, by_molecule=False):
     return models - np.floor(points @ np.linalg.inv(box)) @ box
 
 
-def write_pdb(path, models, head=""):
+def write_pdb(path, models, head="", chains=CHAINS):
     lines = [head]
     for model in models:
         lines += [
             f"ATOM      1  CA  GLY {chain}{number:4}    {x:8.3f}{y:8.3f}{z:8.3f}"
-            for number, (chain, (x, y, z)) in enumerate(zip(CHAINS, model, strict=True), 1)
+            for number, (chain, (x, y, z)) in enumerate(zip(chains, model, strict=True), 1)
         ] + ["ENDMDL"]
     path.write_text("\n".join(lines))
     return path
@@ -95,3 +95,13 @@ def test_docked_parts_far_apart_are_left_alone(tmp_path, head):
     models[:, 10:] += np.random.default_rng(0).normal(0, 15, (len(models), 1, 3))
     found = Reader().read(write_pdb(tmp_path / "poses.pdb", models, head))
     np.testing.assert_allclose(found.coordinates, models, atol=1e-3)
+
+
+def test_the_cell_of_a_crystal_or_a_map_leaves_a_whole_complex_alone(tmp_path):
+    # Three rods in a row. The last lies nearer to an image of the first than to the second.
+    rods = [np.linspace([x, y, 0], [x + 38, y, 0], 11) for x, y in ((0, 0), (43, 0), (86, 4))]
+    models = np.concatenate(rods) + np.random.default_rng(0).normal(0, 0.1, (6, 33, 3))
+    head, chains = cryst1((86, 40, 40, 90, 90, 90)), np.repeat(["A", "B", "C"], 11)
+    found = Reader().read(write_pdb(tmp_path / "models.pdb", models, head, chains))
+    np.testing.assert_allclose(found.coordinates, models, atol=1e-3)
+    assert not found.in_solution

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from biotite.structure import vectors_from_unitcell
 from numpy.typing import NDArray
-from scipy.sparse.csgraph import breadth_first_order, minimum_spanning_tree
+from scipy.sparse.csgraph import breadth_first_order, connected_components, minimum_spanning_tree
 from scipy.spatial import KDTree
 
 from ensemblage.assessment.distances import batches
@@ -85,6 +85,26 @@ def _join(models: Floats, boxes: Floats, piece: NDArray[np.intp]) -> NDArray[np.
     return changed
 
 
+def _bound_together(
+    models: Floats, boxes: Floats, pieces: list[NDArray[np.intp]]
+) -> list[NDArray[np.intp]]:
+    """Merge the pieces that touch and that the box never parts.
+
+    Where the box is a crystal's cell, the nearest image of a subunit may be another complex's.
+    """
+    owners = np.repeat(np.arange(len(pieces)), [len(piece) for piece in pieces])
+    every, bound = np.concatenate(pieces), np.zeros((len(pieces), len(pieces)), bool)
+    for index, piece in enumerate(pieces):
+        tree = KDTree(models[0, piece])
+        gaps, nearest = tree.query(models[0, every], distance_upper_bound=NEIGHBOURS)
+        for other in np.unique(owners[(gaps < NEIGHBOURS) & (owners > index)]):
+            closest = np.where(owners == other, gaps, np.inf).argmin()
+            contact = models[:, [every[closest]]] - models[:, [piece[nearest[closest]]]]
+            bound[index, other] = not _whole_cells(contact, boxes).any()
+    count, groups = connected_components(bound, directed=False)
+    return [every[groups[owners] == group] for group in range(count)]
+
+
 def _gather(models: Floats, boxes: Floats, pieces: list[NDArray[np.intp]]) -> NDArray[np.bool_]:
     """Move each piece to its image next to a neighbour, unless it touches that already."""
     changed = np.zeros(len(models), bool)
@@ -108,15 +128,17 @@ def _gather(models: Floats, boxes: Floats, pieces: list[NDArray[np.intp]]) -> ND
     return changed
 
 
-def make_whole(models: Floats, boxes: Floats, beads: Beads) -> None:
-    """Undo the wrapping of `models` (frames, beads, 3) into their `boxes`, in place."""
+def make_whole(models: Floats, boxes: Floats, beads: Beads) -> bool:
+    """Undo the wrapping of `models` (frames, beads, 3) in place, and tell whether there was any."""
     if not np.isfinite(models).all():  # which is refused later, with the model's number
-        return
+        return False
     pieces = _pieces(models[0], boxes[0], beads)
-    changed = [_join(models, boxes, piece) for piece in pieces] + [_gather(models, boxes, pieces)]
+    changed = [_join(models, boxes, piece) for piece in pieces]
+    changed.append(_gather(models, boxes, _bound_together(models, boxes, pieces)))
     if np.any(changed):
         message = "Molecules that the periodic box had cut or parted were put together again"
         warnings.warn(message, stacklevel=2)
+    return bool(np.any(changed))
 
 
 def refuse_torn(models: Floats, beads: Beads, path: Path) -> None:

@@ -134,8 +134,9 @@ class Reader:
                 found = replace(found, coordinates=found.coordinates[:, kept], beads=beads)
         if found.boxes is None:
             return found
-        make_whole(found.coordinates, found.boxes, found.beads)
-        return replace(found, boxes=None, in_solution=True)
+        was_wrapped = make_whole(found.coordinates, found.boxes, found.beads)
+        # In a PDB file the box may as well be that of a map, whose frame does mean something.
+        return replace(found, boxes=None, in_solution=was_wrapped or kind != "text")
 
     def _read_whole(self, path: Path) -> Ensemble:
         match file_kind(path):
