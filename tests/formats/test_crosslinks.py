@@ -144,6 +144,14 @@ def test_an_experiment_whose_links_form_one_network_is_not_one_link(tmp_path):
     assert sizes(read(tmp_path, with_ids(["run"] * 20, rows))) == [1] * 20
 
 
+def test_an_experiment_whose_links_share_a_lysine_is_not_taken_for_one_link(tmp_path):
+    ids, rows = ["DSS"] * 4, [f"A,10,B,{residue}" for residue in (5, 50, 90, 130)]
+    with pytest.raises(InputError, match=r"lines 2 to 5 all have the id 'DSS'.*experiment"):
+        read(tmp_path, with_ids(ids, rows))
+    assert sizes(read(tmp_path, with_ids(ids, rows, "experiment"))) == [1] * 4
+    assert sizes(read(tmp_path, with_ids(ids, rows, "UniqueID"))) == [4]
+
+
 def test_alternatives_among_sites_copies_and_paralogues(tmp_path):
     sites = [f"A,{a},B,{b}" for a in (1, 2, 3, 4) for b in (11, 12, 13, 14)]
     assert sizes(read(tmp_path, with_ids("1" * 16, sites))) == [16]

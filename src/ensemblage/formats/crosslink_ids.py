@@ -15,6 +15,10 @@ from ensemblage.errors import InputError
 # Unrelated pairs under one id. Paralogues can give an ambiguous link two, and now and then three,
 # but not every link of a table.
 MOST_UNRELATED = 3
+_ADVICE = (
+    "If rows with one id are alternatives of one link, sort the table by id and name the column "
+    "UniqueID; if they are separate links, name it experiment"
+)
 
 
 class Row(NamedTuple):
@@ -60,6 +64,13 @@ def group_by_id(rows: Sequence[Row], *, declared: bool) -> Grouping:
     groups = list(by_id.values())
     counts = [_unrelated(group) for group in groups]
     if max(counts) == 1:
+        # Links from one reactive lysine look like alternatives, but would be the whole table.
+        first, last = rows[0], rows[-1]
+        if len(groups) == 1 < len(rows) and not (declared or first.identifier.isdigit()):
+            raise InputError(
+                f"lines {first.line} to {last.line} all have the id {first.identifier[:40]!r}. "
+                + _ADVICE
+            )
         return Grouping(groups)
 
     # Joined tables are fewer than their ids, and each of them counts upwards.
@@ -80,6 +91,5 @@ def group_by_id(rows: Sequence[Row], *, declared: bool) -> Grouping:
     other = next((row for row in others if _unrelated([first, row]) > 1), others[-1])
     raise InputError(
         f"lines {first.line} and {other.line} have the id {first.identifier[:40]!r} but no residue "
-        "in common. If rows with one id are alternatives of one link, sort the table by id and "
-        "name the column UniqueID; if they are separate links, name it experiment"
+        f"in common. {_ADVICE}"
     )
