@@ -87,7 +87,7 @@ def test_a_precision_that_a_fixed_part_flatters_is_flagged(tmp_path):
     for name in "AB":
         models = shape + rng.normal(size=(60, 1, 3)) * (component == "free")[:, None]
         np.savez(tmp_path / f"{name}.npz", coordinates=models, component=component)
-    for select in (None, ["held", "free"]):
+    for select in (None, "held,free"):
         out = tmp_path / str(bool(select))
         files = tmp_path / "A.npz", tmp_path / "B.npz"
         ensemblage.assess(*files, select=select, align=False, out=out)
