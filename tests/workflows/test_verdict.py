@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 from systems import HELIX, chains, joint_values, targets
 
 from ensemblage.assessment.cores import find_cores
@@ -96,3 +97,20 @@ def test_a_second_domain_is_well_defined_and_a_linker_is_not():
         list(range(34)),
         list(range(40, 60)),
     ]
+
+
+@pytest.mark.parametrize("domains", [3, 4])
+def test_a_few_models_of_equal_domains_give_each_domain_whole(domains):
+    whole = []
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        shape = np.cumsum(rng.normal(0, 2.2, (50, 3)), axis=0)
+        models = np.zeros((5, domains, 50, 3))
+        for model in models:
+            for index, turn in enumerate(Rotation.random(domains, rng)):
+                start = model[index - 1, -1] + rng.normal(0, 6, 3)
+                model[index] = start + turn.apply(shape + rng.normal(0, 0.2, shape.shape))
+        cores = find_cores(models.reshape(5, -1, 3))
+        held = np.array(cores).reshape(-1, domains, 50).sum(axis=2)
+        whole.append(held.max(axis=0).min() >= 48)
+    assert np.mean(whole) >= 0.95

@@ -11,6 +11,11 @@ SMALLEST_DOMAIN = 8
 
 _MOST_MODELS = 100
 _TRIMMED = 0.1  # The share of a core that one round may drop.
+_PARTS = (2, 3, 5)  # Into which the points are cut for further starts.
+_MUCH_LARGER = 1.5  # The factor by which a core from such a start must beat the first.
+
+Core = tuple[NDArray[np.bool_], float]
+"""A mask over the points, and the limit on their spread."""
 
 
 def fluctuations(models: Floats) -> Floats:
@@ -27,17 +32,37 @@ def find_cores(models: Floats) -> list[NDArray[np.bool_]]:
     cores: list[NDArray[np.bool_]] = []
     left, limits = np.ones(models.shape[1], bool), SPREAD_LIMITS
     smallest = min(SMALLEST_DOMAIN, models.shape[1])
-    while found := _trim(models, left, limits, smallest):
+    while found := _best_core(models, left, limits, smallest):
         core, limit = found
         cores.append(core)
         left, limits = left & ~core, (limit, limit)
     return cores
 
 
-def _trim(
+def _best_core(
     models: Floats, allowed: NDArray[np.bool_], limits: tuple[float, float], smallest: int
-) -> tuple[NDArray[np.bool_], float] | None:
-    core, mean = allowed.copy(), models[0]
+) -> Core | None:
+    """Trimming from all points can end between two domains, so also start from parts of them."""
+    found = _trim(models, allowed, allowed, limits, smallest)
+    size, loosest = (found[0].sum(), found[1]) if found else (0, limits[1])
+    least = _MUCH_LARGER * max(size, 2 * smallest)
+    if allowed.sum() < least:
+        return found
+    for part in (e for count in _PARTS for e in np.array_split(np.flatnonzero(allowed), count)):
+        other = _trim(models, np.isin(np.arange(len(allowed)), part), allowed, limits, smallest)
+        if other and other[0].sum() >= least and other[1] <= loosest:
+            found, least = other, other[0].sum() + 1
+    return found
+
+
+def _trim(
+    models: Floats,
+    start: NDArray[np.bool_],
+    allowed: NDArray[np.bool_],
+    limits: tuple[float, float],
+    smallest: int,
+) -> Core | None:
+    core, mean = start.copy(), models[0]
     while core.sum() >= max(smallest, 1):
         for _ in range(2):
             moved = superpose(models, mean, subset=core)
