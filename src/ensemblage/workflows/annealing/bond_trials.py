@@ -37,8 +37,6 @@ CYSTEINE_CONTACT = 6.0
 """Å between two Cβ atoms, in half the models. A disulfide has about 4."""
 TERMINAL_CONTACT = 8.0
 """Å between a chain's first N and last C, likewise."""
-WITHIN_REACH = 9.0
-"""Å between two Cβ atoms, in any good model, beyond which no pairing joins them."""
 RULED_OUT = 40.0
 """kT by which a bond must worsen the best models to be dismissed without asking."""
 CYCLE_RULED_OUT = 12.0
@@ -48,6 +46,7 @@ DECISIVE = 20.0
 
 _BEST = 4  # Of a trial's 16 chains, those that count.
 _MOST_PAIRINGS = 8
+_FEWEST_PAIRINGS = 3  # However long: without data, the closest cysteines are so only by chance.
 _RIVAL_WITHIN = 8.0  # Å of summed Cβ distances, beyond the best pairing's.
 _BEAM = 500  # Partial pairings that are followed further.
 _END_RESIDUES = 4  # At each terminus, of which a restraint must join two for the ends to be held.
@@ -79,7 +78,7 @@ def prepare_bonded(
     molecule, (oxidised, undecided, *_) = prepared.problem.molecule, prepared.open_bonds
     prepared = _with_held_termini(prepared)
     measured = any(isinstance(data, Distances) for data in prepared.problem.datasets)
-    if not measured or not (oxidised or len(undecided) > 1 or prepared.open_bonds.termini):
+    if not oxidised and not (measured and (len(undecided) > 1 or prepared.open_bonds.termini)):
         return prepared
 
     def patterns(topology: Topology) -> list[tuple[AtomPattern, AtomPattern]]:
@@ -191,7 +190,8 @@ def pairings(spans: dict[Link, float], oxidised: Sequence[int]) -> list[Topology
             ]
         partial = sorted(grown, key=lambda each: each[0] / len(each[1]))[:_BEAM]
     ranked = sorted(partial)[:_MOST_PAIRINGS]
-    return [tuple(sorted(each)) for length, each in ranked if length < ranked[0][0] + _RIVAL_WITHIN]
+    close = sum(length < ranked[0][0] + _RIVAL_WITHIN for length, _ in ranked)
+    return [tuple(sorted(each)) for _, each in ranked[: max(close, _FEWEST_PAIRINGS)]]
 
 
 def _choose_pairing(
@@ -202,9 +202,8 @@ def _choose_pairing(
 ) -> tuple[Topology, Trial, str]:
     molecule = unbonded.molecule
     spans = {
-        link: float(np.median(found))
+        link: float(np.median(_spans(molecule, unbonded.models, link)))
         for link in _disulfides(molecule, [*oxidised, *undecided])
-        if (found := _spans(molecule, unbonded.models, link)).min() < WITHIN_REACH
     }
     candidates = pairings(spans, oxidised)
     ranked = sorted(zip(trials(candidates), candidates, strict=True), key=lambda x: x[0].energy)
@@ -219,9 +218,9 @@ def _choose_pairing(
     rivals = [links for trial, links in ranked if trial.energy < best.energy + DECISIVE]
     if len(rivals) > 1:
         lines = (f"  disulfides = {_as_list(molecule, links)}" for links in rivals)
-        head = f"The restraints fit {len(rivals)} disulfide pairings about equally well."
-        raise InputError("\n".join([f"{head}\n  {_HOW} the right one:", *lines]))
-    note = "No other pairing of the oxidised cysteines is within reach."
+        head = f"The restraints fit at least {len(rivals)} disulfide pairings about equally well."
+        raise InputError("\n".join([f"{head}\n  {_HOW} the right one, such as:", *lines]))
+    note = "The oxidised cysteines can be paired in only one way."
     if len(ranked) > 1:
         runner_up, links = ranked[1]
         note = (
