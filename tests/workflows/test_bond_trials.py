@@ -3,6 +3,7 @@
 from itertools import combinations
 from pathlib import Path
 
+import gemmi
 import numpy as np
 import pytest
 from hypothesis import given
@@ -131,3 +132,33 @@ def test_ambiguous_disulfides_are_paired_reported_and_written(data, tmp_path):
     ensemblage.export(tmp_path, unconverged=True)
     entry = (tmp_path / "export" / "coordinates.cif").read_text("utf-8")
     assert all(f"disulf{number} " in entry for number in np.arange(6) + 1)
+
+
+@pytest.mark.parametrize("restraints", ["sequential.upl", "angles.aco"])
+def test_data_that_say_nothing_of_the_pairing_do_not_decide_it(tmp_path, restraints):
+    names = ["CYSS" if each == "C" else "ALA" for each in "ACAACAAAAAACAAACA"]
+    (tmp_path / "knot.seq").write_text("".join(f"{n} {i}\n" for i, n in enumerate(names, 1)))
+    rows = (
+        f"{i} {names[i - 1]} H {i + 1} {names[i]} H 4.5\n"
+        if restraints.endswith("upl")
+        else f"{i} {names[i - 1]} PHI -180 -30\n"
+        for i in range(2, len(names))
+    )
+    (tmp_path / restraints).write_text("".join(rows))
+    with pytest.raises(InputError, match="pairings about equally well") as asked:
+        bonded([tmp_path], InputOptions())
+    assert "disulfides = [[2, 5], [12, 16]]" in str(asked.value)
+
+
+def test_every_written_structure_gives_its_bonds_back(cystine, tmp_path):
+    files, out = cystine("CYSS"), tmp_path / "out"
+    options = with_project(tmp_path, "cyclic = true")
+    ensemblage.anneal(files, out, inputs=options, models=4, keep=2, effort=0.2, seed=1)
+    ensemblage.export(out, formats=["deposition", "pymol"], unconverged=True)
+    for name in ("ensemble.cif", "mean.cif", "export/coordinates.cif", "export/models.pdb"):
+        declared = gemmi.read_structure(str(out / name)).connections
+        ends = [sorted([each.partner1.atom_name, each.partner2.atom_name]) for each in declared]
+        assert sorted(ends) == [["C", "N"], ["SG", "SG"]], name
+        limits = [each for each in files if each.suffix == ".aco"]
+        again = bonds(prepare(limits, InputOptions(sequence=out / name)))
+        assert len(again) == 2 and ("A:CYS44", "A:CYS53", False) in again, name

@@ -18,6 +18,7 @@ from ensemblage.assessment.superpose import Floats, rmsd, superpose, superpose_o
 from ensemblage.formats.cif import cif_text
 from ensemblage.molecule.molecule import Molecule
 from ensemblage.workflows.domains import find_domains
+from ensemblage.workflows.exporting.chains import categories, connections
 from ensemblage.workflows.output import whole_file
 
 _BACKBONE = ("N", "CA", "C")
@@ -125,7 +126,7 @@ class Ensemble:
         """Write the chosen models as ensemble.cif, mean.cif, and on request covariance.npy."""
         for name, models in (("ensemble", self.models[chosen]), ("mean", self.mean[None])):
             write_cif(
-                folder / f"{name}.cif", as_cif(as_atoms(self.molecule, models, self.spread), name)
+                folder / f"{name}.cif", cif_with_bonds(self.molecule, models, self.spread, name)
             )
         write_covariance(folder, self.mean.size, self.covariance if covariance else None)
 
@@ -218,6 +219,13 @@ def as_cif(atoms: AtomArrayStack, name: str) -> pdbx.CIFFile:
     pdbx.set_structure(file, atoms, data_block=name)
     file.block["atom_site"]["label_seq_id"] = np.tile(_places(atoms), len(atoms))
     file.block["exptl"] = pdbx.CIFCategory({"entry_id": name, "method": "SOLUTION NMR"})
+    return file
+
+
+def cif_with_bonds(molecule: Molecule, models: Floats, spread: Floats, name: str) -> pdbx.CIFFile:
+    """Like `as_cif`, with the disulfides and other links in `struct_conn`."""
+    file = as_cif(as_atoms(molecule, models, spread), name)
+    file.block.update(categories(connections(molecule, models[0], file.block["atom_site"])))
     return file
 
 

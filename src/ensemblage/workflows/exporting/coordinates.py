@@ -12,8 +12,9 @@ from biotite.structure.io.pdb import PDBFile
 from biotraj import DCDTrajectoryFile
 
 from ensemblage.errors import InputError
+from ensemblage.molecule.measure import lengths
 from ensemblage.molecule.molecule import Molecule
-from ensemblage.workflows.exporting.chains import further_bonds
+from ensemblage.workflows.exporting.chains import bond_kind, further_bonds
 from ensemblage.workflows.objections import warning
 from ensemblage.workflows.output import write_text
 from ensemblage.workflows.stored import Run
@@ -45,6 +46,33 @@ def _pdb_atoms(run: Run, models: int | None) -> AtomArrayStack:
     return atoms
 
 
+def _bond_records(run: Run) -> list[str]:
+    """Return SSBOND and LINK, which unlike CONECT are what calculating programs read."""
+    molecule, letters = run.molecule, pdb_chains(run.molecule)
+    disulfides, links = list[str](), list[str]()
+    for bond in further_bonds(molecule):
+        ends = [molecule.residues[molecule.residue_of[atom]] for atom in bond]
+        tail = f"  1555   1555 {lengths(run.models[0], bond)[0]:5.2f}"
+        if bond_kind(molecule, bond) == "disulf":
+            first, second = (
+                f"{e.name:>3} {letters[e.chain]} {e.number:4}{e.insertion:1}" for e in ends
+            )
+            head = f"SSBOND {len(disulfides) + 1:3} {first}   {second}"
+            disulfides.append(f"{head:59}{tail}")
+        else:
+            # An atom's name starts in its second column, unless its element has two letters.
+            names = (
+                " " * (len(molecule.elements[atom]) == 1) + molecule.atom_names[atom]
+                for atom in bond
+            )
+            first, second = (
+                f"{name[-4:]:4} {e.name:>3} {letters[e.chain]}{e.number:4}{e.insertion:1}"
+                for name, e in zip(names, ends, strict=True)
+            )
+            links.append(f"{'LINK':12}{first:30}{second:17}{tail}")
+    return disulfides + links
+
+
 def write_pdb(path: Path, run: Run, notes: list[str], models: int | None = None) -> None:
     """Write the models of ensemble.cif, or the first so many. Atoms count from 1 in each."""
     file = PDBFile()
@@ -52,6 +80,7 @@ def write_pdb(path: Path, run: Run, notes: list[str], models: int | None = None)
     head = [
         "EXPDTA    SOLUTION NMR",
         *(f"REMARK   3 {line}" for line in wrap(warning(run.summary), _REMARK_WIDTH)),
+        *_bond_records(run),
     ]
     links = [f"CONECT{a + 1:5}{b + 1:5}" for a, b in further_bonds(run.molecule)]
     write_text(path, "\n".join([*head, *file.lines, *links, "END"]) + "\n")

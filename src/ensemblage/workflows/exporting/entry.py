@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from biotite.structure import info
@@ -12,9 +11,9 @@ from ensemblage.errors import InputError
 from ensemblage.formats.ihmcif.records import chain_id
 from ensemblage.formats.ihmcif.spelling import plain_text
 from ensemblage.molecule.components import METALS
-from ensemblage.molecule.measure import dihedrals, lengths
+from ensemblage.molecule.measure import dihedrals
 from ensemblage.molecule.residue_names import ONE_LETTER
-from ensemblage.workflows.exporting.chains import further_bonds, polymers
+from ensemblage.workflows.exporting.chains import Row, categories, connections, polymers
 from ensemblage.workflows.objections import warning
 from ensemblage.workflows.statistics.table import FURTHER_CHI, angle_counts, noe_sets
 from ensemblage.workflows.stored import Run
@@ -22,8 +21,6 @@ from ensemblage.workflows.structures import as_atoms, write_cif
 
 ENTRY = "UNNAMED"
 """What stands for an accession code until the wwPDB gives one."""
-
-Row = dict[str, Any]
 
 _LETTERS = {name: letter for letter, name in ONE_LETTER.items()}
 _PROTOCOLS = {
@@ -50,15 +47,11 @@ def write_entry(path: Path, run: Run, title: str | None) -> None:
     tables: dict[str, Sequence[Row]] = {"entry": [{"id": ENTRY}]}
     tables["struct"] = [{"entry_id": ENTRY, "title": title}]
     tables["exptl"] = [{"entry_id": ENTRY, "method": "SOLUTION NMR"}]
-    tables |= _experiment(run) | labels.entities() | labels.bonds()
+    sites = labels.atom_site()
+    tables |= _experiment(run) | labels.entities() | connections(run.molecule, run.models[0], sites)
     tables["struct_mon_prot_cis"] = list(labels.cis_peptides())
     tables["atom_type"] = [{"symbol": each} for each in sorted(set(run.molecule.elements))]
-    block = pdbx.CIFBlock()
-    for name, rows in tables.items():
-        if rows:
-            columns = {item: [str(row[item]) for row in rows] for item in rows[0]}
-            block[name] = pdbx.CIFCategory(columns)
-    block["atom_site"] = labels.atom_site()
+    block = pdbx.CIFBlock(categories(tables) | {"atom_site": sites})
     write_cif(path, pdbx.CIFFile({ENTRY: block}))
 
 
@@ -175,24 +168,6 @@ class _Labels:
         values |= {"label_comp": residue.name, "auth_comp": residue.name}
         values |= {"auth_asym": residue.chain, "auth_seq": residue.number}
         return {form.format(f"{item}_id"): value for item, value in values.items()}
-
-    def bonds(self) -> dict[str, Sequence[Row]]:
-        molecule, rows = self.molecule, list[Row]()
-        for bond in further_bonds(molecule):
-            elements = {molecule.elements[atom] for atom in bond}
-            kind = (
-                "metalc" if elements & set(METALS) else "disulf" if elements == {"S"} else "covale"
-            )
-            row: Row = {"id": f"{kind}{len(rows) + 1}", "conn_type_id": kind}
-            for partner, atom in zip(("ptnr1", "ptnr2"), bond, strict=True):
-                index = molecule.residue_of[atom]
-                row |= self._identity(index, partner + "_{}")
-                row[f"{partner}_label_atom_id"] = molecule.atom_names[atom]
-                row[f"pdbx_{partner}_PDB_ins_code"] = self.residues[index].insertion or "?"
-                row[f"{partner}_symmetry"] = "1_555"
-            rows.append(row | {"pdbx_dist_value": f"{lengths(self.run.models[0], bond)[0]:.3f}"})
-        kinds = dict.fromkeys(row["conn_type_id"] for row in rows)
-        return {"struct_conn": rows, "struct_conn_type": [{"id": kind} for kind in kinds]}
 
     def cis_peptides(self) -> Iterator[Row]:
         omegas = [each.atoms for each in self.molecule.torsions if each.name == "omega"]
