@@ -16,7 +16,7 @@ from ensemblage.model.assembly import build_posterior
 from ensemblage.model.fit import fit_models
 from ensemblage.model.observations import Couplings, Dihedrals, DipolarCouplings, Problem
 from ensemblage.molecule.kinematics import coordinates
-from ensemblage.molecule.measure import dihedrals
+from ensemblage.molecule.measure import dihedrals, lengths
 from ensemblage.molecule.tree import build_tree
 from ensemblage.workflows.annealing.agreement import judge_agreement
 from ensemblage.workflows.checking.misses import (
@@ -26,7 +26,9 @@ from ensemblage.workflows.checking.misses import (
     misses,
     prior_reasons,
 )
-from ensemblage.workflows.structures import find_residue_domains
+from ensemblage.workflows.judgement import judge_result
+from ensemblage.workflows.preparation.open_bonds import ALL_SETTLED
+from ensemblage.workflows.structures import find_residue_domains, gather
 
 HAIRPIN = Path(__file__).parents[2] / "examples" / "cyana"
 (NOES,) = noes().datasets
@@ -168,3 +170,51 @@ def test_two_domains_on_a_linker_are_annealed_and_exported(data, tmp_path):
     for name in ("statistics.txt", "methods.txt", "export/coordinates.cif"):
         text = (tmp_path / name).read_text("utf-8")
         assert "domain" in text and "exhaustive" not in text
+
+
+def test_a_domain_without_data_is_not_called_well_defined():
+    models = hinged()
+    pairs = [(i, "HA", i + 3, "H") for i in range(20)]
+    atoms = [
+        [TWO_HELICES.atom_index(*pair[:2]), TWO_HELICES.atom_index(*pair[2:])] for pair in pairs
+    ]
+    rows = ((*pair, span) for pair, span in zip(pairs, lengths(models[0], atoms), strict=True))
+    one_helix = targets(TWO_HELICES, *rows)
+    one_helix = replace(one_helix, model="bounds", upper=one_helix.target + 0.3)
+    problem, ensemble = Problem(TWO_HELICES, (one_helix,)), gather(TWO_HELICES, models)
+    assert len(ensemble.domains) == 2
+    missed, first = [misses(fit) for fit in fit_models(problem, models)], [np.arange(23)]
+    posterior = build_posterior(problem)
+    summary, shown = judge_result(posterior, ensemble, first, missed, ALL_SETTLED, [], "Agreed.")
+    assert [domain.min() for domain in shown.domains] == [0]
+    assert "-50 comes from the prior" in summary["verdict"]
+
+
+@pytest.fixture
+def contradictory(tmp_path):
+    """Every amide proton of a peptide is close to all the distant ones."""
+    (tmp_path / "peptide.seq").write_text("".join(f"ALA {i}\n" for i in range(1, 13)))
+    rows = (f"{i} ALA H {j} ALA H 2.8\n" for i in range(2, 13) for j in range(i + 3, 13))
+    (tmp_path / "noes.upl").write_text("".join(rows))
+    (tmp_path / "project.toml").write_text("[molecule]\ncyclic = false\n")
+    files = [str(tmp_path / name) for name in ("peptide.seq", "noes.upl")]
+    return [*files, "--project", str(tmp_path / "project.toml"), "--seed=1"]
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["anneal --models 16", "kalman", "cross-validate --folds 2 --models 1 --weights 4 16"],
+)
+def test_contradictory_data_are_a_misfit_and_not_too_few(contradictory, tmp_path, command):
+    name, *options = command.split()
+    assert main([name, *contradictory, "--out", str(tmp_path / "out"), *options]) == 3
+    verdict = json.loads((tmp_path / "out/summary.json").read_bytes())["verdict"]
+    assert "DOES NOT FIT THE DATA" in verdict and "prior" not in verdict
+    assert "DOES NOT FIT THE DATA" in (tmp_path / "out/report.html").read_text("utf-8")
+
+
+def test_the_filter_says_when_its_result_is_the_priors(tmp_path):
+    (tmp_path / "one.upl").write_text("47 ASP HA 47 ASP HB2 2.45\n")
+    (tmp_path / "four.seq").write_text("ASP 46\nASP 47\nALA 48\nTHR 49\n")
+    summary = ensemblage.kalman(tmp_path, seed=1).summary
+    assert "prior" in summary["objections"] and summary["well_defined"] == []

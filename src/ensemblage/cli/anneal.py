@@ -87,8 +87,9 @@ def _show(summary: Mapping[str, Any]) -> None:
         "Chains": "{near_lowest} of {chains} lie within {rmsd_limit:g} Å of the lowest-energy "
         "one, and {kept_near_lowest} of the {kept} kept".format(**counts),
         "Violations": counts["without_violations"] is not None
-        and "{without_violations} of {chains} have none over {violation_limit:g} Å, and "
-        "{kept_without_violations} of the {kept} kept".format(**counts),
+        and f"{counts['chains'] - counts['without_violations']} of {counts['chains']} chains have "
+        f"one over {counts['violation_limit']:g} Å, and "
+        f"{counts['kept'] - counts['kept_without_violations']} of the {counts['kept']} kept",
         "Molecule": topology_in_brief(summary),
         "Well defined": "; ".join(map(", ".join, structure["well_defined"])) or "no residues",
         "RMSD to mean": f"{structure['backbone_rmsd_to_mean']:.2f} Å backbone, "

@@ -8,6 +8,7 @@ from cyclopts import Parameter
 
 import ensemblage
 from ensemblage.cli.inputs import DEFAULT_OPTIONS, Inputs
+from ensemblage.cli.main import NOT_CONVERGED
 
 
 def cross_validate(
@@ -60,7 +61,7 @@ def cross_validate(
         result = ensemblage.cross_validate(**arguments, progress=progress)
     _show(result.summary)
     print(f"\nWrote {out / 'report.html'} and summary.json")
-    return 0
+    return NOT_CONVERGED if result.summary["reasons"] else 0
 
 
 def _show(summary: Mapping[str, Any]) -> None:
@@ -74,4 +75,4 @@ def _show(summary: Mapping[str, Any]) -> None:
         mark = "Bayesian" if row is bayesian else "elbow region" * (low <= row["weight"] <= high)
         figures = "{weight:8.4g}  {rms_work:8.4f}  {rms_cv:8.4f} ± {rms_cv_error:.4f}".format(**row)
         print(f"{figures}  {mark}".rstrip())
-    print(f"\n{summary['verdict']}")
+    print(f"\n{summary['verdict']}", *summary["reasons"], sep="\n  ")

@@ -61,6 +61,6 @@ def kalman(
         f"lie {summary['backbone_rmsd_between_starts']:.2f} Å apart.\n{summary['assumptions']}"
     )
     print(f"Wrote {out / 'report.html'} and mean.cif (seed {summary['seed']})")
-    for problem in summary["problems"]:
-        print(f"ensemblage: {problem} Do not rely on this result.", file=sys.stderr)
+    verdict = "\n  ".join([summary["verdict"], *summary["reasons"]])
+    print(f"\n{verdict}", file=sys.stdout if estimate.converged else sys.stderr)
     return 0 if estimate.converged else NOT_CONVERGED

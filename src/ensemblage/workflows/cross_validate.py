@@ -11,6 +11,7 @@ from ensemblage.assessment.superpose import Floats
 from ensemblage.errors import InputError
 from ensemblage.lanes.types import LANES
 from ensemblage.model.assembly import PriorName, build_likelihoods, build_posterior
+from ensemblage.model.fit import fit_models
 from ensemblage.model.observations import Problem
 from ensemblage.model.posterior import Posterior
 from ensemblage.model.potentials import SIGMA, SoftSquare
@@ -38,6 +39,8 @@ from ensemblage.workflows.annealing.choices import (
 )
 from ensemblage.workflows.annealing.folds import Folds, assign_folds, without_fold
 from ensemblage.workflows.annealing.job import Job
+from ensemblage.workflows.checking.misses import misfit_reasons, misses
+from ensemblage.workflows.objections import LABELS
 from ensemblage.workflows.preparation.options import DEFAULT_OPTIONS, Files, InputOptions
 
 ELBOW = 0.1
@@ -140,6 +143,10 @@ def cross_validate_problem(
         results: list[Any] = run_jobs(team, _Study.run, folds + 1, seed, tell)
         *trials, whole = results
         summary = _summarise(trials, study.scanned, study.weighted, whole) | {"notes": study.notes}
+        fits = fit_models(problem, coordinates(study.weighted.tree, whole.states.T[:1]))
+    summary["reasons"] = misfit_reasons(problem, [misses(each) for each in fits if each])
+    if summary["reasons"]:
+        summary["verdict"] = f"{LABELS['misfit']}: do not rely on this scan of the weight."
     states = np.array([trial.chains.states[:, models:].T for trial in trials])
     by_weight = states.reshape(folds, len(study.scanned), models, -1).swapaxes(0, 1)
     points = coordinates(study.posterior.tree, by_weight.reshape(-1, states.shape[-1]))

@@ -16,7 +16,7 @@ from ensemblage.workflows.checking.misses import (
     misfit_remarks,
     prior_reasons,
 )
-from ensemblage.workflows.objections import LABELS, Objection, headline
+from ensemblage.workflows.objections import Objection, verdict_keys
 from ensemblage.workflows.preparation.open_bonds import OpenBonds
 from ensemblage.workflows.structures import Ensemble, alpha_carbons, gather, residue_ranges
 
@@ -35,23 +35,42 @@ def judge_result(
     `domains` are what convergence was judged on, and `unconverged` says why it failed, if it did.
     The headline `passed` stands if nothing objects.
     """
-    molecule = ensemble.molecule
-    reasons: dict[Objection, Sequence[str]] = {
-        "not converged": unconverged,
-        "misfit": misfit_reasons(posterior.problem, missed),
-        "missing bond": missing_bonds(open_bonds, molecule, ensemble.models),
-        "prior": prior_reasons(information(posterior, missed), np.concatenate(domains)),
-    }
-    if reasons["prior"]:  # Whatever order the models have, the data did not define it.
-        ensemble = gather(molecule, ensemble.models, [])
-    objections = [each for each in LABELS if reasons[each]]
-    remarks = [passed, *_shape(ensemble), *misfit_remarks(missed)]
-    summary: dict[str, Any] = {"converged": not objections, "objections": objections}
-    summary["verdict"] = headline(objections) if objections else " ".join(remarks)
-    summary["reasons"] = [reason for each in objections for reason in reasons[each]]
+    molecule, residues = ensemble.molecule, np.concatenate(domains)
+    reasons, ensemble, unfounded = judge_data(posterior, ensemble, residues, missed, open_bonds)
+    remarks = [passed, *_shape(ensemble), *unfounded, *misfit_remarks(missed)]
+    summary = verdict_keys({"not converged": unconverged, **reasons}, " ".join(remarks))
     summary["compared_domains"] = [residue_ranges(molecule, each) for each in domains]
-    summary["compared_residues"] = residue_ranges(molecule, np.sort(np.concatenate(domains)))
+    summary["compared_residues"] = residue_ranges(molecule, np.sort(residues))
     return summary, ensemble
+
+
+def judge_data(
+    posterior: Posterior,
+    ensemble: Ensemble,
+    residues: NDArray[np.int32],
+    missed: Sequence[Misses],
+    open_bonds: OpenBonds,
+) -> tuple[dict[Objection, Sequence[str]], Ensemble, list[str]]:
+    """Return what speaks against the models as a structure of these residues.
+
+    Also return the ensemble without the domains that only the prior orders, and a remark on each.
+    """
+    molecule, counts = ensemble.molecule, information(posterior, missed)
+    misfit, prior = misfit_reasons(posterior.problem, missed), prior_reasons(counts, residues)
+    reasons: dict[Objection, Sequence[str]] = {
+        "misfit": misfit,
+        "missing bond": missing_bonds(open_bonds, molecule, ensemble.models),
+        # Restraints that are missed carry no information either, but they are not too few.
+        "prior": [] if misfit else prior,
+    }
+    founded, remarks = [], []
+    for domain in ensemble.domains:
+        if prior or prior_reasons(counts, domain):
+            ranges = ", ".join(residue_ranges(molecule, domain))
+            remarks.append(f"The order of {ranges} comes from the prior, not from the data.")
+        else:
+            founded.append(domain)
+    return reasons, gather(molecule, ensemble.models, founded) if remarks else ensemble, remarks
 
 
 def over_domains(molecule: Molecule, domains: Sequence[NDArray[np.int32]]) -> str:

@@ -14,6 +14,7 @@ from ensemblage.assessment.superpose import rmsd, superpose
 from ensemblage.errors import InputError
 from ensemblage.lanes.types import LANES
 from ensemblage.model.assembly import PriorName, build_posterior
+from ensemblage.model.fit import fit_models
 from ensemblage.model.observations import Problem
 from ensemblage.model.posterior import Batch, Posterior
 from ensemblage.model.term import Values
@@ -27,12 +28,15 @@ from ensemblage.sampling.starts import find_starts
 from ensemblage.workflows.annealing.chains import run_jobs
 from ensemblage.workflows.annealing.choices import require_within
 from ensemblage.workflows.annealing.job import Job
+from ensemblage.workflows.checking.misses import misfit_remarks, misses
+from ensemblage.workflows.judgement import judge_data
+from ensemblage.workflows.objections import verdict_keys
 from ensemblage.workflows.output import choose_threads, plain
+from ensemblage.workflows.preparation.open_bonds import OpenBonds
 from ensemblage.workflows.preparation.options import DEFAULT_OPTIONS, Files, InputOptions
 from ensemblage.workflows.structures import (
     alpha_carbons,
-    as_atoms,
-    as_cif,
+    cif_with_bonds,
     gather,
     residue_ranges,
     write_cif,
@@ -81,7 +85,7 @@ class KalmanEstimate:
 
     @property
     def converged(self) -> bool:
-        """Whether the filter settled, and on much the same mean from independent starts."""
+        """Whether independent starts settled on much the same mean, which the data support."""
         return bool(self.summary["converged"])
 
     @property
@@ -134,7 +138,8 @@ def kalman(
         )
         passes = [_Pass(Linearisation(posterior, state), fit, mean) for state, fit, mean in found]
         passes.sort(key=lambda each: (each.filtered.divergence is not None, each.energy))
-        mean, factor, domains, summary = _in_space(passes, np.random.default_rng(seed))
+        rng, open_bonds = np.random.default_rng(seed), job.prepared.open_bonds
+        mean, factor, domains, summary = _in_space(passes, open_bonds, rng)
     summary = plain(summary | {"datasets": _parameters(passes[0]), "notes": []})
     estimate = KalmanEstimate(
         posterior.problem.molecule, mean, factor, summary, domains, posterior.problem
@@ -190,7 +195,7 @@ def without_rigid_motion(
 
 
 def _in_space(
-    passes: Sequence[_Pass], rng: np.random.Generator
+    passes: Sequence[_Pass], open_bonds: OpenBonds, rng: np.random.Generator
 ) -> tuple[Values, NDArray[np.float32], list[NDArray[np.int32]], dict[str, Any]]:
     """Carry the first pass to Cartesian coordinates, and hold the others against it."""
     view, filtered, _ = passes[0]
@@ -200,6 +205,9 @@ def _in_space(
     factor = derivatives @ root.astype(np.float32)
     normal = rng.standard_normal((joints, _DRAWS), np.float32)
     draws = gather(molecule, mean + np.moveaxis(factor @ normal, 2, 0))
+    missed = [misses(each) for each in fit_models(view.posterior.problem, mean[None]) if each]
+    residues = np.concatenate(draws.domains or [molecule.residue_of[alpha_carbons(molecule)]])
+    reasons, draws, unfounded = judge_data(view.posterior, draws, residues, missed, open_bonds)
     fitted = draws.fitted
     mean -= mean[fitted].mean(axis=0)
     factor = without_rigid_motion(mean, factor, fitted)
@@ -218,11 +226,11 @@ def _in_space(
     heavy = np.isin(molecule.residue_of, molecule.residue_of[fitted])
     heavy &= np.array(molecule.elements) != "H"
     settled = f"The filter settled, on much the same mean from {len(passes)} independent starts."
-    figures = {
-        "verdict": "NOT CONVERGED: do not rely on this result." if problems else settled,
-        "converged": not problems,
+    passed = " ".join([settled, *unfounded, *misfit_remarks(missed)])
+    figures = verdict_keys({"not converged": problems, **reasons}, passed)
+    figures |= {
         "diverged": filtered.divergence is not None,
-        "problems": problems,
+        "problems": figures["reasons"],
         "assumptions": ASSUMPTIONS,
         "well_defined": [residue_ranges(molecule, domain) for domain in draws.domains],
         "backbone_rmsd_to_mean": spread,
@@ -249,7 +257,7 @@ def _in_space(
 def _write(estimate: KalmanEstimate, folder: Path, covariance: bool) -> None:
     ellipsoids = estimate.ellipsoids.astype(float)
     spread = np.sqrt(np.trace(ellipsoids, axis1=1, axis2=2))
-    file = as_cif(as_atoms(estimate.molecule, estimate.mean[None], spread), "mean")
+    file = cif_with_bonds(estimate.molecule, estimate.mean[None], spread, "mean")
     sites = file.block["atom_site"]
     columns = {name: sites[name] for name in ("id", "type_symbol")}
     for i, j in ((0, 0), (1, 1), (2, 2), (0, 1), (0, 2), (1, 2)):

@@ -20,6 +20,17 @@ def headline(objections: Sequence[Objection]) -> str:
     return f"{'; '.join(LABELS[each] for each in objections)}: {advice}"
 
 
+def verdict_keys(reasons: Mapping[Objection, Sequence[str]], passed: str) -> dict[str, Any]:
+    """Return the verdict's keys of summary.json. `passed` is the headline if nothing objects."""
+    objections = [each for each in LABELS if reasons.get(each)]
+    return {
+        "converged": not objections,
+        "objections": objections,
+        "verdict": headline(objections) if objections else passed,
+        "reasons": [reason for each in objections for reason in reasons[each]],
+    }
+
+
 def objections_to(summary: Mapping[str, Any]) -> list[Objection]:
     """Stored results of format 1, and those of `assess` and `dock`, may not list them."""
     return summary.get("objections", [] if summary.get("converged") else ["not converged"])

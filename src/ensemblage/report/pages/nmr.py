@@ -151,13 +151,16 @@ def anneal(source: Source) -> Page:
 def cross_validate(source: Source) -> Page:
     summary = source.summary
     elbow, bayesian = summary["elbow"], summary["bayesian"]
-    page = Page("neutral", summary["verdict"], concerns=shared.data_concerns(summary))
+    page = Page("bad" if summary["reasons"] else "neutral", summary["verdict"])
+    page.concerns = summary["reasons"] + shared.data_concerns(summary)
     page.facts = {
         "Elbow region": " to ".join(f"{weight:.4g}" for weight in elbow["region"]),
         "Bayesian weight": f"{bayesian['weight']:.4g}",
         "Its RMS on the test sets": number(bayesian["rms_cv"]),
     }
-    if bayesian["in_elbow"]:
+    if summary["reasons"]:
+        page.advice = ["Run `anneal`, which lists the restraints that the models miss."]
+    elif bayesian["in_elbow"]:
         page.advice = ["Let `anneal` and `infer` set the weight themselves, as they do by default."]
     else:
         page.concerns.insert(0, "A fixed weight predicts the test sets better than the Bayesian.")

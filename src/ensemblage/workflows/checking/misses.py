@@ -107,8 +107,9 @@ def misfit_reasons(problem: Problem, sets: Sequence[Misses]) -> list[str]:
         ]
         if not found and isinstance(first.data, Distances) and first.data.model != "link":
             distant = np.concatenate([_long_range(problem, each.data) for each in kind])
-            most = MOST_LONG_RANGE_OUTLIERS if first.robust or not has_limits(first.data) else 0
-            found = judged(often[distant], f"long-range {first.noun}", first, most or MOST_MISSED)
+            lenient = first.robust or not has_limits(first.data)
+            most = MOST_LONG_RANGE_OUTLIERS if lenient else MOST_MISSED
+            found = judged(often[distant], f"long-range {first.noun}", first, most)
         reasons += found
     advice = (
         "The restraints contradict each other or the molecule as it was built, or the fold was "
@@ -166,6 +167,7 @@ def prior_reasons(counts: Values, residues: NDArray[np.int32]) -> list[str]:
     if (total := counts[residues].sum()) >= LEAST_INFORMATION * len(residues):
         return []
     return [
-        f"The data hardly constrain the backbone: over {len(residues):,} residues, only about "
-        f"{max(total, 0):.0f} restraints exclude what a random chain would do."
+        "The data hardly constrain the backbone: the restraints that a random chain would miss "
+        f"come to {max(total, 0) / len(residues):.2f} per compared residue, and at least "
+        f"{LEAST_INFORMATION:g} are needed."
     ]

@@ -54,7 +54,7 @@ class Verdict:
         if rhat.max() > LARGEST_RHAT:
             name = self.names[rhat.argmax()]
             found.append(
-                f"The runs disagree on {name}: R-hat is {rhat.max():.2f}, above {LARGEST_RHAT}."
+                f"The runs disagree on {name}: R-hat is {rhat.max():.3f}, above {LARGEST_RHAT}."
             )
         if ess.min() < SMALLEST_ESS:
             name = self.names[ess.argmin()]
