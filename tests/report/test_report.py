@@ -273,7 +273,8 @@ def test_the_other_commands(helix, tmp_path, data):
     assert not (tmp_path / "select").exists()
     sizes = ensemblage.select(runs, out=tmp_path / "select").summary()["sizes"]
     assert numbers(tmp_path / "select", "frames")["models"].sum() == sum(sizes)
-    assert {heading(tmp_path / name) for name in ("scan", "errors", "select")} == {"neutral"}
+    assert {heading(tmp_path / name) for name in ("errors", "select")} == {"neutral"}
+    assert heading(tmp_path / "scan") == "bad", "no model fits NOEs as noisy as these"
 
 
 def test_plot_takes_results_and_says_what_there_is(inferred, assessed, tmp_path):
