@@ -285,7 +285,15 @@ def test_folders_of_anneal_alone_and_in_pairs(tmp_path):
     assert summary(tmp_path / "out")["sizes"] == [12, 12]
 
 
-def test_maps_that_differ_only_by_counting_noise_are_said_to():
+def test_maps_that_differ_only_by_counting_noise_pass_with_a_note():
     few = [ensemblage.assess(*two_samples(seed, [1], [1], 10, beads=3)) for seed in range(8)]
-    reasons = [reason for found in few for reason in found.reasons if "correlate" in reason]
-    assert reasons and all("can be chance" in reason for reason in reasons)
+    noisy = [found for found in few if found.clusters[0].density_correlation < 0.95]
+    assert noisy and all(found.exhaustive for found in few)
+    assert all("random halves" in " ".join(found.notes) for found in noisy)
+
+
+def test_maps_of_few_models_fail_if_no_random_halves_differ_as_much():
+    a, b = two_samples(0, [1], [1], 10)
+    b[:, :, 0] += 0.5
+    found = ensemblage.assess(a, b, align=False)
+    assert found.failed == ["densities"] and found.clusters[0].density_correlation > 1 - 3 / 10

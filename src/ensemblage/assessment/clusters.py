@@ -18,6 +18,8 @@ LEAST_CORRELATION = 0.95
 # The maps of n fair draws from each sample fall short of a correlation of 1 by about 1.6/n, and
 # hardly ever by this over n. So any cluster but the largest is a major one only from 60 draws up.
 COUNTING_NOISE = 3.0
+SHUFFLES = 99  # of a cluster's models between the samples, for a permutation test at p = 0.01
+_ROUNDING = 1e-4  # of a correlation; a shuffle that only repeats the samples must not count
 
 
 @dataclass(frozen=True)
@@ -101,6 +103,18 @@ def localise(cluster: Cluster, placed: Floats, masses: Floats, rules: Convention
     return Localisation(placed, cluster.sizes[0], masses, resolution, rules)
 
 
+def _is_counting_noise(
+    cluster: Cluster, placed: Floats, masses: Floats, beads: Indices, rules: Conventions
+) -> bool:
+    """Tell whether maps fail test 4 with so few models that random halves of them do worse."""
+    found = cluster.density_correlation
+    if found is None or not cluster.falls_short(found) or found < least_by_chance(cluster.sizes):
+        return False
+    rng = np.random.default_rng(0)
+    shuffled = (localise(cluster, rng.permutation(placed), masses, rules) for _ in range(SHUFFLES))
+    return any(each.densities(beads).correlation < found - _ROUNDING for each in shuffled)
+
+
 def _with_densities(
     cluster: Cluster, structures: Structures, frame: Floats, rules: Conventions
 ) -> Cluster:
@@ -118,7 +132,7 @@ def _with_densities(
         else localisation.densities(np.flatnonzero(mask)).correlation
         for name, mask in structures.maps.items()
     }
-    return replace(
+    cluster = replace(
         cluster,
         precision=fluctuation(placed, structures.weights),
         centre_coordinates=centre,
@@ -126,6 +140,9 @@ def _with_densities(
         density_correlation=overall,
         map_correlations=correlations,
     )
+    if _is_counting_noise(cluster, placed, structures.masses, beads, rules):
+        return replace(cluster, needed_correlation=least_by_chance(cluster.sizes))
+    return cluster
 
 
 def describe_clusters(

@@ -29,7 +29,7 @@ from ensemblage.assessment.result import Assessment
 from ensemblage.assessment.scores import LARGE_KS_STATISTIC
 from ensemblage.assessment.settings import Settings
 from ensemblage.assessment.thinning import autocorrelation_times, keeping, thinned
-from ensemblage.assessment.wording import length
+from ensemblage.assessment.wording import length, on_noisy_maps
 
 LEAST_INDEPENDENT = 100  # models per run; a mode of 5% is then missed once in 170 times
 MOST_MODELS = 1500  # per run that are compared, which bounds the cost of a look
@@ -111,6 +111,8 @@ def _doubts(found: Assessment, independent: float) -> list[str]:
         doubts.append("There are too few draws to rule out a large difference in populations.")
     if found.tests["balance"] and _may_hide_a_mode(found, error):
         doubts.append("There are too few draws to rule out a mode that only one run has found.")
+    if on_noisy_maps(found):
+        doubts.append("There are too few draws to rule out a difference in the densities.")
     return doubts
 
 

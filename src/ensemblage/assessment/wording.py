@@ -2,7 +2,7 @@
 
 import math
 
-from ensemblage.assessment.clusters import least_by_chance
+from ensemblage.assessment.clusters import LEAST_CORRELATION
 from ensemblage.assessment.findings import GYRATION, SCORE, Findings
 from ensemblage.assessment.homogeneity import INTERVAL_LEVEL
 from ensemblage.assessment.imbalance import Imbalance
@@ -83,8 +83,6 @@ def reasons(found: Findings) -> list[str]:
         f"In the cluster around model {cluster.centre}, the densities of the two samples "
         f"correlate at only {cluster.density_correlation:.3f}; "
         f"{cluster.needed_correlation:.2f} is needed."
-        + " With so few models that can be chance, and only more can tell."
-        * ((cluster.density_correlation or 0) >= least_by_chance(cluster.sizes))
         for cluster in found.dissimilar_clusters
     ]
     if "target_precision" in found.failed and found.settings.precision:
@@ -94,6 +92,19 @@ def reasons(found: Findings) -> list[str]:
             f"{row.population:.0f}% of the models (p = {row.p:.2g}, V = {row.cramers_v:.2f})."
         )
     return lines
+
+
+def on_noisy_maps(found: Findings) -> list[str]:
+    """Say if the largest cluster passed test 4 only because it has too few models to fail."""
+    return [
+        f"The largest cluster's densities correlate at only {correlation:.3f}, but random halves "
+        f"of its {len(cluster.members)} models can differ as much. Test 4 needs more models to "
+        f"show a correlation of {LEAST_CORRELATION}."
+        for cluster in found.tested_clusters[:1]
+        if (correlation := cluster.density_correlation) is not None
+        and correlation < LEAST_CORRELATION
+        and not cluster.falls_short(correlation)
+    ]
 
 
 def _on_fixed_parts(found: Findings) -> list[str]:
@@ -127,6 +138,7 @@ def notes(found: Findings) -> list[str]:
         lines.append("The best score is still improving as models are added.")
     if not found.structures:
         lines.append("Test 4 was not run, because densities need coordinates.")
+    lines += on_noisy_maps(found)
     if GYRATION in found.quantities and not found.quantities[GYRATION].similar:
         lines.append(_differs(found, GYRATION))
     if found.single_cluster:
