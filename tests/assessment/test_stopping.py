@@ -67,3 +67,10 @@ def test_a_few_strays_of_one_run_may_be_a_mode():
     assert assess_arrays(a, b, align=True).exhaustive
     found = check_exhaustive(a, b, align=True)
     assert found.status == "not yet" and "only one run has found" in " ".join(found.reasons)
+
+
+def test_a_sampler_goes_on_while_its_largest_cluster_has_noisy_maps():
+    shares = [0.25] * 4
+    progress = check_exhaustive(*two_samples(11, shares, shares, 110))
+    assert progress.assessment.exhaustive and progress.status == "not yet"
+    assert "a difference in the densities" in " ".join(progress.reasons)
