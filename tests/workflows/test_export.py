@@ -204,7 +204,8 @@ def test_a_dyana_peptide_s_disulfides_pseudoatoms_and_omegas_are_told(data, tmp_
     values = {row["name"]: row["value"] for row in summary["statistics"]}
     assert values["Dihedral angles, ω"] == str(files[2].read_text().count("OMEGA"))
     notes = ensemblage.export(out, unconverged=True).notes
-    assert any("taken as reduced, though NOEs join A:CYS173–A:CYS186" in each for each in notes)
+    assert not any("taken as reduced" in each for each in notes), "the user has said that they are"
+    assert any("taken as linear" in each for each in notes)
 
 
 def test_the_coordinates_read_back_with_their_categories(inferred, exported):

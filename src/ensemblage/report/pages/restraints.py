@@ -18,7 +18,7 @@ from ensemblage.report.scenes import structure_viewer
 from ensemblage.report.source import Source, Summary
 from ensemblage.report.suspects import find_suspects, suspects_table
 from ensemblage.report.words import KINDS, number, parameter_name, with_space
-from ensemblage.workflows.preparation.advice import advice
+from ensemblage.workflows.preparation.advice import standing_advice
 from ensemblage.workflows.preparation.ledger import counted, listed, short_paths
 from ensemblage.workflows.statistics.outliers import count_outliers, outliers_by_kind
 
@@ -55,7 +55,8 @@ def domain_concerns(structure: Summary) -> list[str]:
 
 def molecule_concerns(source: Source) -> list[str]:
     """An undeclared disulfide or cycle makes sound restraints look wrong, so it is named first."""
-    return [line.replace("`", "") for line in advice(source.problem)] if source.problem else []
+    lines = standing_advice(source.problem, source.summary) if source.problem else []
+    return [line.replace("`", "") for line in lines]
 
 
 def data_concerns(summary: Summary) -> list[str]:

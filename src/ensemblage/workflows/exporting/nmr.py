@@ -18,7 +18,7 @@ from ensemblage.workflows.exporting.restraints import restraint_records
 from ensemblage.workflows.exporting.shifts import exchange_shifts, shift_lists
 from ensemblage.workflows.objections import warning
 from ensemblage.workflows.output import write_text
-from ensemblage.workflows.preparation.advice import advice
+from ensemblage.workflows.preparation.advice import standing_advice
 from ensemblage.workflows.preparation.ledger import counted
 from ensemblage.workflows.statistics.deposited import Deposited, deposited
 from ensemblage.workflows.stored import Run
@@ -75,7 +75,7 @@ def _deposition(request: Request) -> None:
             f"The NEF file includes {counted(len(outliers), 'probable outlier')}, to which the "
             "calculation gave less weight. The wwPDB will report what the models violate."
         )
-    notes += advice(run.problem)
+    notes += standing_advice(run.problem, run.summary)
     residues = run.molecule.residues
     if any(residue.gap for residue in residues):
         notes.append("A chain has a gap, whose residues the sequence lacks; give the wwPDB all.")

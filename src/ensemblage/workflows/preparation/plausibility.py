@@ -71,8 +71,9 @@ def _wrong_unit(members: list[Entry], reading: Reading, points: Points) -> Fault
             return Fault(short[0].source, reason)
     angles = [each for each in reading.restraints if isinstance(each, DihedralRestraint)]
     small = [each for each in angles if _is_in_radians(each)]
-    # A bare target near 0° is common, as ψ in turns; a range that narrow is not.
-    if sum(each.lower is not None for each in small) >= _FEWEST or 2 * len(small) > len(angles):
+    # Where all ranges are narrow, some lie near 0° by chance, as ψ does in turns.
+    narrow = sum(abs((each.upper or 0) - (each.lower or 0)) <= pi for each in angles)
+    if 2 * len(small) > len(angles) or (len(small) >= _FEWEST and 2 * len(small) > narrow):
         reason = "the angles seem to be in radians, as their ranges are narrow and all near 0°"
         return Fault(small[0].source, reason)
     return None

@@ -154,7 +154,8 @@ def survey(
     unread = [
         f"{note}." for note in records.skipped if note.source not in used or not project.peaks
     ]
-    notes = [*ledger.notes, *advice(problem), *ledger.omissions(), *unread]
+    doubts = advice(problem, cysteines=bool(open_bonds.undecided), termini=bool(open_bonds.termini))
+    notes = [*ledger.notes, *doubts, *ledger.omissions(), *unread]
     named = [*(path for path, _ in records.files), *(note.source.file for note in records.skipped)]
     return Prepared(
         problem,
