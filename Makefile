@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 # The tests that would notice if a library changed what it returns.
 LIBRARY_TESTS := tests/formats tests/lanes tests/molecule/test_modified.py tests/report/test_scenes.py \
-	tests/workflows/test_structures.py tests/workflows/test_export_integrative.py
+	tests/analysis/test_ensemble.py tests/workflows/test_export_integrative.py
 
 .PHONY: demo test lint smoke
 

@@ -18,8 +18,8 @@ import numpy as np
 from costs import processor
 
 import ensemblage
-from ensemblage.workflows.preparation.options import InputOptions
-from ensemblage.workflows.structures import as_atoms, as_cif, write_cif
+from ensemblage.formats.model_files import as_atoms, as_cif, write_cif
+from ensemblage.restraints.options import InputOptions
 
 NOES_PER_RESIDUE, SAME_FOLD, NEAR_REFERENCE = 8, 1.5, 2.0
 # What the depositors knew, and their restraint files do not say.

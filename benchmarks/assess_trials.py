@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 from scipy.signal import lfilter
 
-from ensemblage.assessment.protocol import assess_arrays
-from ensemblage.assessment.stopping import check_exhaustive
+from ensemblage.exhaustiveness.protocol import assess_arrays
+from ensemblage.exhaustiveness.stopping import check_exhaustive
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from ensembles import modes, two_samples

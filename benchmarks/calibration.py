@@ -21,10 +21,13 @@ import numpy as np
 from scipy import stats
 from threadpoolctl import threadpool_limits
 
-from ensemblage.assessment.convergence import diagnose
-from ensemblage.assessment.superpose import rmsd, superpose, superpose_on_mean
+from ensemblage.analysis.ensemble import alpha_carbons
+from ensemblage.calculation.posterior_summary import INTERVAL
+from ensemblage.calculation.sampling_settings import Sampling
+from ensemblage.exhaustiveness.convergence import diagnose
+from ensemblage.exhaustiveness.superpose import rmsd, superpose, superpose_on_mean
 from ensemblage.model import distances, outliers
-from ensemblage.model.assembly import build_posterior
+from ensemblage.model.build import build_posterior
 from ensemblage.model.observations import Problem
 from ensemblage.model.posterior import Posterior
 from ensemblage.molecule.build import build_molecule
@@ -33,11 +36,8 @@ from ensemblage.molecule.measure import dihedrals, lengths
 from ensemblage.molecule.molecule import Residue
 from ensemblage.molecule.residue_names import ONE_LETTER
 from ensemblage.sampling.run import BLOCK, WARM_UP, Run
-from ensemblage.workflows.inference.findings import INTERVAL
-from ensemblage.workflows.inference.settings import Sampling
+from ensemblage.simulation.truth import read_truth
 from ensemblage.workflows.simulation import generators
-from ensemblage.workflows.simulation.truth import read_truth
-from ensemblage.workflows.structures import alpha_carbons
 
 DEFAULTS = Sampling(seed=0, runs=2)
 BINS = 10

@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 from costs import processor
 
-from ensemblage.errors import InputError
+from ensemblage.exceptions import InputError
 from ensemblage.workflows.dock import dock
 
 CASES = ("1AVX", "1I2M", "1SYX", "2IDO", "7CEI")

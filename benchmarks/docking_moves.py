@@ -18,9 +18,9 @@ import numpy as np
 from costs import processor
 from docking import CASES, PAPER, table
 
+from ensemblage.docking.job import prepare
+from ensemblage.docking.options import DockOptions
 from ensemblage.sampling.docking import WARM_UP, DockingRun
-from ensemblage.workflows.docking.job import prepare
-from ensemblage.workflows.docking.options import DockOptions
 
 
 def ours(job, seconds):

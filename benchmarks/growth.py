@@ -38,14 +38,14 @@ def restraint_files(folder, residues, restraints, suffix):
 
 
 def reading(folder, size, suffix):
-    from ensemblage.workflows.preparation.prepare import prepare
+    from ensemblage.restraints.prepare import prepare
 
     files = restraint_files(folder, int(RESIDUES * size), int(RESTRAINTS * size), suffix)
     return lambda: prepare(files)
 
 
 def building(folder, size):
-    from ensemblage.model.assembly import build_posterior
+    from ensemblage.model.build import build_posterior
     from ensemblage.model.posterior import Batch
 
     problem = reading(folder, size, "upl")().problem
@@ -53,7 +53,7 @@ def building(folder, size):
 
 
 def sampler(folder, size):
-    from ensemblage.model.assembly import build_posterior
+    from ensemblage.model.build import build_posterior
     from ensemblage.sampling.run import Run
 
     posterior = build_posterior(reading(folder, size, "upl")().problem, errors="robust")

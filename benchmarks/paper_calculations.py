@@ -14,18 +14,18 @@ from scipy import sparse
 from scipy.spatial import KDTree
 
 import ensemblage
-from ensemblage.assessment.superpose import rmsd, superpose, superpose_on_mean
+from ensemblage.analysis.ensemble import gather
+from ensemblage.analysis.model_mapping import read_onto
+from ensemblage.exhaustiveness.superpose import rmsd, superpose, superpose_on_mean
 from ensemblage.formats import run_store
 from ensemblage.lanes.types import LANES
-from ensemblage.model.assembly import build_posterior
+from ensemblage.model.build import build_posterior
 from ensemblage.model.residue_priors import _backbone_class
 from ensemblage.molecule.kinematics import coordinates
 from ensemblage.molecule.measure import dihedrals
-from ensemblage.workflows.checking.mapping import read_onto
-from ensemblage.workflows.output import checksums, plain, whole_file
-from ensemblage.workflows.preparation.options import InputOptions
-from ensemblage.workflows.preparation.prepare import prepare
-from ensemblage.workflows.structures import gather
+from ensemblage.restraints.options import InputOptions
+from ensemblage.restraints.prepare import prepare
+from ensemblage.runtime.output import checksums, plain, whole_file
 
 SEED = 1
 FOLDS = 10

@@ -20,9 +20,9 @@ from matplotlib.figure import Figure
 from paper_calculations import Study
 from scipy.interpolate import CubicSpline
 
+from ensemblage.paper_methods.error_fits import DECISIVE
 from ensemblage.report.plots.errors import ERROR_LABEL, draw_normal_fit, draw_potential
 from ensemblage.report.plots.style import as_svg
-from ensemblage.workflows.errors_fits import DECISIVE
 
 NOISES = (0.0, 0.5, 1.0, 1.5)
 """Å, either way."""

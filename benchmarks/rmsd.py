@@ -16,9 +16,9 @@ from scipy.spatial.distance import squareform
 from scipy.spatial.transform import Rotation
 from threadpoolctl import threadpool_limits
 
-from ensemblage.assessment.pairs import all_pairs
-from ensemblage.assessment.rmsd import Rmsd
-from ensemblage.assessment.superpose import rmsd, superpose
+from ensemblage.exhaustiveness.pairs import all_pairs
+from ensemblage.exhaustiveness.rmsd import Rmsd
+from ensemblage.exhaustiveness.superpose import rmsd, superpose
 
 FAR = 1000.0  # Å from the origin
 

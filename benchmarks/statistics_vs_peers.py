@@ -14,11 +14,11 @@ import numpy as np
 from geometry import add_tool_options, find_tools, measure
 
 import ensemblage
-from ensemblage.workflows.checking.mapping import read_onto
-from ensemblage.workflows.preparation.prepare import survey
-from ensemblage.workflows.statistics.clashes import clashes, per_thousand
-from ensemblage.workflows.statistics.ramachandran import ramachandran
-from ensemblage.workflows.structures import as_atoms, as_cif
+from ensemblage.analysis.clashes import clashes, per_thousand
+from ensemblage.analysis.model_mapping import read_onto
+from ensemblage.analysis.ramachandran import ramachandran
+from ensemblage.formats.model_files import as_atoms, as_cif
+from ensemblage.restraints.prepare import survey
 
 MODELS = 5
 

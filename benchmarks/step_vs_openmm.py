@@ -23,8 +23,8 @@ from threadpoolctl import threadpool_limits
 from ensemblage.model.contacts import find_contacts
 from ensemblage.molecule.kinematics import coordinates
 from ensemblage.molecule.measure import angles, dihedrals, lengths
+from ensemblage.restraints.prepare import prepare
 from ensemblage.sampling.run import WARM_UP
-from ensemblage.workflows.preparation.prepare import prepare
 
 KT = 2.494  # kJ/mol
 ROUNDS = 5

@@ -12,13 +12,13 @@ from unittest.mock import patch
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from ensemblage.calculation.sampling_settings import Sampling
 from ensemblage.lanes.types import LANES
-from ensemblage.model.assembly import build_posterior
+from ensemblage.model.build import build_posterior
 from ensemblage.molecule.measure import dihedrals
 from ensemblage.sampling.annealing import cool
 from ensemblage.sampling.hmc import Hamiltonian
 from ensemblage.sampling.run import BLOCK, Run
-from ensemblage.workflows.inference.settings import Sampling
 from ensemblage.workflows.simulate import simulate
 
 APART = 60.0  # Å along each axis, between chains that no restraint joins.

@@ -27,11 +27,11 @@ import numpy as np
 import wrong_noes
 from costs import processor
 
+from ensemblage.analysis import goodness
 from ensemblage.formats import run_store
+from ensemblage.restraints.prepare import InputOptions, prepare
+from ensemblage.runtime.output import choose_threads
 from ensemblage.workflows import infer as workflow
-from ensemblage.workflows.inference import goodness
-from ensemblage.workflows.output import choose_threads
-from ensemblage.workflows.preparation.prepare import InputOptions, prepare
 
 NO_TIME = 1e-9
 

@@ -2,7 +2,7 @@
 
     python benchmarks/trace_ramachandran.py TOP8000_FOLDER
 
-rewrites src/ensemblage/workflows/statistics/ramachandran.json. The folder holds rama/, the gzipped
+rewrites src/ensemblage/analysis/ramachandran.json. The folder holds rama/, the gzipped
 percentile grids of https://github.com/rlabduke/reference_data.
 """
 

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from ensemblage.analysis.goodness import first_copies
 from ensemblage.model.observations import Distances
-from ensemblage.model.ranges import RANGES, point_residues, range_classes
-from ensemblage.workflows.inference.goodness import first_copies
+from ensemblage.model.sequence_separation import RANGES, point_residues, range_classes
 from ensemblage.workflows.simulation.generators import summed_distances
 
 SHARE = 0.1

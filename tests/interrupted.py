@@ -10,9 +10,9 @@ import os
 import signal
 import sys
 
+from ensemblage.calculation import independent_runs
 from ensemblage.cli.main import main
 from ensemblage.sampling.run import Run
-from ensemblage.workflows.inference import campaign
 
 number, iteration = map(int, sys.argv[1:3])
 victims = [os.getpid()]
@@ -30,6 +30,6 @@ def advance_or_signal(run, *arguments):
     return advance(run, *arguments)
 
 
-Run.advance, campaign._STORING_INTERVAL = advance_or_signal, -1
+Run.advance, independent_runs._STORING_INTERVAL = advance_or_signal, -1
 signal.signal(signal.SIGINT, signal.default_int_handler)
 sys.exit(main(sys.argv[3:]))

@@ -11,7 +11,7 @@ import numpy as np
 from systems import chains, shaped
 
 import ensemblage
-from ensemblage.workflows.structures import as_atoms, as_cif
+from ensemblage.formats.model_files import as_atoms, as_cif
 
 DOCKING = Path(__file__).parents[1] / "examples" / "docking"
 STORED = Path(__file__).parent / "stored" / "format_1"

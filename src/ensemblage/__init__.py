@@ -7,28 +7,28 @@ Given a folder as `out`, those that analyse something also write report.html the
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from ensemblage.errors import InputError
+from ensemblage.exceptions import InputError
 from ensemblage.version import __version__
 
 if TYPE_CHECKING:
-    from ensemblage.assessment.stopping import check_exhaustive
-    from ensemblage.parallel.ranks import on_ranks
+    from ensemblage.exhaustiveness.stopping import check_exhaustive
     from ensemblage.report.figures import plot
+    from ensemblage.restraints.custom import CustomLikelihood
+    from ensemblage.restraints.options import InputOptions
+    from ensemblage.results.run import Run, open_run
+    from ensemblage.runtime.ranks import on_ranks
     from ensemblage.workflows.anneal import anneal
     from ensemblage.workflows.assess import assess
     from ensemblage.workflows.check import check
     from ensemblage.workflows.cross_validate import cross_validate
     from ensemblage.workflows.dock import dock
-    from ensemblage.workflows.errors import error_distribution, pool_errors
+    from ensemblage.workflows.error_distribution import error_distribution, pool_errors
     from ensemblage.workflows.export import export
     from ensemblage.workflows.fetch import fetch
     from ensemblage.workflows.infer import infer
     from ensemblage.workflows.kalman import kalman
-    from ensemblage.workflows.preparation.custom import CustomLikelihood
-    from ensemblage.workflows.preparation.options import InputOptions
     from ensemblage.workflows.select import select
     from ensemblage.workflows.simulate import simulate
-    from ensemblage.workflows.stored import Run, open_run
 
 _COMMANDS = {
     "anneal": "workflows.anneal",
@@ -36,22 +36,22 @@ _COMMANDS = {
     "check": "workflows.check",
     "cross_validate": "workflows.cross_validate",
     "dock": "workflows.dock",
-    "error_distribution": "workflows.errors",
+    "error_distribution": "workflows.error_distribution",
     "export": "workflows.export",
     "fetch": "workflows.fetch",
     "infer": "workflows.infer",
     "kalman": "workflows.kalman",
-    "pool_errors": "workflows.errors",
+    "pool_errors": "workflows.error_distribution",
     "select": "workflows.select",
     "simulate": "workflows.simulate",
 }
 _HOMES = _COMMANDS | {
-    "CustomLikelihood": "workflows.preparation.custom",
-    "InputOptions": "workflows.preparation.options",
-    "Run": "workflows.stored",
-    "check_exhaustive": "assessment.stopping",
-    "on_ranks": "parallel.ranks",
-    "open_run": "workflows.stored",
+    "CustomLikelihood": "restraints.custom",
+    "InputOptions": "restraints.options",
+    "Run": "results.run",
+    "check_exhaustive": "exhaustiveness.stopping",
+    "on_ranks": "runtime.ranks",
+    "open_run": "results.run",
     "plot": "report.figures",
 }
 
@@ -87,7 +87,7 @@ def _load(name: str) -> Any:
     found = getattr(import_module(f"ensemblage.{_HOMES[name]}"), name)
     if name in _COMMANDS:
         from ensemblage.report.folder import with_report
-        from ensemblage.workflows.locking import exclusive
+        from ensemblage.runtime.locking import exclusive
 
         found = exclusive(with_report(found))
         found.__module__ = __name__  # Where a pool of processes will look for it.

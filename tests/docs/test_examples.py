@@ -17,7 +17,7 @@ from reports import Parsed
 
 import ensemblage
 from ensemblage.cli.main import NOT_CONVERGED, app, main
-from ensemblage.workflows.preparation.project import read_project
+from ensemblage.restraints.project import read_project
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "examples/README.md", *sorted(ROOT.glob("docs/*.md"))]

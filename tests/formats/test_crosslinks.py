@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ensemblage.errors import InputError
+from ensemblage.exceptions import InputError
 from ensemblage.formats.crosslinks import read_crosslinks
 
 CLEAN = ["A:96–B:70", "A:184A–B:-2"]

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ensemblage.errors import InputError
+from ensemblage.exceptions import InputError
 from ensemblage.formats.potential import RANGES, read_potential, write_potential
 
 CONSTANTS = dict(zip(RANGES, [-0.1, 2.0, 0.5, 0.4, 3.0, 0.0], strict=True))

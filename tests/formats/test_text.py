@@ -2,7 +2,7 @@ import gzip
 
 import pytest
 
-from ensemblage.errors import InputError
+from ensemblage.exceptions import InputError
 from ensemblage.formats.text import read_text
 
 

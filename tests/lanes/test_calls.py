@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from ensemblage.errors import InputError
+from ensemblage.exceptions import InputError
 from ensemblage.lanes import calls
 
 

@@ -8,10 +8,10 @@ from scipy import stats
 
 from ensemblage.lanes.calls import Call
 from ensemblage.lanes.types import LANES
-from ensemblage.model.assembly import build_likelihoods
+from ensemblage.model.build import build_likelihoods
 from ensemblage.model.observations import Problem
 from ensemblage.model.posterior import Batch, Posterior, _call
-from ensemblage.model.scene import ENERGY_ONLY, FIRST_LOCAL, WITH_GRADIENT, members
+from ensemblage.model.workspace import ENERGY_ONLY, FIRST_LOCAL, WITH_GRADIENT, members
 from ensemblage.molecule.build import build_molecule
 from ensemblage.molecule.molecule import Residue
 from ensemblage.molecule.residue_names import ONE_LETTER

@@ -11,8 +11,8 @@ from ensemblage.lanes.types import LANES
 from ensemblage.model import hydrogen_bonds, packing
 from ensemblage.model.observations import Problem
 from ensemblage.model.posterior import Batch, Posterior
-from ensemblage.model.ranges import held_residues
-from ensemblage.model.scene import CONTACTS, FIRST_LOCAL, WITH_GRADIENT
+from ensemblage.model.sequence_separation import held_residues
+from ensemblage.model.workspace import CONTACTS, FIRST_LOCAL, WITH_GRADIENT
 from ensemblage.molecule.measure import unit
 from ensemblage.molecule.tree import build_tree
 

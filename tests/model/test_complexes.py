@@ -7,7 +7,7 @@ from scipy.spatial.transform import Rotation
 
 from ensemblage.lanes.types import LANES
 from ensemblage.model.posterior import Batch
-from ensemblage.model.scene import CONTACTS, DISTANCES, FIRST_LOCAL, GEOMETRY, members
+from ensemblage.model.workspace import CONTACTS, DISTANCES, FIRST_LOCAL, GEOMETRY, members
 from ensemblage.sampling.docking import random_states
 
 LINKS = [[(0, 75)], [(3, 80), (3, 160), (1, 2)], [(90, 150)], [(4, 5)], [(165, 7)]]

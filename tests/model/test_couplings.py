@@ -7,7 +7,7 @@ from scipy import special, stats
 
 from ensemblage.model.couplings import Karplus
 from ensemblage.model.karplus_curves import PUBLISHED, possible_curves
-from ensemblage.model.scene import ANGLES
+from ensemblage.model.workspace import ANGLES
 from ensemblage.molecule.measure import dihedrals
 from ensemblage.workflows.simulation.generators import named_atoms, scalar_couplings
 

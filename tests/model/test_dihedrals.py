@@ -7,7 +7,7 @@ from scipy import stats
 
 from ensemblage.model.dihedrals import SIGMA_RANGE
 from ensemblage.model.observations import Dihedrals
-from ensemblage.model.scene import ANGLES
+from ensemblage.model.workspace import ANGLES
 from ensemblage.molecule.measure import dihedrals
 from ensemblage.workflows.simulation.generators import dihedral_ranges
 

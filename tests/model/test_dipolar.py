@@ -9,7 +9,7 @@ from scipy import special, stats
 from scipy.spatial.transform import Rotation
 
 from ensemblage.model import dipolar
-from ensemblage.model.scene import ORIENTATIONS
+from ensemblage.model.workspace import ORIENTATIONS
 from ensemblage.molecule.measure import lengths, unit
 from ensemblage.workflows.simulation.generators import dipolar_couplings, named_atoms, random_tensor
 

@@ -7,7 +7,7 @@ from scipy import special, stats
 
 from ensemblage.model.distances import BOUNDS_SIGMA_RANGE, CALIBRATION_RANGE, SIGMA_RANGE
 from ensemblage.model.observations import Distances, Site
-from ensemblage.model.scene import DISTANCES
+from ensemblage.model.workspace import DISTANCES
 from ensemblage.workflows.simulation import generators
 
 MOLECULE = checks.peptide()

@@ -12,7 +12,7 @@ from ensemblage.model import dihedrals, dipolar
 from ensemblage.model.karplus_curves import possible_curves
 from ensemblage.model.mixture import SHARE_RANGE, GaussianMixture, Inliers, tamed
 from ensemblage.model.observations import Measurements
-from ensemblage.model.scene import ANGLES, ORIENTATIONS
+from ensemblage.model.workspace import ANGLES, ORIENTATIONS
 from ensemblage.molecule import measure
 from ensemblage.workflows.simulation import generators
 

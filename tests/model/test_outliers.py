@@ -16,6 +16,7 @@ from model.likelihood_checks import (
 from scipy import special, stats
 
 from ensemblage.lanes.types import LANES
+from ensemblage.model.bound_distribution import SLACK_RANGE
 from ensemblage.model.distances import (
     CALIBRATION_RANGE,
     SIGMA_RANGE,
@@ -30,8 +31,7 @@ from ensemblage.model.outliers import (
     allow_outliers,
 )
 from ensemblage.model.posterior import Batch, Posterior
-from ensemblage.model.scene import DISTANCES
-from ensemblage.model.slack import SLACK_RANGE
+from ensemblage.model.workspace import DISTANCES
 from ensemblage.molecule.tree import build_tree
 from ensemblage.workflows.simulation import generators
 

@@ -13,8 +13,8 @@ from ensemblage.lanes.types import LANES
 from ensemblage.model.observations import Distances
 from ensemblage.model.posterior import Batch
 from ensemblage.model.potentials import SoftSquare
-from ensemblage.model.scene import WITH_GRADIENT
 from ensemblage.model.weights import weigh
+from ensemblage.model.workspace import WITH_GRADIENT
 
 MOLECULE = peptide()
 FITTED = SoftSquare(0.1, 2.0, 0.5, 0.4, 3.0, 0.5)

@@ -10,14 +10,14 @@ from scipy.spatial.distance import cdist
 from systems import angles_of, chains, targets
 
 from ensemblage.lanes.types import LANES
-from ensemblage.model.assembly import build_posterior
+from ensemblage.model.build import build_posterior
 from ensemblage.model.contacts import THIRD_NEIGHBOUR_SCALE, find_contacts
 from ensemblage.model.observations import Problem
 from ensemblage.model.planarity import Planarity
 from ensemblage.model.posterior import Batch, Posterior
 from ensemblage.model.repulsion import STIFFNESS
-from ensemblage.model.scene import CONTACTS, GEOMETRY, PRIOR_KINDS, TORSIONS, WITH_GRADIENT
 from ensemblage.model.torsion_densities import backbone_density, rotamer_density
+from ensemblage.model.workspace import CONTACTS, GEOMETRY, PRIOR_KINDS, TORSIONS, WITH_GRADIENT
 from ensemblage.molecule.measure import dihedrals
 from ensemblage.molecule.molecule import Link
 from ensemblage.sampling.annealing import randomise

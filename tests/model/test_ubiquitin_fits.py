@@ -11,7 +11,7 @@ from ensemblage.model.dipolar import tensors
 from ensemblage.model.observations import Couplings, DipolarCouplings
 from ensemblage.molecule.measure import dihedrals, unit
 from ensemblage.molecule.names import select_atoms
-from ensemblage.workflows.simulation.truth import read_truth
+from ensemblage.simulation.truth import read_truth
 
 BACKBONE = ({"N", "H"}, {"C", "H"}, {"CA", "HA"}, {"C", "N"}, {"C", "CA"})
 

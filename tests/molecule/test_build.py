@@ -8,11 +8,11 @@ from molecule.structures import atoms, deposited, neighbours, peptide, triples
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from ensemblage.errors import InputError
+from ensemblage.exceptions import InputError
+from ensemblage.molecule.amino_acid_geometry import BACKBONES
 from ensemblage.molecule.build import build_molecule
 from ensemblage.molecule.measure import angles, dihedrals, lengths
 from ensemblage.molecule.molecule import Residue
-from ensemblage.molecule.survey import BACKBONES
 
 ALL = " ".join(["GLY", *BACKBONES, "GLY"])
 PLANAR = {

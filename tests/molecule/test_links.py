@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from molecule.structures import atoms, deposited, neighbours, peptide
 
-from ensemblage.errors import InputError
+from ensemblage.exceptions import InputError
 from ensemblage.molecule.build import build_molecule
 from ensemblage.molecule.measure import lengths
 from ensemblage.molecule.molecule import Link, Residue

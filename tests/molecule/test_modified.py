@@ -3,7 +3,7 @@ import pytest
 from biotite.structure import info
 from molecule.structures import atoms, neighbours, peptide, triples
 
-from ensemblage.errors import InputError
+from ensemblage.exceptions import InputError
 from ensemblage.molecule.build import unsupported_reason
 from ensemblage.molecule.measure import angles, dihedrals, lengths
 from ensemblage.molecule.residue_names import MIRROR_IMAGES

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from molecule.structures import deposited, peptide
 from scipy.spatial.distance import cdist
 
+from ensemblage.molecule.amino_acid_geometry import BACKBONES
 from ensemblage.molecule.names import canonical_residue, exchanged, select_atoms
-from ensemblage.molecule.survey import BACKBONES
 
 SEQUENCE = ["MET", *BACKBONES, "ALA"]
 MOLECULE = peptide(" ".join(SEQUENCE))

@@ -7,7 +7,7 @@ from reports import CHAIN, COMPONENT, DATASET, FILE
 from systems import chains, shaped
 
 import ensemblage
-from ensemblage.workflows.structures import as_atoms, as_cif
+from ensemblage.formats.model_files import as_atoms, as_cif
 
 
 @pytest.fixture(scope="session")

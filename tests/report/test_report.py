@@ -21,11 +21,11 @@ from scipy.spatial.distance import cdist, pdist
 import ensemblage
 from ensemblage.cli.main import main
 from ensemblage.formats.ensembles.coordinates import read_models
+from ensemblage.formats.model_files import as_cif
 from ensemblage.report import densities, figures, scenes, writing
 from ensemblage.report.plots import style
 from ensemblage.report.source import Source
-from ensemblage.workflows import output
-from ensemblage.workflows.structures import as_cif
+from ensemblage.runtime import output
 
 
 def names(folder):

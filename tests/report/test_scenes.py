@@ -2,8 +2,8 @@ from types import SimpleNamespace
 
 from systems import chains, shaped
 
+from ensemblage.analysis.ensemble import alpha_carbons
 from ensemblage.report.scenes import _secondary
-from ensemblage.workflows.structures import alpha_carbons
 
 
 def test_a_helix_is_drawn_as_one():

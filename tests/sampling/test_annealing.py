@@ -7,16 +7,16 @@ import pytest
 from sampling.helix import BACKBONE, HELIX, noes
 from scipy import optimize
 
-from ensemblage.assessment.superpose import rmsd, superpose
-from ensemblage.model.assembly import build_posterior
-from ensemblage.model.isomers import peptide_bonds
+from ensemblage.exhaustiveness.superpose import rmsd, superpose
+from ensemblage.model.build import build_posterior
 from ensemblage.model.observations import Distances, Problem
 from ensemblage.model.posterior import Batch
-from ensemblage.model.scene import WITH_GRADIENT
-from ensemblage.model.tightening import tightened
+from ensemblage.model.workspace import WITH_GRADIENT
 from ensemblage.molecule.build import build_molecule
 from ensemblage.molecule.molecule import Residue
 from ensemblage.sampling.annealing import anneal, minimise
+from ensemblage.sampling.folding_bounds import tightened
+from ensemblage.sampling.isomers import peptide_bonds
 
 
 def never():

@@ -9,23 +9,23 @@ from scipy.spatial.transform import Rotation
 from systems import chains, frozen, shaped, targets
 
 from ensemblage.lanes.types import LANES
-from ensemblage.model.assembly import build_likelihoods
 from ensemblage.model.bodies import SEPARATION, FreeBodies
+from ensemblage.model.build import build_likelihoods
 from ensemblage.model.contacts import find_contacts
 from ensemblage.model.distances import CALIBRATION_RANGE, SIGMA_RANGE
 from ensemblage.model.observations import Problem, Site
 from ensemblage.model.posterior import Batch, Posterior
 from ensemblage.model.repulsion import Repulsion
-from ensemblage.model.scene import GEOMETRY, PRIOR_KINDS, TORSIONS
 from ensemblage.model.torsion_densities import Mixture
 from ensemblage.model.torsion_prior import TorsionPrior
+from ensemblage.model.workspace import GEOMETRY, PRIOR_KINDS, TORSIONS
 from ensemblage.molecule.kinematics import coordinates
 from ensemblage.molecule.measure import lengths
 from ensemblage.molecule.tree import build_tree
-from ensemblage.sampling import leaps
+from ensemblage.sampling import adaptation
 from ensemblage.sampling.hmc import Hamiltonian
-from ensemblage.sampling.jumps import Jumps
-from ensemblage.sampling.metric import metric_from_masses
+from ensemblage.sampling.mass_matrix import metric_from_masses
+from ensemblage.sampling.metropolis import Jumps
 from ensemblage.sampling.run import BLOCK, WARM_UP, Run
 
 GRID = (np.arange(120) + 0.5) / 120 * 2 * np.pi - np.pi
@@ -91,7 +91,7 @@ def mover(name, batch, rng):
         hamiltonian = Hamiltonian(batch)
         metric = metric_from_masses(np.array([[12.0, 3.0], [3.0, 6.0]]))
         return lambda: hamiltonian.move(metric, rng.uniform(0.2, 0.6, LANES), 12, rng)
-    jumps, learnt = Jumps(batch), leaps.first_lessons(posterior).leaps
+    jumps, learnt = Jumps(batch), adaptation.first_lessons(posterior).leaps
     if name == "leaps":
         learnt[:] = rng.uniform(-np.pi, np.pi, learnt.shape)
         learnt[:, 1::2] = -learnt[:, ::2]
@@ -179,7 +179,7 @@ def test_peptide_flips_keep_the_posterior_and_the_rest_of_the_chain():
     batch = Batch(Posterior(Problem(molecule, ()), tree, [prior], []))
     jumps, state, moves = Jumps(batch), batch.scene.state, batch.posterior.moves
     flips = np.arange(len(moves.ends), dtype=np.int32).repeat(4)
-    unlearnt = leaps.first_lessons(batch.posterior).leaps
+    unlearnt = adaptation.first_lessons(batch.posterior).leaps
 
     def draw():
         for row, (means, kappa, shares) in zip(state, shapes, strict=True):
@@ -207,7 +207,7 @@ def test_peptide_flips_keep_the_posterior_and_the_rest_of_the_chain():
         np.testing.assert_allclose(tracked, after[2], atol=0.02)
         np.testing.assert_allclose(span_after, span, atol=0.01)
         changes.extend((after - before).T)
-        moved.append(leaps.changed_basin(start, state).any(axis=0))
+        moved.append(adaptation.changed_basin(start, state).any(axis=0))
     assert np.mean(moved) > 0.5
     check_means(np.array(changes), 0, resolution=0.05)
 

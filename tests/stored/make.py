@@ -18,9 +18,9 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from jobs import helix
 
+from ensemblage.calculation.independent_runs import Campaign
 from ensemblage.formats import result_file, run_store
 from ensemblage.workflows.infer import infer
-from ensemblage.workflows.inference.campaign import Campaign
 
 ITERATIONS = 200
 KEPT = ("run.db", "result.npz", "summary.json", "ensemble.cif")

@@ -2,8 +2,8 @@
 
 import csv
 
-from ensemblage.workflows.preparation.options import InputOptions
-from ensemblage.workflows.preparation.prepare import prepare
+from ensemblage.restraints.options import InputOptions
+from ensemblage.restraints.prepare import prepare
 
 PEPTIDE = "MET ALA CYS LEU PRO GLY PHE HIS VAL CYS SER LYS"
 

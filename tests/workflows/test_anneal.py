@@ -8,20 +8,20 @@ import pytest
 from sampling.helix import BACKBONE, HELIX, MOLECULE, noes
 
 import ensemblage
-from ensemblage.assessment.superpose import rmsd, superpose
+from ensemblage.calculation import job
+from ensemblage.calculation.agreement import judge_agreement
+from ensemblage.calculation.annealing_energy import choose_energy
 from ensemblage.cli.main import main
+from ensemblage.exhaustiveness.superpose import rmsd, superpose
 from ensemblage.formats.potential import write_potential
 from ensemblage.model.observations import Problem
 from ensemblage.model.potentials import SoftSquare
 from ensemblage.molecule.build import build_molecule
 from ensemblage.molecule.molecule import Residue
+from ensemblage.paper_methods.test_sets import assign_folds
+from ensemblage.restraints.options import InputOptions
 from ensemblage.workflows.anneal import anneal, anneal_problem
-from ensemblage.workflows.annealing import job
-from ensemblage.workflows.annealing.agreement import judge_agreement
-from ensemblage.workflows.annealing.choices import choose_energy
-from ensemblage.workflows.annealing.folds import assign_folds
 from ensemblage.workflows.cross_validate import cross_validate_problem, find_elbow
-from ensemblage.workflows.preparation.options import InputOptions
 
 FITTED = SoftSquare(0, 2, 0.5, 0.5, 2, 1)
 

@@ -9,8 +9,8 @@ from scipy.spatial.transform import Rotation
 
 import ensemblage
 from ensemblage import InputError
-from ensemblage.assessment.rigid import rigid_bodies
 from ensemblage.cli.main import main
+from ensemblage.exhaustiveness.rigid import rigid_bodies
 from ensemblage.formats.ensembles.ensemble import Beads, Ensemble
 
 MODELS = 240

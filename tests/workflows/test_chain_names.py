@@ -2,9 +2,9 @@ import gemmi
 import numpy as np
 import pytest
 
+from ensemblage.analysis.ensemble import gather
 from ensemblage.molecule.build import build_molecule
 from ensemblage.molecule.molecule import Residue
-from ensemblage.workflows.structures import gather
 
 
 @pytest.mark.parametrize("chain", ["#", "$", "_", "=1", "<b>", "'", "loop_", "[", ";"])

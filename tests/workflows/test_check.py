@@ -7,14 +7,14 @@ import pytest
 from workflows.nmr_entries import entry, noe, prepared, written
 
 import ensemblage
+from ensemblage.analysis.fit import fit_models
+from ensemblage.analysis.model_mapping import map_models, read_onto
+from ensemblage.analysis.violations import summarise_fits
 from ensemblage.cli.main import main
-from ensemblage.errors import InputError
+from ensemblage.exceptions import InputError
 from ensemblage.formats.ensembles.coordinates import read_models
-from ensemblage.model.fit import fit_models
 from ensemblage.molecule.measure import dihedrals, lengths
-from ensemblage.workflows.checking.mapping import map_models, read_onto
-from ensemblage.workflows.checking.violations import summarise_fits
-from ensemblage.workflows.preparation.prepare import prepare
+from ensemblage.restraints.prepare import prepare
 
 WITH_MODELS = """casd_2l9r casd_2loj ci2_3ci2 csr4_2jr2 dhr29b_2kpu enhd_2jwt gb1 hewl_1e8l
 hr3102a_2krk mrr110b_2k5v msrb_2kzn sfti_6nox sor77_2juw this_2k5p ubq_1d3z ubq_1g6j ygdr_2jn0"""

@@ -11,14 +11,14 @@ from scipy import special, stats
 from systems import chains, frozen, shaped
 
 import ensemblage
-from ensemblage.errors import InputError
+from ensemblage.exceptions import InputError
 from ensemblage.lanes.types import LANES
-from ensemblage.model.scene import ORIENTATIONS
+from ensemblage.model.workspace import ORIENTATIONS
 from ensemblage.molecule.kinematics import coordinates
+from ensemblage.restraints.custom import CustomLikelihood, custom_dataset
 from ensemblage.sampling.hmc import Hamiltonian
-from ensemblage.sampling.metric import metric_from_masses
+from ensemblage.sampling.mass_matrix import metric_from_masses
 from ensemblage.workflows.infer import infer
-from ensemblage.workflows.preparation.custom import CustomLikelihood, custom_dataset
 
 REACH = 3.0
 

@@ -9,17 +9,17 @@ from systems import HELIX, chains, shaped
 from workflows.nmr_entries import noe, pairs, prepared
 from workflows.wwpdb_count import distance_violations, per_model, read_places
 
+from ensemblage.analysis.deposited_restraints import deposited, fit_deposited, violation_notes
+from ensemblage.analysis.fit import fit_models
+from ensemblage.analysis.stereo_labels import alternatives, best_swaps, summed_distances
+from ensemblage.analysis.violations import summarise_fits
+from ensemblage.deposition.restraints import restraint_records
+from ensemblage.formats.model_files import as_atoms, as_cif
 from ensemblage.formats.nmr.nef_writer import write_nef
-from ensemblage.model.fit import fit_models
-from ensemblage.model.labels import alternatives, best_swaps, summed_distances
 from ensemblage.model.observations import Distances, Problem, Site
 from ensemblage.molecule.measure import lengths
 from ensemblage.molecule.names import select_atoms
-from ensemblage.workflows.checking.violations import summarise_fits
-from ensemblage.workflows.exporting.restraints import restraint_records
-from ensemblage.workflows.preparation.points import Points, pair_set
-from ensemblage.workflows.statistics.deposited import deposited, fit_deposited, violation_notes
-from ensemblage.workflows.structures import as_atoms, as_cif
+from ensemblage.restraints.points import Points, pair_set
 
 UNASSIGNED = 'data.noe.stereo = "unassigned"'
 

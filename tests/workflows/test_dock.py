@@ -8,12 +8,12 @@ from scipy.spatial.transform import Rotation
 
 import ensemblage
 from ensemblage.cli.main import main
-from ensemblage.errors import InputError
+from ensemblage.docking import independent_runs
+from ensemblage.docking.job import prepare
+from ensemblage.docking.options import DockOptions
+from ensemblage.exceptions import InputError
 from ensemblage.formats.ensembles.coordinates import read_models
 from ensemblage.workflows.dock import dock
-from ensemblage.workflows.docking import campaign
-from ensemblage.workflows.docking.job import prepare
-from ensemblage.workflows.docking.options import DockOptions
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "docking"
 CORE, PARTNER, LINKS = (EXAMPLE / name for name in ("core.pdb", "partner.pdb", "crosslinks.csv"))
@@ -159,9 +159,9 @@ def test_good_models_by_score():
     ],
 )
 def test_bad_input_names_the_cause(tmp_path, monkeypatch, rows, options, message):
-    monkeypatch.setattr(campaign, "PATIENCE", 100)
-    monkeypatch.setattr(campaign, "FIRST_LOOK", 100)
-    monkeypatch.setattr("ensemblage.workflows.docking.coverage.MAX_CANDIDATES", 10**8)
+    monkeypatch.setattr(independent_runs, "PATIENCE", 100)
+    monkeypatch.setattr(independent_runs, "FIRST_LOOK", 100)
+    monkeypatch.setattr("ensemblage.docking.coverage.MAX_CANDIDATES", 10**8)
     with pytest.raises(InputError, match=message):
         dock([CORE, PARTNER], crosslinks=table(tmp_path, *rows), **QUICK | options)
 

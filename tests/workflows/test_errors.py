@@ -16,8 +16,8 @@ from ensemblage.cli.main import main
 from ensemblage.formats.ensembles.coordinates import read_models
 from ensemblage.formats.potential import read_potential
 from ensemblage.model.potentials import SoftSquare
-from ensemblage.workflows import errors_fits as fits
-from ensemblage.workflows import errors_reference
+from ensemblage.paper_methods import error_fits as fits
+from ensemblage.paper_methods import reference_distances
 from ensemblage.workflows.simulation import generators
 
 CURVE = SoftSquare(-0.2, 2.5, 0.4, 0.8, 3.0, 1.2)
@@ -107,7 +107,7 @@ def test_intensities_are_calibrated_to_the_reference():
     points = np.random.default_rng(0).normal(0, 3, (50, 3))
     signals = [((index,), (index + 1,)) for index in range(49)]
     exact = generators.noes(points, signals, 0, 1, np.random.default_rng(0))
-    found = errors_reference._sample(generators.as_intensities(exact), exact.target)
+    found = reference_distances._sample(generators.as_intensities(exact), exact.target)
     np.testing.assert_allclose(found.observed, exact.target)
 
 
@@ -124,7 +124,7 @@ def save_trajectory(folder, kind, stack):
 def test_a_trajectory_gives_what_its_frames_give(
     ubiquitin, against_ensemble, tmp_path, monkeypatch, kind
 ):
-    monkeypatch.setattr(errors_reference, "_FRAMES_AT_ONCE", 4)
+    monkeypatch.setattr(reference_distances, "_FRAMES_AT_ONCE", 4)
     stack = read_models(ubiquitin / "nmr_1d3z.pdb.gz")
     water = stack[:, 3:4].copy()
     water.res_name[:], water.res_id[:], water.chain_id[:] = "WAT", 500, "W"

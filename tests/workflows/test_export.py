@@ -18,22 +18,22 @@ from systems import chains, shaped
 from workflows.wwpdb_count import dihedral_violations, distance_violations, per_model, read_places
 
 import ensemblage
-from ensemblage.assessment.superpose import rmsd
 from ensemblage.cli.main import main
-from ensemblage.errors import InputError
+from ensemblage.deposition.restraints import restraint_records
+from ensemblage.deposition.shifts import shift_lists
+from ensemblage.exceptions import InputError
+from ensemblage.exhaustiveness.superpose import rmsd
 from ensemblage.formats import result_file
+from ensemblage.formats.model_files import as_atoms, as_cif
 from ensemblage.formats.nmr.nef_writer import write_nef
 from ensemblage.formats.nmr.records import Records
 from ensemblage.molecule.measure import dihedrals
+from ensemblage.publication.methods import methods
+from ensemblage.publication.table import statistics
+from ensemblage.restraints.prepare import InputOptions, prepare
 from ensemblage.workflows.anneal import anneal
 from ensemblage.workflows.assess import assess
-from ensemblage.workflows.exporting.restraints import restraint_records
-from ensemblage.workflows.exporting.shifts import shift_lists
 from ensemblage.workflows.infer import infer
-from ensemblage.workflows.preparation.prepare import InputOptions, prepare
-from ensemblage.workflows.statistics.methods import methods
-from ensemblage.workflows.statistics.table import statistics
-from ensemblage.workflows.structures import as_atoms, as_cif
 
 SEQUENCE = "AEVLAKAFSA"
 NAME = "=<b>noe\"&$_{1}'"

@@ -9,7 +9,7 @@ from ensembles import two_samples
 from ihm_rules import ALLOWED, broken_rules
 
 import ensemblage
-from ensemblage.errors import InputError
+from ensemblage.exceptions import InputError
 from ensemblage.formats.ensembles.ensemble import Beads, Ensemble
 from ensemblage.formats.ihmcif.linkers import descriptor
 

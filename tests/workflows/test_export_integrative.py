@@ -15,13 +15,13 @@ from pmi_runs import copy_toy
 
 import ensemblage
 from ensemblage import InputError
+from ensemblage.deposition.integrative import export_integrative
+from ensemblage.deposition.integrative_methods import crosslinks
 from ensemblage.formats.ensembles.ensemble import Beads, Ensemble
 from ensemblage.formats.ensembles.read import Reader
 from ensemblage.formats.ihmcif.records import Chain, Residue, Site
 from ensemblage.workflows.assess import assess
 from ensemblage.workflows.dock import dock
-from ensemblage.workflows.exporting.integrative import export_integrative
-from ensemblage.workflows.exporting.integrative_methods import crosslinks
 from ensemblage.workflows.select import select
 
 COPIES = Beads.of(

@@ -16,12 +16,12 @@ import pytest
 from jobs import NO_TIME, STORED, draws, jobs, require_nothing_half_written, require_the_same
 
 import ensemblage
+from ensemblage.calculation import independent_runs
 from ensemblage.cli.main import COMMANDS, main
-from ensemblage.errors import InputError
+from ensemblage.exceptions import InputError
 from ensemblage.formats import run_store
 from ensemblage.report import writing
-from ensemblage.workflows.inference import campaign
-from ensemblage.workflows.locking import locked
+from ensemblage.runtime.locking import locked
 
 DONE = (0, 3)
 
@@ -30,7 +30,9 @@ DONE = (0, 3)
 def every(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(writing, "write_report", lambda *_: None)  # It takes longer than the rest.
-        patch.setattr(campaign, "_STORING_INTERVAL", math.inf)  # Commit at fixed iterations only.
+        patch.setattr(
+            independent_runs, "_STORING_INTERVAL", math.inf
+        )  # Commit at fixed iterations only.
         yield jobs(tmp_path_factory.mktemp("jobs"))
 
 
@@ -133,8 +135,10 @@ def test_someone_who_has_run_db_open_does_not_hold_up_the_run(
 ):
     """One reader never lets go, and `assess`'s reader comes and goes after each commit."""
     path, seen = tmp_path / "run.db", []
-    monkeypatch.setattr(campaign, "_STORING_INTERVAL", -1)
-    monkeypatch.setattr(campaign.Campaign, "out_of_time", lambda self: min(self.iterations) >= 200)
+    monkeypatch.setattr(independent_runs, "_STORING_INTERVAL", -1)
+    monkeypatch.setattr(
+        independent_runs.Campaign, "out_of_time", lambda self: min(self.iterations) >= 200
+    )
 
     def progress(status):
         if status.startswith("Annealing"):

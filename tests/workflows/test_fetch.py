@@ -9,7 +9,7 @@ import pytest
 
 import ensemblage
 from ensemblage.cli.main import main
-from ensemblage.errors import InputError
+from ensemblage.exceptions import InputError
 from ensemblage.formats.nmr.read import read_files
 
 ROOT = "/pdb/data/structures/divided"

@@ -8,20 +8,16 @@ import pytest
 from scipy import stats
 from systems import chains, joint_values, shaped
 
+from ensemblage.analysis.goodness import first_copies, goodness_of_fit, write_restraints
+from ensemblage.analysis.predictive_checks import normal_scores
 from ensemblage.cli.tables import show_outliers
 from ensemblage.lanes.types import LANES
-from ensemblage.model.assembly import build_likelihoods
+from ensemblage.model.build import build_likelihoods
 from ensemblage.model.observations import Problem
 from ensemblage.model.outliers import allow_outliers
 from ensemblage.model.posterior import Batch, Posterior
 from ensemblage.molecule.kinematics import coordinates
 from ensemblage.molecule.tree import build_tree
-from ensemblage.workflows.inference.goodness import (
-    first_copies,
-    goodness_of_fit,
-    write_restraints,
-)
-from ensemblage.workflows.inference.predictive import normal_scores
 from ensemblage.workflows.simulation import generators
 
 MOLECULE = shaped(chains("AEVLAKAFSAMKELIRQAYDLVKN"))

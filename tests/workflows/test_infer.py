@@ -14,12 +14,13 @@ from jobs import INTERRUPTED, NO_TIME, draws
 from systems import chains, shaped
 
 import ensemblage
-from ensemblage.assessment.superpose import rmsd, superpose
+from ensemblage.analysis import goodness
+from ensemblage.analysis.ensemble import alpha_carbons
 from ensemblage.cli.main import main
-from ensemblage.errors import InputError
-from ensemblage.workflows.inference import goodness
-from ensemblage.workflows.locking import locked
-from ensemblage.workflows.structures import alpha_carbons, as_atoms, as_cif
+from ensemblage.exceptions import InputError
+from ensemblage.exhaustiveness.superpose import rmsd, superpose
+from ensemblage.formats.model_files import as_atoms, as_cif
+from ensemblage.runtime.locking import locked
 
 SIGMA, CALIBRATION = 0.15, 1.1
 TRUTH = shaped(chains("AEVLAKAFSA"))
@@ -109,7 +110,7 @@ def test_interruptions_and_threads_do_not_change_the_draws(restraints, finished,
 
 def test_spare_threads_go_to_batches_and_do_not_change_the_draws(restraints, tmp_path, monkeypatch):
     monkeypatch.setattr(
-        "ensemblage.workflows.inference.campaign.Campaign.out_of_time",
+        "ensemblage.calculation.independent_runs.Campaign.out_of_time",
         lambda campaign: min(campaign.iterations) >= 100,
     )
     for threads in (1, 4):

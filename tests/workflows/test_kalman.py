@@ -6,12 +6,12 @@ import pytest
 from biotite.structure.io.pdb import PDBFile
 
 import ensemblage
-from ensemblage.assessment.superpose import rmsd, superpose
+from ensemblage.analysis.model_mapping import read_onto
 from ensemblage.cli.main import main
+from ensemblage.exhaustiveness.superpose import rmsd, superpose
 from ensemblage.formats.ensembles.coordinates import read_models
-from ensemblage.sampling import kalman as filtering
+from ensemblage.paper_methods import kalman_filter as filtering
 from ensemblage.workflows import kalman as workflow
-from ensemblage.workflows.checking.mapping import read_onto
 
 
 @pytest.fixture(scope="module")

@@ -5,11 +5,11 @@ import tracemalloc
 import pytest
 
 import ensemblage
-from ensemblage.errors import InputError
+from ensemblage.calculation import limits as calculations
+from ensemblage.exceptions import InputError
 from ensemblage.formats.nmr import limits
 from ensemblage.formats.text import read_bytes
-from ensemblage.workflows import limits as calculations
-from ensemblage.workflows.preparation import gathering
+from ensemblage.restraints import resolve
 
 ROW = "1 LEU HA 5 LEU H 4.00\n"
 
@@ -41,7 +41,7 @@ def test_too_many_residues(tmp_path, name, text):
 def test_too_many_restraints_lines_and_pairs(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "MOST_RESTRAINTS", 10)
     monkeypatch.setattr(limits, "MOST_LINES", 20)
-    monkeypatch.setattr(gathering, "MOST_ATOM_PAIRS", 50)
+    monkeypatch.setattr(resolve, "MOST_ATOM_PAIRS", 50)
     assert ensemblage.check(files(tmp_path, rows=ROW * 10)).usable
     for rows, words in (
         (ROW * 11, "restraints"),

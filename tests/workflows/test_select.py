@@ -9,10 +9,10 @@ from scipy.signal import lfilter
 
 from ensemblage import InputError
 from ensemblage.cli.main import main
+from ensemblage.pmi.frames import equilibration
+from ensemblage.pmi.models import split
 from ensemblage.workflows.assess import assess
 from ensemblage.workflows.select import select
-from ensemblage.workflows.selecting.frames import equilibration
-from ensemblage.workflows.selecting.models import split
 
 STAT, RMF = "output/stat.0.out", "output/rmfs/0.rmf3"
 

@@ -17,10 +17,10 @@ from ensemblage.cli.simulate import simulate as command
 from ensemblage.formats.ensembles.coordinates import read_models
 from ensemblage.formats.nmr.read import read_files
 from ensemblage.molecule.measure import dihedrals
-from ensemblage.workflows.preparation.prepare import prepare
+from ensemblage.restraints.prepare import prepare
+from ensemblage.simulation.truth import read_truth
 from ensemblage.workflows.simulate import Settings
 from ensemblage.workflows.simulation import generators
-from ensemblage.workflows.simulation.truth import read_truth
 
 MOLECULE = checks.peptide("MKVFLGEPTIDAWNRYSH")
 NAMES = np.array(MOLECULE.atom_names)

@@ -8,17 +8,17 @@ from cyclopts import Parameter
 
 import ensemblage
 from ensemblage.cli.main import NOT_CONVERGED
-from ensemblage.workflows.assessing.options import ModelOptions
+from ensemblage.samples.options import ModelOptions
 
 if TYPE_CHECKING:
-    from ensemblage.assessment.result import Assessment
+    from ensemblage.exhaustiveness.result import Assessment
 
 _DEFAULTS = ModelOptions()
 _MOST_CLUSTERS = 10  # that are printed
 
 
 def print_assessment(found: "Assessment") -> None:
-    from ensemblage.assessment.wording import length
+    from ensemblage.exhaustiveness.messages import length
 
     print(found.verdict)
     for reason in found.reasons:

@@ -38,8 +38,8 @@ def check(
     """
     from ensemblage.cli.tables import show_fit, show_reading
     from ensemblage.lanes.jit import on_compiling
-    from ensemblage.workflows.output import choose_threads
-    from ensemblage.workflows.preparation.ledger import by_reason
+    from ensemblage.restraints.input_log import by_reason
+    from ensemblage.runtime.output import choose_threads
 
     choose_threads(threads)
     with on_compiling(lambda: print("Compiling, on this first run only…", file=sys.stderr)):

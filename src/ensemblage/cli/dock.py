@@ -9,10 +9,10 @@ from cyclopts import Parameter
 import ensemblage
 from ensemblage.cli.assess import print_assessment
 from ensemblage.cli.main import NOT_CONVERGED
-from ensemblage.workflows.docking.options import DockOptions
+from ensemblage.docking.options import DockOptions
 
 if TYPE_CHECKING:
-    from ensemblage.workflows.docking.folder import DockResult
+    from ensemblage.docking.result import DockResult
 
 _DEFAULTS = DockOptions()
 _MOST_LINKS = 12  # that are printed, the least satisfied first

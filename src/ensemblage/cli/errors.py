@@ -39,7 +39,7 @@ def errors(
     """
     from ensemblage.cli.progress import live_status
     from ensemblage.cli.tables import show_reading
-    from ensemblage.workflows.output import choose_threads
+    from ensemblage.runtime.output import choose_threads
 
     choose_threads(threads)
     with live_status():

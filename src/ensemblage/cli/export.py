@@ -8,7 +8,7 @@ from cyclopts import Parameter
 
 import ensemblage
 from ensemblage.cli.main import NOT_CONVERGED
-from ensemblage.workflows.exporting.options import Format
+from ensemblage.deposition.options import Format
 
 _SEVERAL = Parameter(consume_multiple=True, negative=(), show_default=False)
 

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any, Literal
 
 import ensemblage
+from ensemblage.analysis.objections import sampling_converged
 from ensemblage.cli.inputs import DEFAULT_OPTIONS, Inputs
 from ensemblage.cli.main import NOT_CONVERGED
-from ensemblage.workflows.objections import sampling_converged
 
 _TORSIONS_SHOWN = 8
 

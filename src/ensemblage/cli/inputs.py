@@ -4,7 +4,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from ensemblage.workflows.preparation.options import DEFAULT_OPTIONS, InputOptions
+from ensemblage.restraints.options import DEFAULT_OPTIONS, InputOptions
 
 __all__ = ["DEFAULT_OPTIONS", "Inputs"]
 

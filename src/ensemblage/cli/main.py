@@ -7,8 +7,8 @@ import sys
 
 from cyclopts import App, CycloptsError
 
-from ensemblage.errors import InputError
-from ensemblage.parallel.ranks import on_ranks
+from ensemblage.exceptions import InputError
+from ensemblage.runtime.ranks import on_ranks
 from ensemblage.version import __version__
 
 BAD_INPUT = 2

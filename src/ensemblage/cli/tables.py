@@ -9,9 +9,9 @@ from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
-from ensemblage.report.words import with_space
-from ensemblage.workflows.preparation.ledger import counted, short_paths
-from ensemblage.workflows.statistics.outliers import count_outliers, outliers_by_kind
+from ensemblage.publication.outliers import count_outliers, outliers_by_kind
+from ensemblage.report.labels import with_space
+from ensemblage.text import counted, short_paths
 
 _WORST_SHOWN = 3  # Per data set with limits; summary.json holds more.
 _OUTLIERS_SHOWN = 5  # Per kind of data.

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
-from ensemblage.errors import InputError
+from ensemblage.exceptions import InputError
 
 # Unrelated pairs under one id. Paralogues can give an ambiguous link two, and now and then three,
 # but not every link of a table.

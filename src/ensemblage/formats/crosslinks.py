@@ -10,7 +10,7 @@ from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
-from ensemblage.errors import InputError
+from ensemblage.exceptions import InputError
 from ensemblage.formats.crosslink_ids import Row, group_by_id
 from ensemblage.formats.text import MEGABYTE, read_text
 

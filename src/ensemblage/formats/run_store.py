@@ -22,7 +22,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ensemblage.errors import InputError
+from ensemblage.exceptions import InputError
 
 NAME = "run.db"
 FORMAT_VERSION = 1

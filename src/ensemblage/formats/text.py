@@ -5,7 +5,7 @@ import io
 import zlib
 from pathlib import Path
 
-from ensemblage.errors import InputError
+from ensemblage.exceptions import InputError
 
 MEGABYTE = 2**20
 # In bytes, on disk and unpacked. The largest deposited restraint files hold tens of megabytes.

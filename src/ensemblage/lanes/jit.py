@@ -1,7 +1,5 @@
 """The one JIT policy: how kernels are compiled."""
 
-import os
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -58,13 +56,6 @@ def inline(function: Function) -> Function:
 def paste(function: Function) -> Function:
     """Like `inline`, but slower to compile, for a helper that returns a view of an array."""
     return numba.njit(inline="always")(function)  # type: ignore[return-value]
-
-
-def available_threads() -> int:
-    """Count the cores that this process may use."""
-    if sys.platform == "linux":
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
 
 
 class _FirstCompilation(event.Listener):

@@ -9,8 +9,16 @@ from ensemblage.lanes.functions import log, maximum
 from ensemblage.lanes.geometry import squared
 from ensemblage.lanes.jit import kernel
 from ensemblage.lanes.vector import Indices, accumulate, load, store, vector
-from ensemblage.model.scene import GEOMETRY, WITH_GRADIENT, Lists, Reach, Scene, each_row, members
 from ensemblage.model.term import Prior, Term
+from ensemblage.model.workspace import (
+    GEOMETRY,
+    WITH_GRADIENT,
+    Lists,
+    Reach,
+    Scene,
+    each_row,
+    members,
+)
 from ensemblage.molecule.tree import TILT, Tree
 
 SEPARATION = 50.0

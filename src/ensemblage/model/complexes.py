@@ -13,12 +13,12 @@ from numpy.typing import NDArray
 
 from ensemblage.lanes.vector import Indices, Rows
 from ensemblage.model.crosslinks import CrosslinkLikelihood
-from ensemblage.model.enclosure import Enclosure
 from ensemblage.model.observations import Problem
+from ensemblage.model.pose_prior import Enclosure
 from ensemblage.model.posterior import Posterior
-from ensemblage.model.scene import Lists, Reach, as_lists
 from ensemblage.model.soft_spheres import SoftSpheres
 from ensemblage.model.term import Prior, Values
+from ensemblage.model.workspace import Lists, Reach, as_lists
 from ensemblage.molecule.kinematics import coordinates
 from ensemblage.molecule.molecule import Molecule
 from ensemblage.molecule.tree import build_tree

@@ -20,8 +20,8 @@ from ensemblage.model.mixture import Errors, GaussianMixture, Inliers, mixed, sc
 from ensemblage.model.nuisance import draw_linear, normal_prior
 from ensemblage.model.observations import Couplings
 from ensemblage.model.residuals import Residuals
-from ensemblage.model.scene import ANGLES, WITH_GRADIENT, Lists, Reach, Scene, each_row, members
 from ensemblage.model.term import Likelihood, Term, Values
+from ensemblage.model.workspace import ANGLES, WITH_GRADIENT, Lists, Reach, Scene, each_row, members
 from ensemblage.molecule.molecule import Molecule
 
 SIGMA_RANGE = (0.03, 1.0)

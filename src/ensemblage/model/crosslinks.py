@@ -29,8 +29,8 @@ from ensemblage.lanes.vector import (
     store,
 )
 from ensemblage.model.observations import Measurements
-from ensemblage.model.scene import DISTANCES, Lists, Reach, Scene, members
 from ensemblage.model.term import Likelihood, Term, Values
+from ensemblage.model.workspace import DISTANCES, Lists, Reach, Scene, members
 
 SIGMA_RANGE = (1.0, 30.0)
 """Å. No Cα of a rigid model is surer than the first; no linker is longer than the second."""

@@ -18,7 +18,8 @@ from ensemblage.lanes.vector import Indices, Rows
 from ensemblage.model.nuisance import Range, draw_sigma
 from ensemblage.model.observations import Measurements
 from ensemblage.model.residuals import Residuals, gaussian_tail
-from ensemblage.model.scene import (
+from ensemblage.model.term import Likelihood, Term, Values
+from ensemblage.model.workspace import (
     ORIENTATIONS,
     WITH_GRADIENT,
     Lists,
@@ -27,7 +28,6 @@ from ensemblage.model.scene import (
     each_row,
     members,
 )
-from ensemblage.model.term import Likelihood, Term, Values
 from ensemblage.molecule.molecule import Molecule
 
 Errors = Literal["normal", "lognormal"]

@@ -19,8 +19,8 @@ from ensemblage.model.dihedral_angle import add_gradient, dihedral
 from ensemblage.model.mixture import Errors, Mixture, mixed, scale_of
 from ensemblage.model.observations import Dihedrals
 from ensemblage.model.residuals import Residuals
-from ensemblage.model.scene import ANGLES, WITH_GRADIENT, Lists, Reach, Scene, each_row, members
 from ensemblage.model.term import Likelihood, Term, Values
+from ensemblage.model.workspace import ANGLES, WITH_GRADIENT, Lists, Reach, Scene, each_row, members
 from ensemblage.molecule.molecule import Molecule
 
 SIGMA_RANGE = (np.radians(4.0), np.radians(90.0))

@@ -31,7 +31,8 @@ from ensemblage.model.mixture import Errors, GaussianMixture, Inliers, mixed, sc
 from ensemblage.model.nuisance import draw_linear, normal_prior
 from ensemblage.model.observations import DipolarCouplings, Measurements
 from ensemblage.model.residuals import Residuals
-from ensemblage.model.scene import (
+from ensemblage.model.term import Likelihood, Term, Values
+from ensemblage.model.workspace import (
     ORIENTATIONS,
     WITH_GRADIENT,
     Lists,
@@ -40,7 +41,6 @@ from ensemblage.model.scene import (
     each_row,
     members,
 )
-from ensemblage.model.term import Likelihood, Term, Values
 from ensemblage.molecule.measure import lengths
 from ensemblage.molecule.molecule import Molecule
 

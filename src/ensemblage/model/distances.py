@@ -21,8 +21,8 @@ from ensemblage.model.nuisance import draw_normal, draw_sigma, update_sigma
 from ensemblage.model.observations import Distances
 from ensemblage.model.pair_sums import PairSums, add_gradient, pair_sums, predict
 from ensemblage.model.residuals import Residuals, gaussian_tail
-from ensemblage.model.scene import DISTANCES, WITH_GRADIENT, Reach, Scene, members
 from ensemblage.model.term import Likelihood, Term, Values
+from ensemblage.model.workspace import DISTANCES, WITH_GRADIENT, Reach, Scene, members
 from ensemblage.molecule.molecule import Molecule
 
 SIGMA_RANGE = (0.02, 1.0)

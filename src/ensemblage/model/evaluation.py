@@ -7,8 +7,8 @@ from ensemblage.lanes.calls import Addresses, invoke, opened
 from ensemblage.lanes.jit import inline, kernel
 from ensemblage.lanes.types import LANES, Lanes
 from ensemblage.lanes.vector import Indices, Rows, Sums, load, store
-from ensemblage.model.scene import PRIOR_KINDS, WITH_GRADIENT, Scene
 from ensemblage.model.sites import Sites, pass_gradient_to_atoms, place_sites
+from ensemblage.model.workspace import PRIOR_KINDS, WITH_GRADIENT, Scene
 from ensemblage.molecule.kinematics import place, pull_back
 from ensemblage.molecule.tree import Tree
 

@@ -16,9 +16,17 @@ from ensemblage.lanes.geometry import add_to, dot, squared
 from ensemblage.lanes.jit import inline, kernel
 from ensemblage.lanes.types import Lanes, Triple
 from ensemblage.lanes.vector import Indices, Rows, accumulate, any_lane, load_triple, spread, sqrt
-from ensemblage.model.scene import CONTACTS, WITH_GRADIENT, Lists, Reach, Scene, as_lists, members
 from ensemblage.model.spheres import Spheres, enclose, find_near, new_spheres
 from ensemblage.model.term import Prior, Term
+from ensemblage.model.workspace import (
+    CONTACTS,
+    WITH_GRADIENT,
+    Lists,
+    Reach,
+    Scene,
+    as_lists,
+    members,
+)
 from ensemblage.molecule.molecule import Molecule
 
 PRICE = 3.5

@@ -14,7 +14,7 @@ import numpy as np
 
 from ensemblage.lanes.vector import Indices, Rows
 from ensemblage.model.observations import Problem
-from ensemblage.model.scene import FIRST_LOCAL, Lists, Reach, as_lists
+from ensemblage.model.workspace import FIRST_LOCAL, Lists, Reach, as_lists
 from ensemblage.molecule.molecule import Molecule
 from ensemblage.molecule.tree import Tree
 

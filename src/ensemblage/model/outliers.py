@@ -3,7 +3,7 @@
 Each restraint is an outlier with a probability f that is inferred, as is the outliers' width.
 Which restraints they are is summed out, so the energy stays smooth and nothing need be sampled
 per restraint. One that is far off then costs a few kT and hardly pulls. Bounds have a third
-component, the hump of `slack.py`.
+component, the hump of `bound_distribution.py`.
 """
 
 import math
@@ -16,6 +16,7 @@ from ensemblage.lanes.functions import exp, log, maximum, minimum
 from ensemblage.lanes.jit import inline, kernel
 from ensemblage.lanes.types import LANES, Lanes
 from ensemblage.lanes.vector import Rows, Sums, accumulate, load, select, spread, store
+from ensemblage.model.bound_distribution import SLACK_RANGE, hump, hump_rates
 from ensemblage.model.distances import (
     BOUNDS_SIGMA_RANGE,
     CALIBRATION_RANGE,
@@ -26,9 +27,8 @@ from ensemblage.model.distances import (
 from ensemblage.model.mixture import SHARE_RANGE
 from ensemblage.model.pair_sums import PairSums, add_gradient, pair_sums, predict
 from ensemblage.model.residuals import Residuals
-from ensemblage.model.scene import DISTANCES, WITH_GRADIENT, Reach, Scene, members
-from ensemblage.model.slack import SLACK_RANGE, hump, hump_rates
 from ensemblage.model.term import Likelihood, Term, Values
+from ensemblage.model.workspace import DISTANCES, WITH_GRADIENT, Reach, Scene, members
 
 WIDTH_RANGE = (0.5, 1.5)
 """Of the outliers' ln(distance). A wrong assignment is typically off by a factor of three."""

@@ -15,8 +15,16 @@ from ensemblage.lanes.functions import maximum, minimum
 from ensemblage.lanes.geometry import add_to, origin, squared
 from ensemblage.lanes.jit import kernel
 from ensemblage.lanes.vector import Indices, accumulate, any_lane, load_triple, spread
-from ensemblage.model.scene import CONTACTS, WITH_GRADIENT, Lists, Reach, Scene, each_row, members
 from ensemblage.model.term import Prior, Term
+from ensemblage.model.workspace import (
+    CONTACTS,
+    WITH_GRADIENT,
+    Lists,
+    Reach,
+    Scene,
+    each_row,
+    members,
+)
 from ensemblage.molecule.molecule import Molecule
 
 DEPTH = 0.9

@@ -11,7 +11,7 @@ from ensemblage.lanes.jit import inline, kernel
 from ensemblage.lanes.types import Lanes, Triple
 from ensemblage.lanes.vector import Indices, Rows, load, load_triple, rows, spread, store
 from ensemblage.model.observations import Distances
-from ensemblage.model.scene import Lists, Reach, Scene, members
+from ensemblage.model.workspace import Lists, Reach, Scene, members
 
 _CORE = 1e-3  # Å², added to r² so that coincident atoms stay finite in float32.
 

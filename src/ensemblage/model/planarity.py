@@ -15,8 +15,16 @@ from ensemblage.lanes.jit import kernel
 from ensemblage.lanes.vector import Indices, Rows, accumulate
 from ensemblage.model.dihedral_angle import add_gradient, dihedral
 from ensemblage.model.residue_priors import OMEGA_DEVIATION
-from ensemblage.model.scene import GEOMETRY, WITH_GRADIENT, Lists, Reach, Scene, each_row, members
 from ensemblage.model.term import Prior, Term
+from ensemblage.model.workspace import (
+    GEOMETRY,
+    WITH_GRADIENT,
+    Lists,
+    Reach,
+    Scene,
+    each_row,
+    members,
+)
 from ensemblage.molecule.molecule import Molecule
 
 IMPROPER_DEVIATION = 3.0

@@ -13,9 +13,9 @@ from ensemblage.lanes.vector import Rows, rows
 from ensemblage.model.evaluation import System, evaluate
 from ensemblage.model.moves import find_moves
 from ensemblage.model.observations import Problem
-from ensemblage.model.scene import ENERGY_ONLY, KINDS, Scene, as_lists
 from ensemblage.model.sites import Sites
 from ensemblage.model.term import Likelihood, Prior, Values
+from ensemblage.model.workspace import ENERGY_ONLY, KINDS, Scene, as_lists
 from ensemblage.molecule.kinematics import coordinates, new_pose
 from ensemblage.molecule.tree import Tree
 

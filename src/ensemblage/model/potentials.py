@@ -19,8 +19,8 @@ from ensemblage.lanes.vector import Rows, accumulate, load, store
 from ensemblage.model import distances
 from ensemblage.model.distances import Bounded, Lognormal
 from ensemblage.model.pair_sums import PairSums, add_gradient, pair_sums, predict
-from ensemblage.model.scene import DISTANCES, WITH_GRADIENT, Reach, Scene, members
 from ensemblage.model.term import Term, Values
+from ensemblage.model.workspace import DISTANCES, WITH_GRADIENT, Reach, Scene, members
 
 SIGMA, LOG_CALIBRATION = 0, 1
 """The rows of a potential's parameters."""

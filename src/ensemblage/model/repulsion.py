@@ -29,8 +29,8 @@ from ensemblage.lanes.vector import (
     store,
 )
 from ensemblage.model.contacts import Contacts, squared_limits
-from ensemblage.model.scene import CONTACTS, WITH_GRADIENT, Lists, Reach, Scene, members
 from ensemblage.model.term import Prior, Term
+from ensemblage.model.workspace import CONTACTS, WITH_GRADIENT, Lists, Reach, Scene, members
 
 STIFFNESS = 0.7
 """k, in kT/Å⁴."""

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from ensemblage.model.scene import GEOMETRY, TORSIONS
 from ensemblage.model.term import Prior
 from ensemblage.model.torsion_densities import (
     BackboneClass,
@@ -11,6 +10,7 @@ from ensemblage.model.torsion_densities import (
     rotamer_density,
 )
 from ensemblage.model.torsion_prior import TorsionPrior
+from ensemblage.model.workspace import GEOMETRY, TORSIONS
 from ensemblage.molecule.molecule import Molecule
 from ensemblage.molecule.tree import SWIVEL, Tree
 

@@ -21,7 +21,7 @@ from ensemblage.lanes.vector import (
     spread,
     store,
 )
-from ensemblage.model.scene import Lists, Scene, members
+from ensemblage.model.workspace import Lists, Scene, members
 
 
 class Sites(NamedTuple):

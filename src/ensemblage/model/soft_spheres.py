@@ -31,8 +31,8 @@ from ensemblage.lanes.vector import (
     store,
     vector,
 )
-from ensemblage.model.scene import CONTACTS, Lists, Reach, Scene, as_lists, each_row, members
 from ensemblage.model.term import Prior, Term, Values
+from ensemblage.model.workspace import CONTACTS, Lists, Reach, Scene, as_lists, each_row, members
 from ensemblage.molecule.tree import Tree
 
 _CELL = 0.8  # Of the largest radius. Finer cells list fewer beads, but overflow the cache.

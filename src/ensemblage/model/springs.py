@@ -9,8 +9,8 @@ from ensemblage.lanes.geometry import add_to, squared
 from ensemblage.lanes.jit import inline, kernel
 from ensemblage.lanes.types import Lanes, Triple
 from ensemblage.lanes.vector import Indices, Rows, accumulate, load_triple, sqrt
-from ensemblage.model.scene import WITH_GRADIENT, Lists, Reach, Scene, each_row, members
 from ensemblage.model.term import Prior, Term, Values
+from ensemblage.model.workspace import WITH_GRADIENT, Lists, Reach, Scene, each_row, members
 
 _CORE = 1e-6  # Å², so that a distance of zero has a gradient.
 

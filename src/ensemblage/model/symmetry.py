@@ -10,10 +10,10 @@ from itertools import pairwise
 import numpy as np
 
 from ensemblage.model.observations import Problem
-from ensemblage.model.ranges import held_residues
-from ensemblage.model.scene import GEOMETRY
+from ensemblage.model.sequence_separation import held_residues
 from ensemblage.model.springs import Springs
 from ensemblage.model.term import Prior
+from ensemblage.model.workspace import GEOMETRY
 
 ASYMMETRY = 0.5
 """Å: the deviation of the difference between two distances that symmetry relates."""

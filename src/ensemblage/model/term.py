@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ensemblage.lanes.vector import Rows
 from ensemblage.model.observations import Measurements
 from ensemblage.model.residuals import Residuals
-from ensemblage.model.scene import Reach
+from ensemblage.model.workspace import Reach
 
 Values = NDArray[np.float64]
 

@@ -14,9 +14,9 @@ from ensemblage.lanes.functions import exp, log, maximum
 from ensemblage.lanes.jit import inline, kernel
 from ensemblage.lanes.types import Lanes
 from ensemblage.lanes.vector import Indices, Rows, accumulate, load, rows, spread, store
-from ensemblage.model.scene import WITH_GRADIENT, Lists, Reach, Scene, each_row, members
 from ensemblage.model.term import Prior, Term
 from ensemblage.model.torsion_densities import Mixture
+from ensemblage.model.workspace import WITH_GRADIENT, Lists, Reach, Scene, each_row, members
 
 _WIDTH = 4  # Shorter mixtures repeat their first torsion, with a concentration of zero.
 

@@ -27,8 +27,8 @@ from ensemblage.model.potentials import (
     PotentialChoice,
     potential_for,
 )
-from ensemblage.model.scene import Reach
 from ensemblage.model.term import Likelihood, Term, Values
+from ensemblage.model.workspace import Reach
 
 Weighting = Literal["marginal", "joint", "update", "fixed"]
 

@@ -8,13 +8,13 @@ from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from ensemblage.errors import InputError
-from ensemblage.molecule.closures import Skeleton, covalent_closures, metal_closures
+from ensemblage.exceptions import InputError
+from ensemblage.molecule.amino_acid_geometry import ROTOR
 from ensemblage.molecule.components import METALS, unsupported_reason
-from ensemblage.molecule.forms import residue_forms
+from ensemblage.molecule.covalent_restraints import Skeleton, covalent_closures, metal_closures
 from ensemblage.molecule.measure import Vector
 from ensemblage.molecule.molecule import AtomPairing, Closure, Link, Molecule, Residue, Torsion
-from ensemblage.molecule.survey import ROTOR
+from ensemblage.molecule.residue_variants import residue_forms
 from ensemblage.molecule.templates import JOINED, Form, Template, template
 
 __all__ = ["build_molecule", "unsupported_reason"]

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ensemblage.molecule.amino_acid_geometry import BACKBONES
 from ensemblage.molecule.hydrogens import BOND_LENGTHS
 from ensemblage.molecule.measure import Vector, angles, dihedrals, lengths
 from ensemblage.molecule.residue_names import MIRROR_IMAGES
-from ensemblage.molecule.survey import BACKBONES
 
 CAPS = ("ACE", "NH2", "NME")
 METALS = ("ZN",)

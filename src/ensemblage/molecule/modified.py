@@ -8,15 +8,15 @@ from functools import cache
 
 import numpy as np
 
-from ensemblage.molecule.blueprints import (
+from ensemblage.molecule.amino_acid_geometry import BACKBONES, ROTOR, Site
+from ensemblage.molecule.components import L_FORMS, Component, read_component
+from ensemblage.molecule.hydrogens import BOND_LENGTHS
+from ensemblage.molecule.residue_topology import (
     EXTENDED_PHI,
     Blueprint,
     mirror_blueprint,
     standard_blueprint,
 )
-from ensemblage.molecule.components import L_FORMS, Component, read_component
-from ensemblage.molecule.hydrogens import BOND_LENGTHS
-from ensemblage.molecule.survey import BACKBONES, ROTOR, Site
 
 # An atom further than this from its namesake in the parent has another hybridisation.
 _SAME_LENGTH, _SAME_ANGLE = 0.07, 8.0  # Å, degrees

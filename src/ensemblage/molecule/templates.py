@@ -5,11 +5,13 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from ensemblage.errors import InputError
+from ensemblage.exceptions import InputError
 from ensemblage.molecule import hydrogens
-from ensemblage.molecule.blueprints import Blueprint, standard_blueprint
+from ensemblage.molecule.amino_acid_geometry import ROTOR, Site
 from ensemblage.molecule.components import CAPS, METALS
-from ensemblage.molecule.draft import (
+from ensemblage.molecule.measure import Vector, frame
+from ensemblage.molecule.modified import blueprint
+from ensemblage.molecule.residue_builder import (
     Draft,
     Hinge,
     Pairing,
@@ -19,9 +21,7 @@ from ensemblage.molecule.draft import (
     place_hydrogens,
     place_sites,
 )
-from ensemblage.molecule.measure import Vector, frame
-from ensemblage.molecule.modified import blueprint
-from ensemblage.molecule.survey import ROTOR, Site
+from ensemblage.molecule.residue_topology import Blueprint, standard_blueprint
 
 End = Literal["trans", "cis", "open", "free"]
 """A peptide bond; the shape of one whose other half is not in the tree; or a charged terminus."""

@@ -8,7 +8,7 @@ import mrcfile
 import numpy as np
 from numpy.typing import NDArray
 
-from ensemblage.assessment.superpose import Floats
+from ensemblage.exhaustiveness.superpose import Floats
 from ensemblage.formats.ensembles.coordinates import (
     cif_block,
     cif_chains,
@@ -17,7 +17,7 @@ from ensemblage.formats.ensembles.coordinates import (
     cif_positions,
     cif_table,
 )
-from ensemblage.workflows.assessing.files import MAPS, MODELS
+from ensemblage.results.assessment import MAPS, MODELS
 
 MOST_CLUSTERS = 6
 MOST_BEADS = 60_000

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from ensemblage.errors import InputError
+from ensemblage.exceptions import InputError
 from ensemblage.report.folder import FIGURES
 from ensemblage.report.plots import (
     errors,

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ensemblage.assessment.superpose import Floats
+from ensemblage.exhaustiveness.superpose import Floats
 from ensemblage.molecule.measure import lengths
 from ensemblage.report.blocks import Viewer
 from ensemblage.report.source import Numbers, Source, Structure, Summary

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ensemblage.assessment.cores import find_cores, fluctuations
-from ensemblage.assessment.superpose import Floats, superpose_on_mean
+from ensemblage.exhaustiveness.cores import find_cores, fluctuations
+from ensemblage.exhaustiveness.superpose import Floats, superpose_on_mean
 
 if TYPE_CHECKING:
     from ensemblage.model.observations import Problem
     from ensemblage.molecule.molecule import Molecule
     from ensemblage.report.densities import ClusterView
-    from ensemblage.workflows.stored import Run
+    from ensemblage.results.run import Run
 
 Summary = dict[str, Any]
 Numbers = dict[str, NDArray[Any]]
@@ -64,7 +64,7 @@ class Source:
     def run(self) -> "Run | None":
         if self.folder is None or self.command not in ("infer", "anneal"):
             return None
-        from ensemblage.workflows.stored import open_run
+        from ensemblage.results.run import open_run
 
         return open_run(self.folder)
 

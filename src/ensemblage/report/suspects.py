@@ -6,7 +6,7 @@ import numpy as np
 
 from ensemblage.report.blocks import Cell, Table, fixed, table
 from ensemblage.report.source import Numbers, Source, taken
-from ensemblage.workflows.preparation.ledger import short_paths
+from ensemblage.text import short_paths
 
 OUTLIER_PROBABILITY = 0.1
 TAIL_PROBABILITY = 0.01

@@ -13,11 +13,11 @@ from jinja2 import Environment, StrictUndefined
 from ensemblage.report import figures
 from ensemblage.report.blocks import Block, Figures, Items, Page, Viewer, table
 from ensemblage.report.folder import FIGURES, REPORT
+from ensemblage.report.labels import duration
 from ensemblage.report.pages import integrative, nmr, samples
 from ensemblage.report.plots import style
 from ensemblage.report.source import Source, Summary
 from ensemblage.report.suspects import find_suspects
-from ensemblage.report.words import duration
 
 PAGES: dict[str, Callable[[Source], Page]] = {
     "infer": nmr.infer,

@@ -16,12 +16,12 @@ from numpy.random import Generator
 
 from ensemblage.lanes.types import LANES
 from ensemblage.lanes.vector import Rows
-from ensemblage.model.isomers import evidence_for_cis, peptide_bonds
 from ensemblage.model.posterior import Batch, Posterior
-from ensemblage.model.tightening import tightened
+from ensemblage.sampling.adaptation import first_lessons
 from ensemblage.sampling.dynamics import Dynamics
-from ensemblage.sampling.jumps import Jumps
-from ensemblage.sampling.leaps import first_lessons
+from ensemblage.sampling.folding_bounds import tightened
+from ensemblage.sampling.isomers import evidence_for_cis, peptide_bonds
+from ensemblage.sampling.metropolis import Jumps
 
 Stop = Callable[[], bool]
 

@@ -28,7 +28,7 @@ from ensemblage.lanes.vector import (
     vector,
 )
 from ensemblage.model.posterior import Batch, Energy
-from ensemblage.model.scene import WITH_GRADIENT, Scene
+from ensemblage.model.workspace import WITH_GRADIENT, Scene
 from ensemblage.molecule.kinematics import Pose, axis_and_pivot, new_pose, place
 from ensemblage.molecule.tree import Tree
 

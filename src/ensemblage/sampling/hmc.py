@@ -13,8 +13,8 @@ from ensemblage.lanes.types import LANES, Lanes
 from ensemblage.lanes.vector import Rows, Sums, accumulate, load, rows, select, store
 from ensemblage.model.evaluation import tempered_energy
 from ensemblage.model.posterior import Batch, Energy
-from ensemblage.model.scene import WITH_GRADIENT, Scene
-from ensemblage.sampling.metric import PANEL, Metric, multiply
+from ensemblage.model.workspace import WITH_GRADIENT, Scene
+from ensemblage.sampling.mass_matrix import PANEL, Metric, multiply
 
 
 class _Work(NamedTuple):

@@ -30,7 +30,7 @@ from ensemblage.lanes.vector import (
 )
 from ensemblage.model.complexes import JOINTS, Complex, Groups
 from ensemblage.model.posterior import Batch, Energy
-from ensemblage.model.scene import ENERGY_ONLY, FIRST_LOCAL, Scene, members
+from ensemblage.model.workspace import ENERGY_ONLY, FIRST_LOCAL, Scene, members
 
 TRIES = 40
 """Proposals each time that a body's turn comes. Two more evaluations are spent on each turn."""

@@ -14,11 +14,11 @@ from numpy.typing import NDArray
 from ensemblage.lanes.types import LANES
 from ensemblage.lanes.vector import Rows, Sums
 from ensemblage.model.posterior import Batch, Posterior
-from ensemblage.model.scene import WITH_GRADIENT
-from ensemblage.sampling import ladder, leaps
+from ensemblage.model.workspace import WITH_GRADIENT
+from ensemblage.sampling import adaptation, ladder
 from ensemblage.sampling.hmc import Hamiltonian
-from ensemblage.sampling.jumps import Jumps
-from ensemblage.sampling.metric import Metric, mass_blocks, metric_from_masses
+from ensemblage.sampling.mass_matrix import Metric, mass_blocks, metric_from_masses
+from ensemblage.sampling.metropolis import Jumps
 from ensemblage.sampling.starts import find_starts, first_masses
 
 BLOCK = 20
@@ -105,7 +105,7 @@ class Run:
         self.posterior, self.scheme, self.rng = posterior, scheme, rng
         self.batches = [Batch(posterior) for _ in range(replicas // LANES)]
         self._movers = [(Hamiltonian(batch), Jumps(batch)) for batch in self.batches]
-        self._costs = leaps.move_costs(posterior)
+        self._costs = adaptation.move_costs(posterior)
 
     def start(self, stop: Callable[[], bool], states: Rows | None = None) -> None:
         """Begin from annealed random chains, or else from the given states (size, replicas)."""
@@ -114,7 +114,7 @@ class Run:
         batch.scene.state[:] = states[:, :LANES]
         masses = first_masses(batch, self.rng, stop)
         states[:, :LANES] = batch.scene.state
-        lessons = leaps.first_lessons(posterior)
+        lessons = adaptation.first_lessons(posterior)
         self.resume(
             Checkpoint(
                 iteration=0,
@@ -209,7 +209,7 @@ class Run:
         counts = rng.poisson(now.turns * (JUMP_EFFORT * self.posterior.atom_count))
         turns = rng.permutation(np.repeat(np.arange(len(counts), dtype=np.int32), counts))
         prior, misfit = jumps.sweep(turns, now.bases, now.leaps, rng)
-        changes = leaps.changed_basin(before, batch.scene.state).sum(axis=1)
+        changes = adaptation.changed_basin(before, batch.scene.state).sum(axis=1)
         return _Moved(np.array([prior, misfit + batch.normalisation()]), chances, counts, changes)
 
     def _tally(self, moved: list[_Moved], rungs: NDArray[np.intp]) -> Sums:
@@ -254,8 +254,8 @@ class Run:
             now.gradients = np.zeros(now.masses.shape if now.iteration < WINDOWS[-1] else 0)
             now.swaps[:] = now.hmc_acceptance[:] = 0
         tallies = now.turns_taken, now.crossings, now.changes
-        record = leaps.Record(now.remembered, now.remembered_cold, *tallies)
-        now.leaps, now.turns, give = leaps.learn(posterior, record, self.rng)
+        record = adaptation.Record(now.remembered, now.remembered_cold, *tallies)
+        now.leaps, now.turns, give = adaptation.learn(posterior, record, self.rng)
         now.remembered, now.remembered_cold = now.remembered[:, :0], now.remembered_cold[:0]
         for tally in tallies:
             tally *= _FADING

@@ -7,36 +7,36 @@ from typing import Any
 
 import numpy as np
 
-from ensemblage.assessment.superpose import Floats
-from ensemblage.errors import InputError
-from ensemblage.lanes.types import LANES
-from ensemblage.model.assembly import ErrorsName, PriorName, build_posterior
-from ensemblage.model.observations import Problem
-from ensemblage.model.posterior import Posterior
-from ensemblage.model.potentials import SoftSquare
-from ensemblage.model.weights import Weighting
-from ensemblage.molecule.kinematics import coordinates
-from ensemblage.parallel.team import Team
-from ensemblage.sampling.annealing import Stop
-from ensemblage.workflows import limits, output
-from ensemblage.workflows.annealing import findings
-from ensemblage.workflows.annealing.agreement import in_words, judge_agreement
-from ensemblage.workflows.annealing.chains import Chains, anneal_batch, joined, run_jobs
-from ensemblage.workflows.annealing.choices import (
+from ensemblage.analysis.deposited_restraints import fit_deposited
+from ensemblage.analysis.ensemble import Ensemble, alpha_carbons, gather
+from ensemblage.analysis.goodness import fitted_restraints, outlier_summary
+from ensemblage.analysis.misses import misses
+from ensemblage.analysis.violations import summarise_fits
+from ensemblage.calculation import annealing_summary, limits
+from ensemblage.calculation.agreement import in_words, judge_agreement
+from ensemblage.calculation.annealed_models import Chains, anneal_batch, joined, run_jobs
+from ensemblage.calculation.annealing_energy import (
     EFFORT_RANGE,
     Energy,
     choose_energy,
     require_within,
 )
-from ensemblage.workflows.annealing.job import Job
-from ensemblage.workflows.checking.misses import misses
-from ensemblage.workflows.checking.violations import summarise_fits
-from ensemblage.workflows.inference.goodness import fitted_restraints, outlier_summary
-from ensemblage.workflows.judgement import judge_result, over_domains
-from ensemblage.workflows.preparation.open_bonds import ALL_SETTLED, OpenBonds
-from ensemblage.workflows.preparation.options import DEFAULT_OPTIONS, Files, InputOptions
-from ensemblage.workflows.statistics.deposited import fit_deposited
-from ensemblage.workflows.structures import Ensemble, alpha_carbons, gather
+from ensemblage.calculation.job import Job
+from ensemblage.calculation.verdict import judge_result, over_domains
+from ensemblage.exceptions import InputError
+from ensemblage.exhaustiveness.superpose import Floats
+from ensemblage.lanes.types import LANES
+from ensemblage.model.build import ErrorsName, PriorName, build_posterior
+from ensemblage.model.observations import Problem
+from ensemblage.model.posterior import Posterior
+from ensemblage.model.potentials import SoftSquare
+from ensemblage.model.weights import Weighting
+from ensemblage.molecule.kinematics import coordinates
+from ensemblage.restraints.open_bonds import ALL_SETTLED, OpenBonds
+from ensemblage.restraints.options import DEFAULT_OPTIONS, Files, InputOptions
+from ensemblage.runtime import output
+from ensemblage.runtime.executor import Team
+from ensemblage.sampling.annealing import Stop
 
 DEFAULT_MODELS, DEFAULT_KEEP = 100, 20
 MOST_MODELS = 10_000
@@ -183,14 +183,14 @@ def _summarise(
     domains, compared, rmsds, unconverged = judge_agreement(problem, points, kept)
     ensemble, carbons = gather(molecule, points[kept], domains), alpha_carbons(molecule)
     carbons = carbons[np.isin(molecule.residue_of[carbons], compared[0])]
-    assessment = findings.assess_halves(points[:, carbons], chains.energy, keep, seed)
-    beyond = findings.violations(weighted, chains)
-    acceptance = findings.acceptance(kept, rmsds, beyond)
+    assessment = annealing_summary.assess_halves(points[:, carbons], chains.energy, keep, seed)
+    beyond = annealing_summary.violations(weighted, chains)
+    acceptance = annealing_summary.acceptance(kept, rmsds, beyond)
 
     fits = fit_deposited(problem, ensemble.models, seed, errors)
     fit = summarise_fits(problem, ensemble.models, fits)
     fit |= outlier_summary(fitted_restraints(problem, fits))
-    weights = findings.weights(weighted, chains.take(kept))
+    weights = annealing_summary.weights(weighted, chains.take(kept))
     for data, row in zip(problem.datasets, fit["datasets"], strict=True):
         row |= {"name": data.name, "kind": data.kind, "count": len(data)}
         row |= weights.get(data.name, {})
@@ -201,6 +201,6 @@ def _summarise(
     )
     summary |= {"caveat": CAVEAT, "acceptance": acceptance, "assessment": assessment}
     summary |= {"structure": ensemble.summary(), "notes": notes} | fit
-    summary |= {"cis_peptides": findings.cis_peptides(weighted, chains.take(kept))}
-    summary |= {"energy_ordered": findings.energy_ordered(chains, order, rmsds, beyond)}
+    summary |= {"cis_peptides": annealing_summary.cis_peptides(weighted, chains.take(kept))}
+    summary |= {"energy_ordered": annealing_summary.energy_ordered(chains, order, rmsds, beyond)}
     return Annealed(output.plain(summary), ensemble, points[order])

@@ -9,31 +9,25 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ensemblage.assessment.distances import Distance, DistanceFunction, DistanceMatrix, Indices
-from ensemblage.assessment.findings import SCORE
-from ensemblage.assessment.protocol import (
+from ensemblage.exceptions import InputError
+from ensemblage.exhaustiveness.distances import Distance, DistanceFunction, DistanceMatrix, Indices
+from ensemblage.exhaustiveness.findings import SCORE
+from ensemblage.exhaustiveness.protocol import (
     Pair,
     budget_for_pairs,
     checked_sizes,
     checked_values,
     run_protocol,
 )
-from ensemblage.assessment.settings import Settings
-from ensemblage.assessment.structures import Models, Structures
-from ensemblage.assessment.thinning import autocorrelation_times, keeping, thinned
-from ensemblage.errors import InputError
+from ensemblage.exhaustiveness.settings import Settings
+from ensemblage.exhaustiveness.structures import Models, Structures
+from ensemblage.exhaustiveness.thinning import autocorrelation_times, keeping, thinned
 from ensemblage.formats.ensembles.arrays import read_npy
 from ensemblage.formats.ensembles.ensemble import Beads, Sequences
-from ensemblage.workflows import output
-from ensemblage.workflows.assessing.files import AssessResult, write_results
-from ensemblage.workflows.assessing.options import ModelOptions
-from ensemblage.workflows.assessing.samples import (
-    compare,
-    gather_quantities,
-    is_file,
-    is_path,
-    read_samples,
-)
+from ensemblage.results.assessment import AssessResult, write_results
+from ensemblage.runtime import output
+from ensemblage.samples.loading import compare, gather_quantities, is_file, is_path, read_samples
+from ensemblage.samples.options import ModelOptions
 
 NOTABLE_CORRELATION = 3.0  # autocorrelation time; for independent models its estimate is under 2
 

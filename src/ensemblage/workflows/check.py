@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ensemblage.workflows.output import (
+from ensemblage.restraints.options import DEFAULT_OPTIONS, Files, InputOptions
+from ensemblage.restraints.prepare import Prepared, survey
+from ensemblage.runtime.output import (
     Stopwatch,
     checksums,
     choose_seed,
@@ -16,9 +18,7 @@ from ensemblage.workflows.output import (
     provenance,
     write_summary,
 )
-from ensemblage.workflows.preparation.ledger import counted
-from ensemblage.workflows.preparation.options import DEFAULT_OPTIONS, Files, InputOptions
-from ensemblage.workflows.preparation.prepare import Prepared, survey
+from ensemblage.text import counted
 
 
 @dataclass(frozen=True)
@@ -89,11 +89,11 @@ def _add_fit(
 ) -> tuple[NDArray[np.float64], dict[str, NDArray[Any]] | None]:
     """Add the models' fit to the summary. Return them, and the table of restraints."""
     # Without models, nothing needs the compiled likelihoods or the time that they take to load.
-    from ensemblage.model.fit import fit_models
-    from ensemblage.workflows import storing
-    from ensemblage.workflows.checking.mapping import read_onto
-    from ensemblage.workflows.checking.violations import summarise_fits
-    from ensemblage.workflows.inference.goodness import fitted_restraints
+    from ensemblage.analysis.fit import fit_models
+    from ensemblage.analysis.goodness import fitted_restraints
+    from ensemblage.analysis.model_mapping import read_onto
+    from ensemblage.analysis.violations import summarise_fits
+    from ensemblage.results import store
 
     coordinates, notes = read_onto(prepared.problem.molecule, models)
     fits = fit_models(prepared.problem, coordinates, seed)
@@ -110,5 +110,5 @@ def _add_fit(
     if not (found := [each for each in fits if each]):
         return coordinates, None
     evaluated = replace(prepared.problem, datasets=tuple(each.data for each in found))
-    table = fitted_restraints(evaluated, found) | storing._violations(evaluated, found)
-    return coordinates, table | storing._ends(evaluated, coordinates[0])
+    table = fitted_restraints(evaluated, found) | store._violations(evaluated, found)
+    return coordinates, table | store._ends(evaluated, coordinates[0])

@@ -7,11 +7,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ensemblage.assessment.superpose import Floats
-from ensemblage.errors import InputError
+from ensemblage.analysis.fit import fit_models
+from ensemblage.analysis.misses import misfit_reasons, misses
+from ensemblage.analysis.objections import LABELS
+from ensemblage.calculation import annealing_summary, limits
+from ensemblage.calculation.annealed_models import Chains, anneal_batch, finish, joined, run_jobs
+from ensemblage.calculation.annealing_energy import (
+    EFFORT_RANGE,
+    WEIGHT_RANGE,
+    Energy,
+    choose_energy,
+    require_within,
+)
+from ensemblage.calculation.job import Job
+from ensemblage.exceptions import InputError
+from ensemblage.exhaustiveness.superpose import Floats
 from ensemblage.lanes.types import LANES
-from ensemblage.model.assembly import PriorName, build_likelihoods, build_posterior
-from ensemblage.model.fit import fit_models
+from ensemblage.model.build import PriorName, build_likelihoods, build_posterior
 from ensemblage.model.observations import Problem
 from ensemblage.model.posterior import Posterior
 from ensemblage.model.potentials import SIGMA, SoftSquare
@@ -19,29 +31,11 @@ from ensemblage.model.term import Values
 from ensemblage.model.weights import Weighted
 from ensemblage.molecule.kinematics import coordinates
 from ensemblage.molecule.molecule import Molecule
-from ensemblage.parallel.team import Team
+from ensemblage.paper_methods.test_sets import Folds, assign_folds, without_fold
+from ensemblage.restraints.options import DEFAULT_OPTIONS, Files, InputOptions
+from ensemblage.runtime import output
+from ensemblage.runtime.executor import Team
 from ensemblage.sampling.annealing import Stop, continued
-from ensemblage.workflows import limits, output
-from ensemblage.workflows.annealing import findings
-from ensemblage.workflows.annealing.chains import (
-    Chains,
-    anneal_batch,
-    finish,
-    joined,
-    run_jobs,
-)
-from ensemblage.workflows.annealing.choices import (
-    EFFORT_RANGE,
-    WEIGHT_RANGE,
-    Energy,
-    choose_energy,
-    require_within,
-)
-from ensemblage.workflows.annealing.folds import Folds, assign_folds, without_fold
-from ensemblage.workflows.annealing.job import Job
-from ensemblage.workflows.checking.misses import misfit_reasons, misses
-from ensemblage.workflows.objections import LABELS
-from ensemblage.workflows.preparation.options import DEFAULT_OPTIONS, Files, InputOptions
 
 ELBOW = 0.1
 """The elbow region holds the weights whose RMS_cv is within this share of the least."""
@@ -241,7 +235,7 @@ def _scored(
     fixed: Posterior, chains: Chains, whole: list[Weighted], tested: Folds, models: int
 ) -> _Trial:
     squares, counts = np.zeros((2, len(chains.energy))), np.zeros(2)
-    found = findings.weighted_sets(fixed, chains)
+    found = annealing_summary.weighted_sets(fixed, chains)
     for (likelihood, parameters, predicted), each, test in zip(found, whole, tested, strict=True):
         shares = each.data.weight * np.array([np.logical_not(test), test])
         squares += shares @ likelihood.squares(parameters, predicted)
@@ -293,7 +287,7 @@ def _summarise(
         dict(zip(("rms_work", "rms_cv", "rms_cv_error"), row, strict=True))
         for row in zip(work, cv, error, strict=True)
     )
-    elbow, by_name = find_elbow(weights, cv[1:]), findings.weights(weighted, whole)
+    elbow, by_name = find_elbow(weights, cv[1:]), annealing_summary.weights(weighted, whole)
     sizes = [each.data.weight.sum() for each in _noes(weighted)]
     variance = np.average([1 / row["weight"]["mean"] for row in by_name.values()], weights=sizes)
     mean_square = np.average([row["rms_work"] ** 2 for row in by_name.values()], weights=sizes)

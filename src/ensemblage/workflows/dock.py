@@ -8,19 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from ensemblage.assessment.findings import SCORE
-from ensemblage.assessment.memory import memory_budget, require_memory
-from ensemblage.assessment.pairs import pair_bytes
-from ensemblage.assessment.settings import Settings
-from ensemblage.errors import InputError
+from ensemblage.docking import pose_summary
+from ensemblage.docking.coverage import Enumeration, enumerate_poses, plan
+from ensemblage.docking.independent_runs import Outcome, most_models, sample
+from ensemblage.docking.job import Job, prepare
+from ensemblage.docking.options import DockOptions
+from ensemblage.docking.result import DockResult, write_folder
+from ensemblage.exceptions import InputError
+from ensemblage.exhaustiveness.findings import SCORE
+from ensemblage.exhaustiveness.pairs import pair_bytes
+from ensemblage.exhaustiveness.settings import Settings
 from ensemblage.formats.ensembles.ensemble import Ensemble
-from ensemblage.workflows import output
-from ensemblage.workflows.docking import findings
-from ensemblage.workflows.docking.campaign import Outcome, most_models, sample
-from ensemblage.workflows.docking.coverage import Enumeration, enumerate_poses, plan
-from ensemblage.workflows.docking.folder import DockResult, write_folder
-from ensemblage.workflows.docking.job import Job, prepare
-from ensemblage.workflows.docking.options import DockOptions
+from ensemblage.runtime import output
+from ensemblage.runtime.memory import memory_budget, require_memory
 
 _BYTES_PER_BEAD = 12 * 6  # of a model: float32 coordinates, and the copies that the tests make
 _OWN_FILES = ("crosslinks.csv", "summary.json")
@@ -36,7 +36,7 @@ def _provenance(job: Job) -> dict[str, Any]:
     for link in job.links:
         name = (link.record.linker or job.options.linker or "").strip()
         name = next((known for known in by_linker if known.lower() == name.lower()), name)
-        by_linker.setdefault(name, []).append(findings.molecule_pairs(link))
+        by_linker.setdefault(name, []).append(pose_summary.molecule_pairs(link))
     sets = [
         {
             "file": job.posterior.links.data.name,
@@ -65,8 +65,8 @@ def _result(job: Job, outcome: Outcome, enumeration: Enumeration | None) -> Dock
         )
     )
     good = np.vstack([each.states for each in outcome.samples])
-    rows = findings.crosslinks(job, good, found.clusters)
-    notes = job.notes + findings.notes(job, good, rows)
+    rows = pose_summary.crosslinks(job, good, found.clusters)
+    notes = job.notes + pose_summary.notes(job, good, rows)
     if outcome.cut_short:
         notes.append(f"A limit ended the sampling at {found.sizes[0]:,} independent models a run.")
     if enumeration and not enumeration.good:
@@ -80,10 +80,10 @@ def _result(job: Job, outcome: Outcome, enumeration: Enumeration | None) -> Dock
         reading_notes=notes,
         record={},
         progress=outcome.progress,
-        caveat=findings.rarity(job, outcome.draws),
+        caveat=pose_summary.rarity(job, outcome.draws),
         samples=(a, b),
         crosslinks=rows,
-        parameters=findings.parameters(job, findings.pooled(outcome.draws), good),
+        parameters=pose_summary.parameters(job, pose_summary.pooled(outcome.draws), good),
         enumeration=enumeration,
     )
 
@@ -110,7 +110,7 @@ def _account(job: Job, outcome: Outcome) -> dict[str, Any]:
             "links": len(job.criterion.links),
             "needed": job.criterion.needed,
             "max_score": job.options.max_score,
-            "share_of_posterior": findings.good_share(outcome.draws),
+            "share_of_posterior": pose_summary.good_share(outcome.draws),
         },
         "sampling": {
             "iterations": [run.iteration for run in runs],

@@ -8,14 +8,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, get_args
 
-from ensemblage.errors import InputError
+from ensemblage.analysis.objections import sampling_converged
+from ensemblage.deposition.options import Format
+from ensemblage.exceptions import InputError
 from ensemblage.formats import result_file
-from ensemblage.workflows import output
-from ensemblage.workflows.exporting.options import Format
-from ensemblage.workflows.locking import SCRATCH, locked
-from ensemblage.workflows.objections import sampling_converged
-from ensemblage.workflows.preparation.options import Files, as_paths
-from ensemblage.workflows.stored import COMMANDS, open_run, read_summary
+from ensemblage.restraints.options import Files, as_paths
+from ensemblage.results.run import COMMANDS, open_run, read_summary
+from ensemblage.runtime import output
+from ensemblage.runtime.locking import SCRATCH, locked
 
 DEFAULT_FOLDER = "export"
 """Within the result's own."""
@@ -83,7 +83,7 @@ def export(
         earlier = _claim(folder, result, origin, overwrite)
         scratch = Path(stack.enter_context(TemporaryDirectory(prefix=SCRATCH, dir=folder)))
         if run:
-            from ensemblage.workflows.exporting.nmr import WRITERS, Request
+            from ensemblage.deposition.nmr import WRITERS, Request
 
             request = Request(run, scratch, shifts, title, draws)
             for each in chosen:
@@ -207,7 +207,7 @@ def _make_way(
 def _integrative(
     result: Path, out: Path, summary: dict[str, Any], sequences: list[Path], title: str | None
 ) -> list[str]:
-    from ensemblage.workflows.exporting.integrative import export_integrative
+    from ensemblage.deposition.integrative import export_integrative
 
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)

@@ -14,10 +14,9 @@ from typing import Literal, NamedTuple
 from urllib.error import HTTPError
 from urllib.request import Request, urlopen
 
-from ensemblage.errors import InputError
+from ensemblage.exceptions import InputError
 from ensemblage.formats.text import MEGABYTE, SIZE_LIMIT, read_bytes
-from ensemblage.version import __version__
-from ensemblage.workflows.output import (
+from ensemblage.runtime.output import (
     Stopwatch,
     begin_writing,
     checksums,
@@ -26,6 +25,7 @@ from ensemblage.workflows.output import (
     whole_file,
     write_summary,
 )
+from ensemblage.version import __version__
 
 ARCHIVE = "https://files.wwpdb.org/pub/pdb"
 # The new layout before the change, which the wwPDB is to redirect for some years after it.

@@ -10,34 +10,35 @@ from typing import Any
 
 import numpy as np
 
-from ensemblage.errors import InputError
+from ensemblage.analysis import goodness
+from ensemblage.analysis.deposited_restraints import fit_deposited
+from ensemblage.analysis.ensemble import Ensemble, evenly, gather
+from ensemblage.analysis.fit import DatasetFit
+from ensemblage.analysis.goodness import Columns
+from ensemblage.analysis.misses import Misses, custom_misses, misses
+from ensemblage.analysis.violations import summarise_fits
+from ensemblage.calculation import limits, posterior_summary, run_folder
+from ensemblage.calculation.bond_trials import prepare_bonded
+from ensemblage.calculation.convergence import Verdict, judge
+from ensemblage.calculation.independent_runs import Campaign, Runs
+from ensemblage.calculation.sampling_settings import LEAST_RUNS, MOST_DEFAULT_RUNS, Sampling
+from ensemblage.calculation.verdict import judge_result, over_domains
+from ensemblage.exceptions import InputError
 from ensemblage.formats import run_store
 from ensemblage.formats.run_store import Trace
-from ensemblage.model.assembly import ErrorsName, PriorName
-from ensemblage.model.fit import DatasetFit
+from ensemblage.model.build import ErrorsName, PriorName
 from ensemblage.model.observations import Problem
 from ensemblage.model.posterior import Posterior
 from ensemblage.molecule.kinematics import coordinates
-from ensemblage.parallel.team import Team, rank_count
+from ensemblage.publication.files import add_statistics, write_statistics
+from ensemblage.restraints.custom import CustomLikelihood
+from ensemblage.restraints.options import DEFAULT_OPTIONS, Files, InputOptions, as_paths
+from ensemblage.restraints.prepare import Prepared
+from ensemblage.results.store import store_result
+from ensemblage.runtime import output
+from ensemblage.runtime.executor import Team, rank_count
 from ensemblage.sampling.ladder import Scheme
 from ensemblage.sampling.run import WARM_UP
-from ensemblage.workflows import limits, output
-from ensemblage.workflows.annealing.bond_trials import prepare_bonded
-from ensemblage.workflows.checking.misses import Misses, custom_misses, misses
-from ensemblage.workflows.checking.violations import summarise_fits
-from ensemblage.workflows.inference import findings, folder, goodness
-from ensemblage.workflows.inference.campaign import Campaign, Runs
-from ensemblage.workflows.inference.goodness import Columns
-from ensemblage.workflows.inference.settings import LEAST_RUNS, MOST_DEFAULT_RUNS, Sampling
-from ensemblage.workflows.inference.verdict import Verdict, judge
-from ensemblage.workflows.judgement import judge_result, over_domains
-from ensemblage.workflows.preparation.custom import CustomLikelihood
-from ensemblage.workflows.preparation.options import DEFAULT_OPTIONS, Files, InputOptions, as_paths
-from ensemblage.workflows.preparation.prepare import Prepared
-from ensemblage.workflows.statistics.deposited import fit_deposited
-from ensemblage.workflows.statistics.files import add_statistics, write_statistics
-from ensemblage.workflows.storing import store_result
-from ensemblage.workflows.structures import Ensemble, evenly, gather
 
 DEFAULT_MAX_TIME = 1800.0
 WRITTEN_MODELS = 20
@@ -125,19 +126,19 @@ def infer(
     # Also when there are none, so that a run which had some is not continued without them.
     own = {"likelihoods": [each.fingerprint() for each in likelihoods] or None}
     asked |= own
-    folder.protect_inputs(out, [*as_paths(files), *prepared.paths])
+    run_folder.protect_inputs(out, [*as_paths(files), *prepared.paths])
     read = output.checksums(prepared.paths)
 
-    stored = folder.stored_settings(out, read, asked, overwrite=overwrite)
+    stored = run_folder.stored_settings(out, read, asked, overwrite=overwrite)
     sampling = Sampling.among(stored) if stored else sampling
     limits.require_room_for_runs(prepared.problem, sampling.runs)
     progress("Building the model")
     with Team(threads, Runs, prepared.problem, sampling, threads) as team:
         posterior = team.shared.posterior
         if not stored:
-            folder.create_store(out, prepared.paths, read, asked | asdict(sampling), posterior)
+            run_folder.create_store(out, prepared.paths, read, asked | asdict(sampling), posterior)
         with run_store.opened(out / run_store.NAME) as store:
-            folder.require_same_model(out, store, posterior)
+            run_folder.require_same_model(out, store, posterior)
             wall, cpu = store.fact("seconds") or (0, 0)
             stopwatch = output.Stopwatch(wall + sitting.wall, cpu + sitting.cpu)
             campaign = Campaign(team, store, stopwatch)
@@ -223,7 +224,7 @@ def _summarise(
     fits += [None] * (len(problem.datasets) - len(known))
     reading, fit = prepared.summary(), summarise_fits(problem, written, fits)
     described = zip(
-        fit.pop("datasets"), findings.nuisance_parameters(posterior, states), strict=True
+        fit.pop("datasets"), posterior_summary.nuisance_parameters(posterior, states), strict=True
     )
     for row, (figures, parameters) in zip(reading["datasets"], described, strict=True):
         row |= figures | parameters
@@ -247,10 +248,10 @@ def _summarise(
         f"Converged{separately}: {len(traces)} independent runs agree.",
     )
     summary |= verdict.summary()
-    summary |= {"draws": len(pooled), "interval_probability": findings.INTERVAL}
+    summary |= {"draws": len(pooled), "interval_probability": posterior_summary.INTERVAL}
     summary |= {"structure": ensemble.summary()} | reading | fit | judged.summary()
-    summary |= findings.torsions(posterior, states)
-    summary |= findings.replica_exchange(campaign.checkpoints, sampling.tempering)
+    summary |= posterior_summary.torsions(posterior, states)
+    summary |= posterior_summary.replica_exchange(campaign.checkpoints, sampling.tempering)
     draws = {
         data.name: {name: values.reshape(len(states), -1) for name, values in report.items()}
         for data, report in zip(problem.datasets, posterior.report(pooled.T), strict=True)

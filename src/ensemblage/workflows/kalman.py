@@ -10,38 +10,32 @@ from biotite.structure.io.pdbx import CIFCategory
 from numpy.typing import NDArray
 from scipy import linalg
 
-from ensemblage.assessment.superpose import rmsd, superpose
-from ensemblage.errors import InputError
+from ensemblage.analysis.ensemble import alpha_carbons, cif_with_bonds, gather, residue_ranges
+from ensemblage.analysis.fit import fit_models
+from ensemblage.analysis.misses import misfit_remarks, misses
+from ensemblage.analysis.objections import verdict_keys
+from ensemblage.calculation.annealed_models import run_jobs
+from ensemblage.calculation.annealing_energy import require_within
+from ensemblage.calculation.job import Job
+from ensemblage.calculation.verdict import judge_data
+from ensemblage.exceptions import InputError
+from ensemblage.exhaustiveness.superpose import rmsd, superpose
+from ensemblage.formats.model_files import write_cif, write_covariance
 from ensemblage.lanes.types import LANES
-from ensemblage.model.assembly import PriorName, build_posterior
-from ensemblage.model.fit import fit_models
+from ensemblage.model.build import PriorName, build_posterior
 from ensemblage.model.observations import Problem
 from ensemblage.model.posterior import Batch, Posterior
 from ensemblage.model.term import Values
 from ensemblage.molecule.molecule import Molecule
-from ensemblage.parallel.team import Team
+from ensemblage.paper_methods.kalman_filter import Filtered, run_filter
+from ensemblage.paper_methods.linearisation import Linearisation, error_rows
+from ensemblage.restraints.open_bonds import OpenBonds
+from ensemblage.restraints.options import DEFAULT_OPTIONS, Files, InputOptions
+from ensemblage.runtime.executor import Team
+from ensemblage.runtime.output import choose_threads, plain
 from ensemblage.sampling.annealing import Stop
 from ensemblage.sampling.dynamics import Dynamics
-from ensemblage.sampling.kalman import Filtered, run_filter
-from ensemblage.sampling.linearisation import Linearisation, error_rows
 from ensemblage.sampling.starts import find_starts
-from ensemblage.workflows.annealing.chains import run_jobs
-from ensemblage.workflows.annealing.choices import require_within
-from ensemblage.workflows.annealing.job import Job
-from ensemblage.workflows.checking.misses import misfit_remarks, misses
-from ensemblage.workflows.judgement import judge_data
-from ensemblage.workflows.objections import verdict_keys
-from ensemblage.workflows.output import choose_threads, plain
-from ensemblage.workflows.preparation.open_bonds import OpenBonds
-from ensemblage.workflows.preparation.options import DEFAULT_OPTIONS, Files, InputOptions
-from ensemblage.workflows.structures import (
-    alpha_carbons,
-    cif_with_bonds,
-    gather,
-    residue_ranges,
-    write_cif,
-    write_covariance,
-)
 
 ASSUMPTIONS = (
     "The filter assumes one Gaussian mode. It keeps the fold, rotamers and stereo-assignments of "

@@ -9,24 +9,18 @@ from typing import Any
 
 import numpy as np
 
-from ensemblage.assessment.distances import evenly_spaced, workers
-from ensemblage.assessment.findings import SCORE
-from ensemblage.assessment.memory import memory_budget
-from ensemblage.errors import InputError
+from ensemblage.exceptions import InputError
+from ensemblage.exhaustiveness.distances import evenly_spaced, workers
+from ensemblage.exhaustiveness.findings import SCORE
 from ensemblage.formats.ensembles.ensemble import Ensemble, require_same_beads
+from ensemblage.pmi import criteria, models, selection_summary
+from ensemblage.pmi.criteria import Criterion, Limits, Measure
+from ensemblage.pmi.frames import Frames, checked_burn_in, dropped_frames, read_run, without_copies
+from ensemblage.pmi.models import Choice
+from ensemblage.pmi.runs import Run, find_runs
+from ensemblage.runtime import output
+from ensemblage.runtime.memory import memory_budget
 from ensemblage.version import __version__
-from ensemblage.workflows import output
-from ensemblage.workflows.selecting import account, criteria, models
-from ensemblage.workflows.selecting.criteria import Criterion, Limits, Measure
-from ensemblage.workflows.selecting.frames import (
-    Frames,
-    checked_burn_in,
-    dropped_frames,
-    read_run,
-    without_copies,
-)
-from ensemblage.workflows.selecting.models import Choice
-from ensemblage.workflows.selecting.runs import Run, find_runs
 
 Folder = str | os.PathLike
 
@@ -221,7 +215,7 @@ def select(
             ]
             if fields:
                 shared = set(names).intersection(*(r.replicas[0].statistics.fields for r in found))
-                extra += filter(account.is_summarised, shared)
+                extra += filter(selection_summary.is_summarised, shared)
             measures = [Measure(SCORE, (total,)), *(rule.measure for rule in rules)]
             measures += [Measure(name, (name,)) for name in extra]
             inputs = []
@@ -235,7 +229,9 @@ def select(
             values = {measure.name: _pooled(choices, measure.name) for measure in measures}
             record: dict[str, Any] = {"runs": list(rows), "score_field": total}
             if fields:
-                record |= account.describe_fields(names, values) | {"notes": _notes(caught or ())}
+                record |= selection_summary.describe_fields(names, values) | {
+                    "notes": _notes(caught or ())
+                }
                 return Selection(None, None, record)
             if len(read) < 2:
                 raise InputError(
@@ -243,18 +239,23 @@ def select(
                     "independent, so two samples need a second run, from another seed"
                 )
             rules = [_settled(rule, values[rule.measure.name]) for rule in rules]
-            met = [account.describe_criterion(rule, values[rule.measure.name]) for rule in rules]
+            met = [
+                selection_summary.describe_criterion(rule, values[rule.measure.name])
+                for rule in rules
+            ]
             good = [_good(choice, rules) for choice in choices]
             for row, choice in zip(rows, good, strict=True):
                 row["good"] = len(choice.rows)
-            account.require_two_runs(rows, met, len(values[SCORE]))
+            selection_summary.require_two_runs(rows, met, len(values[SCORE]))
             record["criteria"] = met
             samples = _two_samples(good, record, most, resolution, memory_budget(memory))
         except InputError as error:  # what was passed over is often the cause
             raise InputError("\n".join([str(error), *_notes(caught or ())])) from None
 
     a, b = _with_history(samples, record, names)
-    record["notes"] = _notes(caught or ()) + account.cautions(rows, record["sizes"], bool(rules))
+    record["notes"] = _notes(caught or ()) + selection_summary.cautions(
+        rows, record["sizes"], bool(rules)
+    )
     asked = {"max": maximum, "min": minimum, "max_distance": max_distance, "satisfied": satisfied}
     settings = {name: dict(criteria.pairs(each)) for name, each in asked.items()}
     chosen = {"burn_in": burn_in, "most": most, "columns": list(columns), "resolution": resolution}

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from ensemblage.errors import InputError
+from ensemblage.exceptions import InputError
 from ensemblage.formats.nmr.nef_writer import write_nef
 from ensemblage.model.observations import Indices, Measurements, Problem, Values
-from ensemblage.workflows import output
-from ensemblage.workflows.option_ranges import require_ranges
+from ensemblage.runtime import output
+from ensemblage.runtime.option_ranges import require_ranges
+from ensemblage.simulation.as_records import as_records
+from ensemblage.simulation.truth import Truth, read_truth
 from ensemblage.workflows.simulation import generators
-from ensemblage.workflows.simulation.as_records import as_records
-from ensemblage.workflows.simulation.truth import Truth, read_truth
 
 AXIAL, RHOMBICITY = 10.0, 0.3
 """Of every simulated medium: Da in Hz, and R. Both are typical of N–H couplings."""

@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 
 from ensemblage.cli.main import main
+from ensemblage.deposition.integrative_chains import build_chains
 from ensemblage.formats.ensembles.atoms import molecule_names, write_model
 from ensemblage.formats.ensembles.ensemble import Beads
 from ensemblage.formats.ensembles.read import Reader
-from ensemblage.workflows.exporting.integrative_chains import build_chains
 
 
 @pytest.fixture

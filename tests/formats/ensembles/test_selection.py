@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from ensemblage import InputError
-from ensemblage.assessment.matching import MatchedRmsd
-from ensemblage.assessment.pairs import all_pairs
-from ensemblage.assessment.rmsd import Rmsd
+from ensemblage.exhaustiveness.pairs import all_pairs
+from ensemblage.exhaustiveness.rmsd import Rmsd
+from ensemblage.exhaustiveness.symmetric_rmsd import MatchedRmsd
 from ensemblage.formats.ensembles.ensemble import Beads
 from ensemblage.formats.ensembles.read import Reader
 from ensemblage.formats.ensembles.scores import ScoreTable

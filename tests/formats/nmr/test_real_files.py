@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from ensemblage.errors import InputError
+from ensemblage.exceptions import InputError
 from ensemblage.formats.nmr.read import read_files
 
 

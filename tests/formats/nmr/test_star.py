@@ -6,7 +6,7 @@ from datetime import datetime
 import pytest
 from gemmi import cif
 
-from ensemblage.errors import InputError
+from ensemblage.exceptions import InputError
 from ensemblage.formats.nmr.nef_writer import write_nef
 from ensemblage.formats.nmr.read import read_files
 

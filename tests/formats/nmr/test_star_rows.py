@@ -2,7 +2,7 @@
 
 import pytest
 
-from ensemblage.errors import InputError
+from ensemblage.exceptions import InputError
 
 
 def loop(category, tags, rows):

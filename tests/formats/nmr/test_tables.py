@@ -2,7 +2,7 @@
 
 import pytest
 
-from ensemblage.errors import InputError
+from ensemblage.exceptions import InputError
 
 BONDS = "3 ILE H 15 LEU O {}\n3 ILE N 15 LEU O {}\n"
 

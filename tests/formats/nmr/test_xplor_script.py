@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from ensemblage.errors import InputError
+from ensemblage.exceptions import InputError
 
 
 def assign(*parts):

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ensemblage.errors import InputError
+from ensemblage.exceptions import InputError
 from ensemblage.formats.ensembles.ensemble import Beads, Ensemble, require_room
 
 # The arrays with an entry per bead, and the kinds of value that each may hold.

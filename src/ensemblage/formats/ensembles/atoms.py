@@ -11,8 +11,7 @@ from biotite.structure import AtomArrayStack
 from biotite.structure.io.pdbx import CIFBlock, CIFCategory, CIFFile
 from numpy.typing import NDArray
 
-from ensemblage.assessment.memory import require_memory
-from ensemblage.errors import InputError
+from ensemblage.exceptions import InputError
 from ensemblage.formats.cif import as_names, cif_text
 from ensemblage.formats.ensembles.coordinates import (
     MAX_BYTES,
@@ -28,6 +27,7 @@ from ensemblage.formats.ensembles.coordinates import (
 from ensemblage.formats.ensembles.ensemble import RESIDUE_MASS, Beads, Ensemble
 from ensemblage.formats.ensembles.periodic import pdb_boxes
 from ensemblage.formats.text import read_text
+from ensemblage.runtime.memory import require_memory
 
 ATOM_CHOICES = {"trace": ("CA", "C4'"), "backbone": ("N", "CA", "C", "P", "C4'"), "heavy": ()}
 _SALT = frozenset({"NA", "NA+", "SOD", "K", "K+", "POT", "CL", "CL-", "CLA"})

@@ -15,7 +15,7 @@ from biotite.structure import AtomArrayStack, infer_elements
 from biotite.structure.io.pdbx import CIFBlock, CIFCategory, CIFFile
 from numpy.typing import NDArray
 
-from ensemblage.errors import InputError
+from ensemblage.exceptions import InputError
 from ensemblage.formats.text import read_text
 
 MAX_BYTES = 2**31  # 25 million atom records, such as 10,000 models of a 150-residue protein

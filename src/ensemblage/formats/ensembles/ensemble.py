@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ensemblage.assessment.memory import require_memory
-from ensemblage.errors import InputError
+from ensemblage.exceptions import InputError
+from ensemblage.runtime.memory import require_memory
 
 RESIDUE_MASS = 110.0  # Da, the mean of amino acids in proteins
 UNNAMED = "all"  # the component of beads that come without one

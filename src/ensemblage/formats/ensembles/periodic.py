@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from scipy.sparse.csgraph import breadth_first_order, connected_components, minimum_spanning_tree
 from scipy.spatial import KDTree
 
-from ensemblage.assessment.distances import batches
-from ensemblage.errors import InputError
+from ensemblage.exceptions import InputError
+from ensemblage.exhaustiveness.distances import batches
 from ensemblage.formats.ensembles.ensemble import Beads
 
 Floats = NDArray[np.floating]

@@ -7,8 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ensemblage.assessment.memory import memory_budget
-from ensemblage.errors import InputError
+from ensemblage.exceptions import InputError
 from ensemblage.formats import result_file, run_store
 from ensemblage.formats.ensembles.arrays import read_npy, read_npz
 from ensemblage.formats.ensembles.atoms import choose_atoms, read_particles
@@ -22,6 +21,7 @@ from ensemblage.formats.ensembles.periodic import make_whole, refuse_torn
 from ensemblage.formats.ensembles.rmf import read_rmf
 from ensemblage.formats.ensembles.runs import read_annealed, read_run
 from ensemblage.formats.ensembles.trajectories import read_trajectory
+from ensemblage.runtime.memory import memory_budget
 
 # A file's kind by its first bytes. A DCD file starts with a record length of 4 or 8 bytes.
 _SIGNATURES = {

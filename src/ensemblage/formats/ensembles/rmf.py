@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial.transform import Rotation
 
-from ensemblage.errors import InputError
+from ensemblage.exceptions import InputError
 from ensemblage.formats.ensembles.ensemble import Beads, Ensemble, require_room
 from ensemblage.formats.ensembles.rmf_origin import Values, history, sequence
 from ensemblage.formats.ensembles.rmf_records import MOVING, Records, read_records

@@ -16,7 +16,7 @@ import numpy as np
 from fastavro.schema import SchemaParseException
 from numpy.typing import NDArray
 
-from ensemblage.errors import InputError
+from ensemblage.exceptions import InputError
 from ensemblage.formats.ensembles.ensemble import require_room
 from ensemblage.formats.ensembles.rmf_vectors import (
     SCALARS,

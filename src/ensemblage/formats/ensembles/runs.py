@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from ensemblage.assessment.cores import find_cores
-from ensemblage.assessment.structures import Structures
-from ensemblage.assessment.superpose import superpose_on_mean
-from ensemblage.assessment.thinning import autocorrelation_times, thinned
-from ensemblage.errors import InputError
+from ensemblage.exceptions import InputError
+from ensemblage.exhaustiveness.cores import find_cores
+from ensemblage.exhaustiveness.structures import Structures
+from ensemblage.exhaustiveness.superpose import superpose_on_mean
+from ensemblage.exhaustiveness.thinning import autocorrelation_times, thinned
 from ensemblage.formats import result_file, run_store
 from ensemblage.formats.ensembles.atoms import choose_atoms
 from ensemblage.formats.ensembles.ensemble import Beads, Ensemble

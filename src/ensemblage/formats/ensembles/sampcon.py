@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ensemblage.assessment.findings import SCORE
-from ensemblage.assessment.result import Assessment
+from ensemblage.exhaustiveness.findings import SCORE
+from ensemblage.exhaustiveness.result import Assessment
 
 _HISTOGRAM_BINS = 100
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from ensemblage.errors import InputError
+from ensemblage.exceptions import InputError
 from ensemblage.formats.text import read_text
 
 SCORE_NAMES = ("score", "scores", "total_score", "totalscore", "energy")

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ensemblage.errors import InputError
+from ensemblage.exceptions import InputError
 from ensemblage.formats.ensembles.atoms import molecule_names
 from ensemblage.formats.ensembles.ensemble import Beads
 from ensemblage.formats.text import MEGABYTE, read_text

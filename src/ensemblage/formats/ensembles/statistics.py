@@ -18,7 +18,7 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ensemblage.errors import InputError
+from ensemblage.exceptions import InputError
 from ensemblage.formats.ensembles.rmf_records import each_statistics
 from ensemblage.formats.ensembles.stat_lines import (
     BLANK,

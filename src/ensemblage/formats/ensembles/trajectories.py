@@ -7,7 +7,7 @@ from biotite.structure.io.dcd import DCDFile
 from biotite.structure.io.xtc import XTCFile
 from numpy.typing import NDArray
 
-from ensemblage.errors import InputError
+from ensemblage.exceptions import InputError
 from ensemblage.formats.ensembles.ensemble import require_room
 from ensemblage.formats.ensembles.periodic import are_boxes
 

@@ -2,7 +2,7 @@
 
 from xml.etree import ElementTree
 
-from ensemblage.errors import InputError
+from ensemblage.exceptions import InputError
 from ensemblage.formats.nmr import fields
 from ensemblage.formats.nmr.peaks import Peak, peak_list
 from ensemblage.formats.nmr.records import AtomPattern, Records, Selection, Source

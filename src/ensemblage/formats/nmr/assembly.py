@@ -3,7 +3,7 @@
 from string import ascii_uppercase
 from typing import cast, get_args
 
-from ensemblage.errors import InputError
+from ensemblage.exceptions import InputError
 from ensemblage.formats.nmr import fields
 from ensemblage.formats.nmr.records import AtomPattern, Linking, SequenceResidue, Source
 from ensemblage.formats.nmr.star import Frame, Row

@@ -11,7 +11,7 @@ from biotite import DeserializationError, InvalidFileError
 from biotite.structure import AtomArray, BadStructureError, filter_solvent, residue_iter
 from biotite.structure.io import pdb, pdbx
 
-from ensemblage.errors import InputError
+from ensemblage.exceptions import InputError
 from ensemblage.formats.nmr import fields
 from ensemblage.formats.nmr.records import (
     AtomPattern,

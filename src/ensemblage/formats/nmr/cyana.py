@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import groupby
 from typing import NamedTuple
 
-from ensemblage.errors import InputError
+from ensemblage.exceptions import InputError
 from ensemblage.formats.nmr import fields
 from ensemblage.formats.nmr.context import Context, Entry
 from ensemblage.formats.nmr.records import (

@@ -2,7 +2,7 @@
 
 import re
 
-from ensemblage.errors import InputError
+from ensemblage.exceptions import InputError
 from ensemblage.formats.nmr.fields import COMMENT
 from ensemblage.formats.nmr.records import Source
 

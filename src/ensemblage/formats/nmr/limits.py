@@ -1,6 +1,6 @@
 """How much NMR input is read. Each limit is several times the largest real case."""
 
-from ensemblage.errors import InputError
+from ensemblage.exceptions import InputError
 
 MOST_RESIDUES = 5000
 MOST_RESTRAINTS = 200_000

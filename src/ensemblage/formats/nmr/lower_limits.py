@@ -3,7 +3,7 @@
 from collections import deque
 from dataclasses import replace
 
-from ensemblage.errors import InputError
+from ensemblage.exceptions import InputError
 from ensemblage.formats.nmr import fields
 from ensemblage.formats.nmr.records import AtomPattern, DistanceRestraint, Records, RestraintList
 

@@ -14,7 +14,7 @@ from itertools import groupby
 from pathlib import PurePath
 from statistics import median
 
-from ensemblage.errors import InputError
+from ensemblage.exceptions import InputError
 from ensemblage.formats.nmr import fields
 from ensemblage.formats.nmr.cyana import Measurement, Row, measurement
 from ensemblage.formats.nmr.records import Source

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pynmrstar
 
-from ensemblage.errors import InputError
+from ensemblage.exceptions import InputError
 from ensemblage.formats.nmr.records import (
     AtomPattern,
     CouplingRestraint,

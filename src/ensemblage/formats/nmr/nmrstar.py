@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import PurePath
 from typing import get_args
 
-from ensemblage.errors import InputError
+from ensemblage.exceptions import InputError
 from ensemblage.formats.nmr import fields
 from ensemblage.formats.nmr.assembly import Assembly, locate, read_assembly
 from ensemblage.formats.nmr.nef import atom_name

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from ensemblage.errors import InputError
+from ensemblage.exceptions import InputError
 from ensemblage.formats.nmr import cyana, fields, limits, xeasy
 from ensemblage.formats.nmr.context import assemble
 from ensemblage.formats.nmr.lower_limits import with_lower_limits

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from ensemblage.errors import InputError
+from ensemblage.exceptions import InputError
 from ensemblage.formats.nmr import fields, limits, sequences, unread
 from ensemblage.formats.nmr.nef import read_nef
 from ensemblage.formats.nmr.nmrstar import read_nmrstar

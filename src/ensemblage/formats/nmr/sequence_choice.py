@@ -4,7 +4,7 @@ from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
-from ensemblage.errors import InputError
+from ensemblage.exceptions import InputError
 from ensemblage.formats.nmr.recognise import read_file
 from ensemblage.formats.nmr.records import Records, SequenceResidue, Skipped, Source
 from ensemblage.formats.nmr.tables import Tables

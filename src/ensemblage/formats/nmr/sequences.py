@@ -4,7 +4,7 @@ import re
 from itertools import islice
 from string import ascii_uppercase
 
-from ensemblage.errors import InputError
+from ensemblage.exceptions import InputError
 from ensemblage.formats.nmr import cyana, fields
 from ensemblage.formats.nmr.limits import MOST_RESIDUES, require_at_most
 from ensemblage.formats.nmr.records import Link, Records, SequenceResidue, Skipped, Source

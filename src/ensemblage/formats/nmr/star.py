@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import pynmrstar
 
-from ensemblage.errors import InputError
+from ensemblage.exceptions import InputError
 from ensemblage.formats.nmr.records import (
     Skipped,
     Source,

@@ -7,7 +7,7 @@ A plain .tbl or .upl is the simplest case.
 import re
 from dataclasses import dataclass, field
 
-from ensemblage.errors import InputError
+from ensemblage.exceptions import InputError
 from ensemblage.formats.nmr import aria, cyana, fields, limits, talos, unread, xeasy, xplor
 from ensemblage.formats.nmr.context import Context, Entry
 from ensemblage.formats.nmr.ending import check_ending

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from math import pi
 
-from ensemblage.errors import InputError
+from ensemblage.exceptions import InputError
 from ensemblage.formats.nmr import fields
 from ensemblage.formats.nmr.records import (
     AtomPattern,

@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from ensemblage.errors import InputError
+from ensemblage.exceptions import InputError
 from ensemblage.formats.nmr.records import Records, Skipped, Source
 from ensemblage.formats.text import read_text
 

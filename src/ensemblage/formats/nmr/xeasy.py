@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from ensemblage.errors import InputError
+from ensemblage.exceptions import InputError
 from ensemblage.formats.nmr import cyana, fields
 from ensemblage.formats.nmr.peaks import Peak, peak_list
 from ensemblage.formats.nmr.records import Records, Selection, Shift, Skipped, Source

@@ -1,9 +1,9 @@
 """The reports of `dock` and `select`."""
 
 from ensemblage.report.blocks import Block, Figures, Page, Prose, outcome, share, table
+from ensemblage.report.labels import number
 from ensemblage.report.pages.samples import assess, length
 from ensemblage.report.source import Source, Summary
-from ensemblage.report.words import number
 
 _PARAMETERS = {
     "sigma": "σ, the uncertainty of a position (Å)",

@@ -1,11 +1,11 @@
 """The reports of `infer`, `anneal`, `cross-validate`, `kalman`, `check` and `errors`."""
 
 from ensemblage.report.blocks import MOST_ROWS, Block, Figures, Page, Prose, fixed, outcome, table
+from ensemblage.report.labels import number
 from ensemblage.report.pages import restraints as shared
 from ensemblage.report.pages.samples import length, tests_section
 from ensemblage.report.source import Source, Summary
-from ensemblage.report.words import number
-from ensemblage.workflows.preparation.ledger import counted, listed
+from ensemblage.text import counted, listed
 
 _MOST_NAMED = 4  # Data sets that fail their checks.
 _MOST_UNMATCHED = 5

@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+from ensemblage.publication.outliers import count_outliers, outliers_by_kind
 from ensemblage.report.blocks import (
     Block,
     Cell,
@@ -14,13 +15,12 @@ from ensemblage.report.blocks import (
     outcome,
     table,
 )
+from ensemblage.report.labels import KINDS, number, parameter_name, with_space
 from ensemblage.report.scenes import structure_viewer
 from ensemblage.report.source import Source, Summary
 from ensemblage.report.suspects import find_suspects, suspects_table
-from ensemblage.report.words import KINDS, number, parameter_name, with_space
-from ensemblage.workflows.preparation.advice import standing_advice
-from ensemblage.workflows.preparation.ledger import counted, listed, short_paths
-from ensemblage.workflows.statistics.outliers import count_outliers, outliers_by_kind
+from ensemblage.restraints.warnings import standing_advice
+from ensemblage.text import counted, listed, short_paths
 
 _COUNTS = ("read", "used", "merged", "skipped", "unmatched")
 _GROUPS = {"noe": "NOEs", "distance": "All distances", "dihedral": "Dihedrals"}

@@ -12,9 +12,9 @@ from ensemblage.report.blocks import (
     share,
     table,
 )
+from ensemblage.report.labels import number
 from ensemblage.report.scenes import cluster_viewer
 from ensemblage.report.source import Source, Summary
-from ensemblage.report.words import number
 
 _TESTS = {
     "best_score": "1. The best score has stopped improving (this only advises)",

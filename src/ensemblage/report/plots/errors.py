@@ -14,8 +14,8 @@ from ensemblage.report.source import Numbers, Source, Summary
 if TYPE_CHECKING:
     from ensemblage.model.potentials import SoftSquare
     from ensemblage.model.term import Values
-    from ensemblage.workflows.errors import ErrorDistribution
-    from ensemblage.workflows.errors_fits import Sample
+    from ensemblage.paper_methods.error_fits import Sample
+    from ensemblage.workflows.error_distribution import ErrorDistribution
 
 ERROR_LABEL = "Reference − measured distance (Å)"
 
@@ -24,7 +24,7 @@ _BINS_PER_DEVIATION = 4
 
 def _normal_fit(values: "Values", weight: "Values") -> Numbers:
     # The fits bring SciPy's optimisers with them, which no other report should wait for.
-    from ensemblage.workflows.errors_fits import fit_normal, histogram
+    from ensemblage.paper_methods.error_fits import fit_normal, histogram
 
     normal = fit_normal(values, weight)
     width = normal.sd / _BINS_PER_DEVIATION
@@ -34,7 +34,7 @@ def _normal_fit(values: "Values", weight: "Values") -> Numbers:
 
 
 def _potential_fit(calibrated: "Sample", potential: "SoftSquare") -> Numbers:
-    from ensemblage.workflows.errors_fits import histogram, negative_log_density
+    from ensemblage.paper_methods.error_fits import histogram, negative_log_density
 
     centres, density = histogram(calibrated.errors, calibrated.weight)
     energies = -np.log(np.where(density > 0, density, np.nan))

@@ -92,7 +92,11 @@ def _draw_quantities(numbers: Numbers, summary: Summary) -> Figure:
 
 
 def _draw_thresholds(numbers: Numbers, summary: Summary) -> Figure:
-    from ensemblage.assessment.homogeneity import LARGE_CRAMERS_V, LEAST_POPULATION, SIGNIFICANCE
+    from ensemblage.exhaustiveness.homogeneity import (
+        LARGE_CRAMERS_V,
+        LEAST_POPULATION,
+        SIGNIFICANCE,
+    )
 
     figure, axes = style.panel()
     for values, limit, marker, colour, label in (

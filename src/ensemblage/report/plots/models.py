@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from ensemblage.report.labels import KINDS
 from ensemblage.report.plots import style
 from ensemblage.report.plots.style import BLACK, BLUE, GREY, ORANGE, RED, Plot
 from ensemblage.report.source import Numbers, Source, Summary, grouped, taken
-from ensemblage.report.words import KINDS
 
 MOST_RAMACHANDRAN_MODELS = 20
 
@@ -20,7 +20,7 @@ _MOST_KINDS = 6
 def _angles(source: Source) -> Numbers | None:
     if not (structure := source.structure):
         return None
-    from ensemblage.workflows.statistics.ramachandran import RATINGS, ramachandran
+    from ensemblage.analysis.ramachandran import RATINGS, ramachandran
 
     models, molecule = structure.some_models(MOST_RAMACHANDRAN_MODELS), structure.molecule
     found = ramachandran(molecule, models)
@@ -41,7 +41,7 @@ def _angles(source: Source) -> Numbers | None:
 
 
 def _draw_angles(numbers: Numbers, _: Summary) -> Figure:
-    from ensemblage.workflows.statistics.ramachandran import outlines
+    from ensemblage.analysis.ramachandran import outlines
 
     figure, (axes,) = style.panels(1, 1, (style.HALF, 4.6), (0.7, 0.3, 0.7, 0.5))
     for line in outlines("general", "favoured"):

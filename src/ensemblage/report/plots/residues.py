@@ -11,9 +11,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
-from ensemblage.assessment.superpose import Floats
+from ensemblage.exhaustiveness.superpose import Floats
 from ensemblage.model.observations import Distances, Problem
-from ensemblage.model.ranges import RANGES, point_residues, range_classes
+from ensemblage.model.sequence_separation import RANGES, point_residues, range_classes
 from ensemblage.report.plots import style
 from ensemblage.report.plots.style import BLUE, FULL, GREY, HALF, RED, Plot
 from ensemblage.report.source import Numbers, Source, Structure, Summary, columns, taken

@@ -6,10 +6,10 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from ensemblage.report.labels import parameter_name
 from ensemblage.report.plots import style
 from ensemblage.report.plots.style import BLACK, BLUE, GREY, HALF, PALE, RED, Plot
 from ensemblage.report.source import Numbers, Source, Summary, columns, grouped, joined
-from ensemblage.report.words import parameter_name
 
 MOST_POSTERIORS = 32
 """Panels in one figure. The table of data sets has every parameter."""

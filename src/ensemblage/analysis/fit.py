@@ -1,0 +1,224 @@
+"""How given coordinates fit a problem's data, by the likelihoods that sampling uses.
+
+The nuisance parameters are drawn from their posterior given each model in turn.
+"""
+
+from collections.abc import Sequence
+from dataclasses import fields, replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ensemblage.analysis.stereo_labels import Flags, alternatives, best_swaps
+from ensemblage.lanes.calls import Call, invoke
+from ensemblage.lanes.jit import kernel
+from ensemblage.lanes.types import LANES
+from ensemblage.lanes.vector import Rows, rows
+from ensemblage.model.build import ErrorsName, build_likelihoods
+from ensemblage.model.couplings import Karplus
+from ensemblage.model.dihedrals import VonMises
+from ensemblage.model.dipolar import Alignment
+from ensemblage.model.distances import Bounded, Lognormal
+from ensemblage.model.observations import Distances, Measurements, Problem
+from ensemblage.model.term import Likelihood, Values
+from ensemblage.model.workspace import ENERGY_ONLY, KINDS, Lists, Reach, Scene, as_lists, each_row
+from ensemblage.molecule.kinematics import Pose
+
+_WARM_UP = 50  # Gibbs steps; the slowest, a Metropolis walk in ln σ, settles within 20.
+_DRAWS = 1000  # In all, which gives a mean to 3% of the posterior's spread.
+VIOLATION_DECIMALS = 2  # The wwPDB rounds to 0.01 Å or 0.01° before it counts.
+
+
+class DatasetFit(NamedTuple):
+    data: Measurements
+    """The restraints whose atoms all have coordinates."""
+    parameters: dict[str, Values]
+    """Draws of the nuisance parameters by name, pooled over the models."""
+    calculated: Values
+    """(restraints, models), in Å, degrees or Hz."""
+    misfit: Values
+    """Likewise: how far each lies beyond its limits, or from its value if it has none."""
+    outlier_probability: Values
+    """Likewise, with NaN where the error model allows no outliers."""
+    q_factor: Values | None = None
+    """Per model, for RDCs."""
+    violations: Values | None = None
+    """(restraints, models), rounded: what is counted in the wwPDB's bins."""
+    deassigned: Flags | None = None
+    """Per restraint, whether `violations` takes both halves of a prochiral pair in place of one."""
+
+
+def fit_models(
+    problem: Problem, coordinates: NDArray[np.floating], seed: int = 0, errors: ErrorsName = "plain"
+) -> list[DatasetFit | None]:
+    """Fit (models, atoms, 3), with NaN for missing atoms. A data set with nothing left is None.
+
+    In each model, unassigned prochiral pairs and aromatic rings take the labels that fit best.
+    Robust `errors` allow outliers among the dihedrals, couplings and RDCs.
+    """
+    straight, swapped, _ = points = alternatives(problem, coordinates, rings=True)
+    present = np.isfinite((straight + swapped).sum(axis=(1, 2)))
+    kept = [_with_atoms(data, present) for data in problem.datasets]
+    problem = replace(problem, datasets=tuple(filter(None, kept)))
+    likelihoods = build_likelihoods(problem, errors)
+    if not likelihoods:
+        return [None] * len(kept)
+    scene = _scene(len(present))
+    terms = [_Evaluator(likelihood, scene) for likelihood in likelihoods]
+    rng = np.random.default_rng(seed)
+    models = len(coordinates)
+    # A few models are repeated across the lanes, which then all yield draws.
+    repeats = max(LANES // models, 1)
+    draws = -(-_DRAWS // (models * repeats))
+    batches: list[list[DatasetFit]] = []
+    for first in range(0, models, LANES):
+        count = min(LANES, models - first)
+        batch = slice(first, first + count)
+        some = points._replace(straight=straight[..., batch], swapped=swapped[..., batch])
+        positions = np.nan_to_num(some.positions(best_swaps(problem, some)))
+        scene.pose.positions[:] = positions[..., np.arange(LANES) % count]
+        batches.append([f for term in terms for f in term.fit(count, repeats, draws, rng)])
+    fits = {id(parts[0].data): _joined(parts) for parts in zip(*batches, strict=True)}
+    return [fits.get(id(data)) for data in kept]
+
+
+def _joined(parts: Sequence[DatasetFit]) -> DatasetFit:
+    first, q_factors = parts[0], [part.q_factor for part in parts if part.q_factor is not None]
+    misfit = np.hstack([part.misfit for part in parts])
+    return DatasetFit(
+        first.data,
+        {name: np.hstack([part.parameters[name] for part in parts]) for name in first.parameters},
+        np.hstack([part.calculated for part in parts]),
+        misfit,
+        np.hstack([part.outlier_probability for part in parts]),
+        np.hstack(q_factors) if q_factors else None,
+        misfit.astype(float).round(VIOLATION_DECIMALS) if has_limits(first.data) else None,
+    )
+
+
+def points_of(data: Measurements) -> Lists:
+    """Return the points that each restraint depends on."""
+    if isinstance(data, Distances):
+        return Lists(data.pairs.ravel(), 2 * data.starts)
+    return each_row(data.atoms)  # type: ignore[attr-defined]
+
+
+def _with_atoms(data: Measurements, present: NDArray[np.bool_]) -> Measurements:
+    points = points_of(data)
+    keep = np.logical_and.reduceat(present[points.items], points.starts[:-1])
+    changes = {
+        field.name: value[keep]
+        for field in fields(data)
+        if isinstance(value := getattr(data, field.name), np.ndarray)
+        and field.name not in ("pairs", "starts")
+    }
+    if isinstance(data, Distances):
+        sizes = np.diff(data.starts)
+        changes["pairs"] = data.pairs[np.repeat(keep, sizes)]
+        changes["starts"] = np.cumsum([0, *sizes[keep]], dtype=np.int32)
+    labels = tuple(data.labels[index] for index in np.flatnonzero(keep))
+    return replace(data, labels=labels, **changes)  # type: ignore[arg-type]
+
+
+def _scene(points: int) -> Scene:
+    return Scene(
+        state=rows(1),
+        pose=Pose(rows(1, 4, 3), rows(1, 2), rows(points, 3)),
+        by_position=rows(points, 3),
+        by_joint=rows(1),
+        energy=rows(KINDS, dtype=np.float64),
+        strength=np.ones(KINDS, np.float32),
+        tempering=np.ones((3, LANES)),
+    )
+
+
+@kernel
+def _predict(term: tuple[int, int], scene: Scene, scope: int) -> None:
+    invoke(term[0], term[1], scene, scope)
+
+
+class _Evaluator:
+    """One likelihood, bound to a scene whose positions are set from outside."""
+
+    def __init__(self, likelihood: Likelihood, scene: Scene) -> None:
+        self.likelihood, self.scene = likelihood, scene
+        self.parameters = rows(len(likelihood.initial))
+        self.parameters[:] = likelihood.initial[:, None]
+        self.predicted = rows(sum(map(len, likelihood.datasets)))
+        nothing = as_lists([])
+        term = likelihood.term(Reach(nothing, nothing), self.parameters, self.predicted)
+        self._call = Call(*term, scene, 0)
+
+    def predict(self) -> Rows:
+        _predict(self._call.addresses, self.scene, ENERGY_ONLY)
+        return self.predicted
+
+    def excess(self) -> NDArray[np.floating]:
+        """Return how far distances, in ln Å and once calibrated, or angles miss their range."""
+        likelihood, predicted = self.likelihood, self.predict()
+        if isinstance(likelihood, VonMises):
+            return likelihood.excess(predicted)
+        assert isinstance(likelihood, Lognormal | Bounded)
+        limits = likelihood.log_lower[:, None], likelihood.log_upper[:, None]
+        excess = predicted - np.clip(predicted, *limits)
+        if isinstance(likelihood, Lognormal):
+            excess -= np.average(excess, axis=0, weights=likelihood.data.weight)
+        return excess
+
+    def fit(
+        self, count: int, repeats: int, draws: int, rng: np.random.Generator
+    ) -> list[DatasetFit]:
+        likelihood, parameters = self.likelihood, self.parameters
+        parameters[:] = likelihood.initial[:, None]
+        self.predict()
+        states, (mean, outliers) = [], np.zeros((2, *self.predicted.shape), np.float32)
+        for step in range(-_WARM_UP, draws):
+            likelihood.resample(parameters, self.predicted, np.ones(LANES), rng)
+            if step >= 0:
+                states.append(parameters[:, : count * repeats].copy())
+                mean += self._in_units() / draws
+                outliers += likelihood.outlier_probabilities(parameters, self.predicted)
+        reports = likelihood.report(np.hstack(states))
+        q_factors = likelihood.q_factors(mean) if isinstance(likelihood, Alignment) else None
+        edges = np.cumsum([len(data) for data in likelihood.datasets])[:-1]
+        return [
+            DatasetFit(
+                data,
+                report,
+                calculated[:, :count],
+                self._misfit(data, calculated)[:, :count],
+                np.split(outliers / draws, edges)[index][:, :count],
+                None if q_factors is None else q_factors[index, :count],
+            )
+            for index, (data, report, calculated) in enumerate(
+                zip(likelihood.datasets, reports, np.split(mean, edges), strict=True)
+            )
+        ]
+
+    def _in_units(self) -> NDArray[np.floating]:
+        match self.likelihood:
+            case Karplus():
+                return self.likelihood.couplings(self.parameters, self.predicted)
+            case VonMises():
+                return np.degrees(self.predicted)
+            case Alignment():
+                return self.predict()
+        return np.exp(self.predicted)
+
+    def _misfit(self, data: Measurements, calculated: Values) -> Values:
+        if isinstance(self.likelihood, VonMises):
+            return np.degrees(self.excess())
+        if not isinstance(data, Distances):
+            return abs(calculated - data.value[:, None])  # type: ignore[attr-defined]
+        beyond = np.fmax(data.lower[:, None] - calculated, calculated - data.upper[:, None])
+        if has_limits(data):
+            return np.fmax(beyond, 0)
+        return abs(calculated * np.expm1(-self.excess()))
+
+
+def has_limits(data: Measurements) -> bool:
+    """Whether a data set's misfits are violations, in the wwPDB's sense."""
+    if isinstance(data, Distances):
+        return bool(np.isfinite(data.upper).any() or (data.lower > 0).any())
+    return data.kind == "dihedral"

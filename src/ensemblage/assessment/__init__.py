@@ -1,1 +1,0 @@
-"""Distances, clustering, the four tests and densities. Knows arrays, not molecules."""

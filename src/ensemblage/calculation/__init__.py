@@ -1,0 +1,1 @@
+"""NMR structure calculation: independent runs, annealed models, and the verdict on them."""

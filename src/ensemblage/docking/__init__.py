@@ -1,0 +1,1 @@
+"""Rigid-body docking under cross-links: its inputs, runs and result."""

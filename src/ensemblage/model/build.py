@@ -1,0 +1,74 @@
+"""From a problem to its posterior: the priors to use, and the register of data types."""
+
+from collections.abc import Callable
+from typing import Any, Literal
+
+import numpy as np
+
+from ensemblage.model import couplings, custom, dihedrals, dipolar, distances
+from ensemblage.model.bodies import FreeBodies
+from ensemblage.model.contacts import find_contacts
+from ensemblage.model.hydrogen_bonds import HydrogenBonds
+from ensemblage.model.observations import Couplings, Dihedrals, DipolarCouplings, Distances, Problem
+from ensemblage.model.outliers import allow_outliers
+from ensemblage.model.packing import Packing
+from ensemblage.model.planarity import planarity_priors
+from ensemblage.model.posterior import Posterior
+from ensemblage.model.repulsion import Repulsion
+from ensemblage.model.residue_priors import torsion_priors
+from ensemblage.model.sequence_separation import held_residues
+from ensemblage.model.springs import Springs
+from ensemblage.model.symmetry import symmetry_priors
+from ensemblage.model.term import Likelihood, Prior
+from ensemblage.model.workspace import GEOMETRY
+from ensemblage.molecule.tree import build_tree
+
+PriorName = Literal["statistical", "repulsion"]
+"""The paper's is "repulsion". The other adds torsion densities, hydrogen bonds and packing."""
+ErrorsName = Literal["robust", "plain"]
+"""Whether NOEs, dihedrals, couplings and RDCs may be outliers."""
+
+LIKELIHOODS: dict[type, Callable[..., list[Likelihood]]] = {
+    Distances: distances.likelihoods,
+    Dihedrals: dihedrals.likelihoods,
+    Couplings: couplings.likelihoods,
+    DipolarCouplings: dipolar.likelihoods,
+    custom.Custom: custom.likelihoods,
+}
+"""For each type of data set, what turns all the sets of that type into likelihoods."""
+_MIXTURES = (Dihedrals, Couplings, DipolarCouplings)
+
+
+def build_likelihoods(problem: Problem, errors: ErrorsName = "plain") -> list[Likelihood]:
+    """NOEs stay plain whatever the `errors`, so that a potential can take their place."""
+    by_type: dict[type, list[Any]] = {}
+    for data in problem.datasets:
+        by_type.setdefault(type(data), []).append(data)
+    likelihoods = []
+    for data_type, datasets in by_type.items():
+        options = {"outliers": errors == "robust"} if data_type in _MIXTURES else {}
+        likelihoods += LIKELIHOODS[data_type](datasets, problem.molecule, **options)
+    return likelihoods
+
+
+def build_posterior(
+    problem: Problem, prior: PriorName = "statistical", errors: ErrorsName = "plain"
+) -> Posterior:
+    molecule = problem.molecule
+    # Alignment tensors hold the rest of the molecule still, so the root must be free to wobble.
+    tree = build_tree(molecule, swivel=any(data.kind == "rdc" for data in problem.datasets))
+    priors: list[Prior] = [Repulsion(find_contacts(molecule))]
+    priors += torsion_priors(molecule, tree, statistical=prior == "statistical")
+    if prior == "statistical":
+        held = held_residues(problem)
+        priors += [HydrogenBonds(molecule, held), Packing(molecule, held)]
+    if molecule.closures:
+        table = np.array(molecule.closures)
+        priors.append(Springs(GEOMETRY, table[:, [0, 1, 0, 0]], table[:, 2], table[:, 3]))
+    priors += planarity_priors(molecule) + symmetry_priors(problem)
+    if len(tree.joints_of_bodies()):
+        priors.append(FreeBodies(tree))
+    likelihoods = build_likelihoods(problem, errors)
+    if errors == "robust":
+        likelihoods = [allow_outliers(likelihood) for likelihood in likelihoods]
+    return Posterior(problem, tree, priors, likelihoods)

@@ -1,0 +1,1 @@
+"""The methods that the two papers compare with their own. They take no new data types."""

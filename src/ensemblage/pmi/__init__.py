@@ -1,0 +1,1 @@
+"""Runs of IMP/PMI, and the selection of their good-scoring models."""

@@ -1,0 +1,1 @@
+"""Guesses about what a list of restraints holds. A project file can overrule each."""

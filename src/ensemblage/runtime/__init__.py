@@ -1,0 +1,1 @@
+"""Threads, MPI ranks, memory, locks and files that are written whole."""

@@ -1,0 +1,1 @@
+"""Two samples of models, read and made ready for the tests of exhaustiveness."""

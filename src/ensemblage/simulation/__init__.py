@@ -1,0 +1,1 @@
+"""The true structure behind simulated data, and the records that those are written as."""

@@ -1,1 +1,0 @@
-"""The files that `export` writes, one module per kind."""

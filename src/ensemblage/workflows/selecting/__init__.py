@@ -1,1 +1,0 @@
-"""The parts of `select`: finding runs, criteria, frames, and the result folder."""
