@@ -35,7 +35,7 @@ from ensemblage.molecule.kinematics import coordinates
 from ensemblage.molecule.measure import dihedrals, lengths
 from ensemblage.molecule.molecule import Residue
 from ensemblage.molecule.residue_names import ONE_LETTER
-from ensemblage.sampling.run import BLOCK, WARM_UP, Run
+from ensemblage.sampling.run import BLOCK, WARM_UP, ReplicaExchangeRun
 from ensemblage.simulation.truth import read_truth
 from ensemblage.workflows.simulation import generators
 
@@ -55,7 +55,7 @@ PRIORS = {
 
 def sample(posterior, iterations, rng):
     """Return the draws of one run after its warm-up. It starts from random chains."""
-    run = Run(posterior, DEFAULTS.replicas, DEFAULTS.tempering, rng)
+    run = ReplicaExchangeRun(posterior, DEFAULTS.replicas, DEFAULTS.tempering, rng)
     run.start(lambda: False)
     blocks = [run.advance().states for _ in range((WARM_UP + iterations) // BLOCK)]
     return np.vstack(blocks)[WARM_UP:]

@@ -19,7 +19,7 @@ from scipy.optimize import minimize
 from scipy.special import i0e, i1e, logsumexp, softmax
 
 from ensemblage.model import torsion_densities
-from ensemblage.model.torsion_densities import Mixture
+from ensemblage.model.torsion_densities import VonMisesMixture
 
 CREDIT = (
     "Mixtures fitted to the Top8000 Ramachandran and rotamer distributions of the Richardson lab, "
@@ -174,7 +174,9 @@ def log_normaliser(kappa, coupling):
 
 
 def normalised(weight, mean, kappa, coupling):
-    return Mixture(np.log(weight) - log_normaliser(kappa, coupling)[0], mean, kappa, coupling)
+    return VonMisesMixture(
+        np.log(weight) - log_normaliser(kappa, coupling)[0], mean, kappa, coupling
+    )
 
 
 def features(points):
@@ -282,7 +284,7 @@ def with_floor(name, table, floor_shape, columns):
     log_top = floor_shape.log_weight[0] + floor_shape.kappa.sum()
     floor_mass = peak * np.exp(-FLOOR_DEPTH[mean.shape[1]] - log_top)
     floor = floor_shape._replace(log_weight=floor_shape.log_weight + np.log(floor_mass))
-    whole = Mixture(*map(np.concatenate, zip(wells, floor, strict=True)))
+    whole = VonMisesMixture(*map(np.concatenate, zip(wells, floor, strict=True)))
     return whole._replace(log_weight=whole.log_weight - np.log1p(floor_mass))
 
 

@@ -54,10 +54,10 @@ def building(folder, size):
 
 def sampler(folder, size):
     from ensemblage.model.build import build_posterior
-    from ensemblage.sampling.run import Run
+    from ensemblage.sampling.run import ReplicaExchangeRun
 
     posterior = build_posterior(reading(folder, size, "upl")().problem, errors="robust")
-    return lambda: Run(posterior, 16, "power", np.random.default_rng(1))
+    return lambda: ReplicaExchangeRun(posterior, 16, "power", np.random.default_rng(1))
 
 
 def models(folder, size, suffix):

@@ -14,7 +14,7 @@ from scipy import sparse
 from scipy.spatial import KDTree
 
 import ensemblage
-from ensemblage.analysis.ensemble import gather
+from ensemblage.analysis.ensemble import superpose_ensemble
 from ensemblage.analysis.model_mapping import read_onto
 from ensemblage.exhaustiveness.superpose import rmsd, superpose, superpose_on_mean
 from ensemblage.formats import run_store
@@ -241,7 +241,7 @@ class Study:
         return self.kept(f"infer {protein.label}", calculate, renew=folder is not None)
 
     def _spread(self, protein, models):
-        ensemble = gather(protein.problem.molecule, models)
+        ensemble = superpose_ensemble(protein.problem.molecule, models)
         return protein.uncertainty(ensemble.mean, ensemble.spread**2)
 
     def filtered(self, protein):

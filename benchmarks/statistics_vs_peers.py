@@ -18,7 +18,7 @@ from ensemblage.analysis.clashes import clashes, per_thousand
 from ensemblage.analysis.model_mapping import read_onto
 from ensemblage.analysis.ramachandran import ramachandran
 from ensemblage.formats.model_files import as_atoms, as_cif
-from ensemblage.restraints.prepare import survey
+from ensemblage.restraints.prepare import prepare_leniently
 
 MODELS = 5
 
@@ -27,7 +27,7 @@ def load(path):
     if path.is_dir():
         run = ensemblage.open_run(path)
         return run.molecule, run.models[:MODELS]
-    molecule = survey(path).problem.molecule
+    molecule = prepare_leniently(path).problem.molecule
     return molecule, read_onto(molecule, path).coordinates[:MODELS]
 
 

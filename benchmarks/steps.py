@@ -18,7 +18,7 @@ from ensemblage.model.build import build_posterior
 from ensemblage.molecule.measure import dihedrals
 from ensemblage.sampling.annealing import cool
 from ensemblage.sampling.hmc import Hamiltonian
-from ensemblage.sampling.run import BLOCK, Run
+from ensemblage.sampling.run import BLOCK, ReplicaExchangeRun
 from ensemblage.workflows.simulate import simulate
 
 APART = 60.0  # Å along each axis, between chains that no restraint joins.
@@ -26,7 +26,7 @@ APART = 60.0  # Å along each axis, between chains that no restraint joins.
 
 def new_run(problem):
     posterior = build_posterior(problem, Sampling.prior, Sampling.errors)
-    return Run(posterior, LANES, Sampling.tempering, np.random.default_rng(1))
+    return ReplicaExchangeRun(posterior, LANES, Sampling.tempering, np.random.default_rng(1))
 
 
 def time_steps(run, iterations):
@@ -51,10 +51,10 @@ def folded_run(simulation):
     run, molecule = new_run(simulation.problem), simulation.problem.molecule
     batch, tree = run.batches[0], run.posterior.tree
     angles = dihedrals(simulation.coordinates, np.array([each.atoms for each in molecule.torsions]))
-    batch.scene.state[tree.joints_of_torsions()] = np.nan_to_num(angles, nan=np.pi)[:, None]
-    batch.scene.state[: tree.size][tree.slides] = APART
+    batch.workspace.state[tree.joints_of_torsions()] = np.nan_to_num(angles, nan=np.pi)[:, None]
+    batch.workspace.state[: tree.size][tree.slides] = APART
     cool(batch, run.rng, lambda: False, effort=0.3)
-    run.start(lambda: False, batch.scene.state)
+    run.start(lambda: False, batch.workspace.state)
     run.advance()
     return run
 

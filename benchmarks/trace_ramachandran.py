@@ -14,7 +14,7 @@ import numpy as np
 from contourpy import contour_generator
 from fit_torsion_densities import BACKBONE
 
-from ensemblage.workflows import statistics
+from ensemblage import analysis
 
 CREDIT = (
     "Contours traced in the Top8000 Ramachandran distributions of the Richardson lab, Duke "
@@ -45,7 +45,7 @@ def main():
         traced = outlines(folder / "rama" / f"rama8000-{grid}.data.gz", levels)
         regions[name] = dict(zip(("favoured", "allowed"), traced, strict=True))
     text = json.dumps({"credit": CREDIT, "regions": regions}, separators=(",", ":"))
-    Path(statistics.__file__).with_name("ramachandran.json").write_text(text + "\n")
+    Path(analysis.__file__).with_name("ramachandran.json").write_text(text + "\n")
 
 
 if __name__ == "__main__":

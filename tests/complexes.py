@@ -5,7 +5,7 @@ from scipy.spatial.transform import Rotation
 
 from ensemblage.model.complexes import Complex, RigidBodies
 from ensemblage.model.crosslinks import CrosslinkLikelihood, Crosslinks, Linker
-from ensemblage.sampling.rigid_moves import Criterion
+from ensemblage.sampling.rigid_moves import GoodModelCriterion
 
 LINKER = Linker(8.0, 0.05)
 
@@ -31,7 +31,7 @@ def blob(rng, count, size, radii=(2.0, 3.5)):
 
 
 def criterion(links, needed, distance=12.0, score=np.inf):
-    return Criterion(np.arange(links, dtype=np.int32), needed, distance, score)
+    return GoodModelCriterion(np.arange(links, dtype=np.int32), needed, distance, score)
 
 
 def placed(posterior, states):

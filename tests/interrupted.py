@@ -12,7 +12,7 @@ import sys
 
 from ensemblage.calculation import independent_runs
 from ensemblage.cli.main import main
-from ensemblage.sampling.run import Run
+from ensemblage.sampling.run import ReplicaExchangeRun
 
 number, iteration = map(int, sys.argv[1:3])
 victims = [os.getpid()]
@@ -21,7 +21,7 @@ if "PMI_RANK" in os.environ or "OMPI_COMM_WORLD_RANK" in os.environ:
 
     everyone = MPI.COMM_WORLD.allgather(os.getpid())
     victims = (everyone if number == signal.SIGINT else victims) * (victims == everyone[-1:])
-advance = Run.advance
+advance = ReplicaExchangeRun.advance
 
 
 def advance_or_signal(run, *arguments):
@@ -30,6 +30,6 @@ def advance_or_signal(run, *arguments):
     return advance(run, *arguments)
 
 
-Run.advance, independent_runs._STORING_INTERVAL = advance_or_signal, -1
+ReplicaExchangeRun.advance, independent_runs._STORING_INTERVAL = advance_or_signal, -1
 signal.signal(signal.SIGINT, signal.default_int_handler)
 sys.exit(main(sys.argv[3:]))

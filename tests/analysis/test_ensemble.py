@@ -5,13 +5,13 @@ import numpy as np
 from biotite.structure.io import pdbx
 from systems import chains, shaped
 
-from ensemblage.analysis.ensemble import gather
+from ensemblage.analysis.ensemble import superpose_ensemble
 from ensemblage.formats.nmr.coordinates import read_mmcif
 
 
 def jittered(molecule):
     noise = np.random.default_rng(0).normal(0, 0.2, (30, *molecule.coordinates.shape))
-    return gather(molecule, molecule.coordinates + noise)
+    return superpose_ensemble(molecule, molecule.coordinates + noise)
 
 
 def test_odd_numbers_and_long_chain_names_are_written_as_mmcif_asks(tmp_path):

@@ -16,7 +16,7 @@ from ensemblage.analysis.ramachandran import ramachandran, rate
 from ensemblage.molecule.build import build_molecule
 from ensemblage.molecule.molecule import Residue
 from ensemblage.publication.files import latex_text
-from ensemblage.restraints.prepare import survey
+from ensemblage.restraints.prepare import prepare_leniently
 
 
 @pytest.mark.parametrize(
@@ -42,7 +42,7 @@ def test_the_outlines_rate_as_the_published_grids_do(data, name, file, allowed):
 def test_a_deposited_ensemble_scores_as_ramalyze_and_probe_score_it(data):
     """Their figures are from benchmarks/statistics_vs_peers.py."""
     path = data / "nmr/this_2k5p/nmr_2k5p.pdb.gz"
-    molecule = survey(path).problem.molecule
+    molecule = prepare_leniently(path).problem.molecule
     models = read_onto(molecule, path).coordinates[:5]
     ratings = ramachandran(molecule, models).ratings
     assert [round(100 * (ratings == i).mean(), 2) for i in (0, 2)] == [87.11, 1.84]

@@ -6,7 +6,7 @@ from scipy.spatial.transform import Rotation
 from systems import HELIX, chains, joint_values, targets
 
 from ensemblage.analysis.ensemble import alpha_carbons
-from ensemblage.calculation.convergence import judge
+from ensemblage.calculation.convergence import check_convergence
 from ensemblage.calculation.posterior_summary import torsions
 from ensemblage.exhaustiveness.cores import find_cores
 from ensemblage.formats.run_store import Trace
@@ -28,7 +28,7 @@ def run(seed, shape=HELIX, memory=1, first=WARM_UP, count=600):
 
 
 def test_runs_that_agree_have_converged():
-    verdict = judge(POSTERIOR, [run(0), run(1)], None, final=False)
+    verdict = check_convergence(POSTERIOR, [run(0), run(1)], None, final=False)
     assert verdict.converged and not verdict.reasons
     assert len(verdict.names) == 1 + 24 * 23 // 2
 
@@ -38,7 +38,7 @@ def test_runs_stuck_in_different_loops_have_not():
     states = np.array([trace.states for trace in traces])
     pooled = coordinates(POSTERIOR.tree, np.concatenate(states), alpha_carbons(MOLECULE))
     assert not find_cores(pooled)[0][-3:].any(), "pooling would excuse the loop"
-    verdict = judge(POSTERIOR, traces, None, final=True)
+    verdict = check_convergence(POSTERIOR, traces, None, final=True)
     assert not verdict.converged
     assert "The runs disagree on the Cα distance" in verdict.reasons[0]
     unmixed = {each["name"] for each in torsions(POSTERIOR, states)["unmixed_torsions"]}
@@ -58,7 +58,7 @@ def test_domains_on_a_linker_are_judged_apart_unless_restraints_tie_them():
             slow = rng.uniform(-3, 3, (12, sum(linker))).repeat(50, axis=0)
             states[:, tree.joints_of_torsions()[linker]] = slow
             traces.append(Trace(WARM_UP + np.arange(600), rng.normal(size=600), states))
-        verdict = judge(posterior, traces, None, final=True)
+        verdict = check_convergence(posterior, traces, None, final=True)
         assert (verdict.converged, len(verdict.domains)) == (converged, 1 + converged)
 
 
@@ -72,9 +72,9 @@ def test_runs_in_mirror_image_folds_have_not():
         states = (hand * helix + rng.normal(0, 0.02, (600, posterior.size))).astype(np.float32)
         return Trace(WARM_UP + np.arange(600), rng.normal(size=600), states)
 
-    assert judge(posterior, [trace(1), trace(1)], None, final=True).converged
-    assert not judge(posterior, [trace(1), trace(-1)], None, final=True).converged
-    assert not judge(
+    assert check_convergence(posterior, [trace(1), trace(1)], None, final=True).converged
+    assert not check_convergence(posterior, [trace(1), trace(-1)], None, final=True).converged
+    assert not check_convergence(
         posterior, [trace(hand) for hand in (1, -1, 1, -1)], None, final=True
     ).converged
 
@@ -83,7 +83,7 @@ def test_runs_in_mirror_image_folds_have_not():
     ("options", "reason"), [({"memory": 12}, "effective draws"), ({"first": 100}, "warm-up")]
 )
 def test_agreement_alone_is_not_enough(options, reason):
-    verdict = judge(POSTERIOR, [run(0, **options), run(1, **options)], None, final=True)
+    verdict = check_convergence(POSTERIOR, [run(0, **options), run(1, **options)], None, final=True)
     assert not verdict.converged
     assert any(reason in each for each in verdict.reasons)
 

@@ -11,7 +11,7 @@ from systems import HELIX as HELIX_ANGLES
 from systems import chains, joint_values, targets
 
 import ensemblage
-from ensemblage.analysis.ensemble import find_residue_domains, gather
+from ensemblage.analysis.ensemble import find_residue_domains, superpose_ensemble
 from ensemblage.analysis.fit import fit_models
 from ensemblage.analysis.misses import (
     information,
@@ -181,7 +181,7 @@ def test_a_domain_without_data_is_not_called_well_defined():
     rows = ((*pair, span) for pair, span in zip(pairs, lengths(models[0], atoms), strict=True))
     one_helix = targets(TWO_HELICES, *rows)
     one_helix = replace(one_helix, model="bounds", upper=one_helix.target + 0.3)
-    problem, ensemble = Problem(TWO_HELICES, (one_helix,)), gather(TWO_HELICES, models)
+    problem, ensemble = Problem(TWO_HELICES, (one_helix,)), superpose_ensemble(TWO_HELICES, models)
     assert len(ensemble.domains) == 2
     missed, first = [misses(fit) for fit in fit_models(problem, models)], [np.arange(23)]
     posterior = build_posterior(problem)

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from ensemblage.lanes.calls import Call, addresses, invoke, opened
+from ensemblage.lanes.calls import Call, addresses, dereference, invoke
 from ensemblage.lanes.functions import arctan2, exp, log, sincos
 from ensemblage.lanes.geometry import cross, length
 from ensemblage.lanes.jit import kernel
@@ -47,7 +47,7 @@ class Scaled(NamedTuple):
 
 @kernel
 def add_scaled(table, out, row):
-    table = opened(table)
+    table = dereference(table)
     store(out, row, load(out, row) + table.factor * load(table.values, 0))
 
 

@@ -30,13 +30,13 @@ def batch_of(molecule, *datasets, sites=(), seed=0, errors="plain"):
     problem = Problem(molecule, datasets, sites)
     batch = Batch(Posterior(problem, build_tree(molecule), [], build_likelihoods(problem, errors)))
     joints, rng = batch.posterior.tree.joints_of_torsions(), np.random.default_rng(seed)
-    batch.scene.state[joints] = rng.uniform(-np.pi, np.pi, (len(joints), LANES))
+    batch.workspace.state[joints] = rng.uniform(-np.pi, np.pi, (len(joints), LANES))
     batch.evaluate()
     return batch
 
 
 def points_of(batch, lane=0):
-    return batch.scene.pose.positions[:, :, lane].astype(float)
+    return batch.workspace.pose.positions[:, :, lane].astype(float)
 
 
 def random_points(molecule, seed=0):
@@ -45,7 +45,7 @@ def random_points(molecule, seed=0):
 
 def energy(batch, scope=ENERGY_ONLY):
     batch.evaluate(scope)
-    return batch.scene.energy.sum(axis=0)
+    return batch.workspace.energy.sum(axis=0)
 
 
 def reweighted(data, seed=0):
@@ -54,10 +54,10 @@ def reweighted(data, seed=0):
 
 def check_gradient(batch, step=2e-3):
     """Compare with central differences along every joint, tempered differently in each lane."""
-    batch.scene.tempering[0] = exponent = np.linspace(0.2, 1, LANES)
+    batch.workspace.tempering[0] = exponent = np.linspace(0.2, 1, LANES)
     batch.evaluate(WITH_GRADIENT)
-    gradient, numeric = batch.scene.by_joint.copy(), []
-    for row in batch.scene.state[: batch.posterior.tree.size]:
+    gradient, numeric = batch.workspace.joint_gradient.copy(), []
+    for row in batch.workspace.state[: batch.posterior.tree.size]:
         start = row.copy()
         row[:] = start + step
         above = energy(batch)
@@ -76,7 +76,7 @@ def check_scopes(batch):
     for move in range(len(batch.posterior.moves.ends), len(moves.starts) - 1):
         rows = members.py_func(moves, move)
         whole, part = energy(batch), energy(batch, FIRST_LOCAL + move)
-        batch.scene.state[rows] = rng.uniform(-np.pi, np.pi, (len(rows), LANES))
+        batch.workspace.state[rows] = rng.uniform(-np.pi, np.pi, (len(rows), LANES))
         local = energy(batch, FIRST_LOCAL + move) - part
         change = energy(batch) - whole
         np.testing.assert_allclose(local, change, atol=1e-3 + 1e-4 * whole.max())
@@ -86,10 +86,10 @@ def check_scopes(batch):
 
 def check_strength(batch, kind):
     whole = energy(batch)
-    batch.scene.strength[kind] = 0.25
+    batch.workspace.strength[kind] = 0.25
     assert whole.min() > 0
     np.testing.assert_allclose(energy(batch), whole / 4, rtol=1e-5)
-    np.testing.assert_allclose(batch.scene.energy[kind], whole / 4, rtol=1e-5)
+    np.testing.assert_allclose(batch.workspace.energy[kind], whole / 4, rtol=1e-5)
     check_gradient(batch)
 
 
@@ -100,15 +100,15 @@ class Fixed:
         self.batch = batch = batch_of(molecule, *datasets, errors=errors)
         ((self.likelihood, self.parameters, self.predicted),) = batch.nuisance
         term = self.likelihood.term(batch.posterior.reach, self.parameters, self.predicted)
-        self._term = Call(*term, batch.scene, 0)
-        batch.scene.pose.positions[:] = points[:, :, None]
+        self._term = Call(*term, batch.workspace, 0)
+        batch.workspace.pose.positions[:] = points[:, :, None]
         self.energy()
 
     def energy(self):
         """Return −ln(likelihood) in full."""
-        self.batch.scene.energy[:] = 0
-        _call(self._term.addresses, self.batch.scene, ENERGY_ONLY)
-        return self.batch.scene.energy.sum(axis=0) + self.batch.normalisation()
+        self.batch.workspace.energy[:] = 0
+        _call(self._term.addresses, self.batch.workspace, ENERGY_ONLY)
+        return self.batch.workspace.energy.sum(axis=0) + self.batch.normalisation()
 
     def sample(self, steps, exponent=1.0, thin=1, seed=0):
         """Return (parameters, steps × LANES) of Gibbs sampling, after a warm-up."""

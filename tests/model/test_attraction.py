@@ -11,7 +11,7 @@ from ensemblage.lanes.types import LANES
 from ensemblage.model import hydrogen_bonds, packing
 from ensemblage.model.observations import Problem
 from ensemblage.model.posterior import Batch, Posterior
-from ensemblage.model.sequence_separation import held_residues
+from ensemblage.model.sequence_separation import restrained_residues
 from ensemblage.model.workspace import CONTACTS, FIRST_LOCAL, WITH_GRADIENT
 from ensemblage.molecule.measure import unit
 from ensemblage.molecule.tree import build_tree
@@ -25,7 +25,7 @@ def helices(prior, held, shake=0.15):
     tree = build_tree(MOLECULE)
     batch = Batch(Posterior(Problem(MOLECULE, ()), tree, [prior(MOLECULE, held)], []))
     noise = np.random.default_rng(0).normal(0, shake, (tree.size, LANES))
-    batch.scene.state[: tree.size] = joint_values(MOLECULE, tree)[:, None] + noise
+    batch.workspace.state[: tree.size] = joint_values(MOLECULE, tree)[:, None] + noise
     batch.evaluate()
     return batch
 
@@ -86,10 +86,12 @@ def test_energy_matches_brute_force(prior, held):
 @each_term
 def test_gradient_and_strength(prior):
     batch = helices(prior, ALL)
-    batch.scene.tempering[1] = np.linspace(0.2, 1, LANES)  # As the checks temper the likelihood.
+    batch.workspace.tempering[1] = np.linspace(
+        0.2, 1, LANES
+    )  # As the checks temper the likelihood.
     check_gradient(batch, step=3e-4)  # The ramps bend sharply at their ends.
     whole = energy(batch)
-    batch.scene.strength[CONTACTS] = 0.25
+    batch.workspace.strength[CONTACTS] = 0.25
     np.testing.assert_allclose(energy(batch), whole / 4, rtol=1e-5)
     check_gradient(batch, step=3e-4)
 
@@ -98,14 +100,14 @@ def test_gradient_and_strength(prior):
 @each_choice
 def test_scopes(prior, held):
     batch = helices(prior, held)
-    start, moves = batch.scene.state.copy(), batch.posterior.moves
+    start, moves = batch.workspace.state.copy(), batch.posterior.moves
     rng, largest = np.random.default_rng(1), 0
     # Each move starts from the helix again, or the first of them would leave nothing in contact.
     for move in range(len(moves.ends), len(moves.rows.starts) - 1):
         rows = moves.rows.items[moves.rows.starts[move] : moves.rows.starts[move + 1]]
-        batch.scene.state[:] = start
+        batch.workspace.state[:] = start
         whole, part = energy(batch), energy(batch, FIRST_LOCAL + move)
-        batch.scene.state[rows] += rng.normal(0, 1, (len(rows), LANES))
+        batch.workspace.state[rows] += rng.normal(0, 1, (len(rows), LANES))
         local = energy(batch, FIRST_LOCAL + move) - part
         np.testing.assert_allclose(local, energy(batch) - whole, atol=2e-3)
         largest = max(largest, abs(local).max())
@@ -116,12 +118,12 @@ def test_scopes(prior, held):
 def test_residues_that_nothing_holds_feel_nothing(prior):
     batch = helices(prior, SOME)
     batch.evaluate(WITH_GRADIENT)
-    pulled = batch.scene.by_position.any(axis=(1, 2))
+    pulled = batch.workspace.position_gradient.any(axis=(1, 2))
     assert pulled.any() and SOME[MOLECULE.residue_of[pulled]].all()
     assert not energy(helices(prior, ~ALL)).any()
 
 
 def test_only_distant_ties_hold_a_residue():
     ties = (2, "HA", 9, "HA", 4.0), (4, "HA", 9, "HA", 4.0), (12, "HA", 13, "HA", 4.0)
-    held = held_residues(Problem(MOLECULE, (targets(MOLECULE, *ties),)))
+    held = restrained_residues(Problem(MOLECULE, (targets(MOLECULE, *ties),)))
     assert np.flatnonzero(held).tolist() == [2, 3, 4, 9]

@@ -19,9 +19,9 @@ def crowded(seed, radii=(2.0, 3.5)):
     bodies = [blob(rng, count, 8, radii) for count in (70, 80, 20)]
     posterior = make_complex(bodies, LINKS, radius=25)
     batch = Batch(posterior)
-    batch.scene.state[:12] = random_states(posterior, LANES, rng).T
-    batch.scene.state[12:] = rng.uniform([1, 0.01], [12, 0.49], (LANES, 2)).T
-    batch.scene.state[12, 0] = 4  # The two balls are then of one size.
+    batch.workspace.state[:12] = random_states(posterior, LANES, rng).T
+    batch.workspace.state[12:] = rng.uniform([1, 0.01], [12, 0.49], (LANES, 2)).T
+    batch.workspace.state[12, 0] = 4  # The two balls are then of one size.
     return posterior, batch, rng
 
 
@@ -30,11 +30,11 @@ def crowded(seed, radii=(2.0, 3.5)):
 def test_energies_equal_the_plain_sums(seed, radii):
     posterior, batch, _ = crowded(seed, radii)
     batch.evaluate()
-    states = batch.scene.state.T
+    states = batch.workspace.state.T
     overlap, misfit, distances = energies(posterior, states)
     assert overlap.max() > 0
-    assert batch.scene.energy[CONTACTS] == pytest.approx(overlap, rel=1e-4, abs=1e-4)
-    assert batch.scene.energy[DISTANCES] == pytest.approx(misfit, abs=1e-3)
+    assert batch.workspace.energy[CONTACTS] == pytest.approx(overlap, rel=1e-4, abs=1e-4)
+    assert batch.workspace.energy[DISTANCES] == pytest.approx(misfit, abs=1e-3)
     assert pytest.approx(distances, abs=1e-3) == batch.nuisance[0][2].T
     assert posterior.distances(states) == pytest.approx(distances, abs=1e-3)
     every = np.arange(len(posterior.bodies.points))
@@ -43,11 +43,11 @@ def test_energies_equal_the_plain_sums(seed, radii):
 
 def test_each_scope_holds_all_that_its_move_changes():
     posterior, batch, rng = crowded(1)
-    groups, state = posterior.groups, batch.scene.state
+    groups, state = posterior.groups, batch.workspace.state
 
     def energy(scope):
         batch.evaluate(scope)
-        return batch.scene.energy.sum(axis=0)
+        return batch.workspace.energy.sum(axis=0)
 
     sets = [members(groups.bodies, group).tolist() for group in range(len(groups.arms))]
     assert sorted(sets) == [[1], [1, 2], [2]]
@@ -62,9 +62,9 @@ def test_each_scope_holds_all_that_its_move_changes():
 
 def test_the_wall_stands_at_the_radius():
     _, batch, _ = crowded(2)
-    batch.scene.state[6:9, :2] = np.outer([0.6, 0, -0.8], [24.99, 25.01])
+    batch.workspace.state[6:9, :2] = np.outer([0.6, 0, -0.8], [24.99, 25.01])
     batch.evaluate()
-    assert np.flatnonzero(batch.scene.energy[GEOMETRY] > 1e10).tolist() == [1]
+    assert np.flatnonzero(batch.workspace.energy[GEOMETRY] > 1e10).tolist() == [1]
 
 
 @pytest.mark.parametrize("case", ["1AVX", "1I2M"])
@@ -77,7 +77,7 @@ def test_scores_equal_those_of_imp(data, case):
     posterior = make_complex(bodies, links, stiffness=0.03, radius=100)
     batch, (held, moved), some = Batch(posterior), posterior.bodies.centres, slice(0, 3200, 200)
     turns = Rotation.from_quat(poses["quat_wxyz"][some], scalar_first=True)
-    batch.scene.state[:3] = (turns.apply(moved) + poses["translation"][some] - held).T
-    batch.scene.state[3:6] = turns.as_euler("ZYX").T
+    batch.workspace.state[:3] = (turns.apply(moved) + poses["translation"][some] - held).T
+    batch.workspace.state[3:6] = turns.as_euler("ZYX").T
     batch.evaluate()
-    assert batch.scene.energy.sum(axis=0) == pytest.approx(poses["score"][some], abs=1e-4)
+    assert batch.workspace.energy.sum(axis=0) == pytest.approx(poses["score"][some], abs=1e-4)

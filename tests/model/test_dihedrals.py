@@ -61,7 +61,7 @@ def test_density_integrates_to_one(half_width, sigma):
     batch.nuisance[0][1][:] = np.radians(sigma)
     angles, energies = np.linspace(-np.pi, np.pi, 480, endpoint=False), []
     for lanes in angles.reshape(-1, 16):
-        batch.scene.state[batch.posterior.tree.joints_of_torsions()[0]] = lanes
+        batch.workspace.state[batch.posterior.tree.joints_of_torsions()[0]] = lanes
         energies += list(checks.energy(batch) + batch.normalisation())
     assert np.exp(np.negative(energies)).mean() * 2 * np.pi == pytest.approx(1, abs=1e-4)
     inside = abs((angles - 3.0 + np.pi) % (2 * np.pi) - np.pi) < np.radians(half_width)

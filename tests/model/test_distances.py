@@ -42,7 +42,7 @@ def with_sites(model):
         distant = np.linalg.norm(POINTS - POINTS[site.atoms[0]], axis=1).argmax()
         pairs[data.starts[index]] = ATOMS + index, distant if index else ATOMS + len(sites) - 1
     batch = checks.batch_of(MOLECULE, replace(data, pairs=pairs), sites=tuple(sites))
-    swaps = batch.scene.state[batch.posterior.tree.size :][: len(batch.posterior.pairings)]
+    swaps = batch.workspace.state[batch.posterior.tree.size :][: len(batch.posterior.pairings)]
     swaps[:] = np.random.default_rng(0).choice([0, np.pi, -np.pi], swaps.shape)
     return batch
 
@@ -67,7 +67,7 @@ def test_sums_over_atoms_centroids_and_swapped_halves():
     posterior, (data,) = batch.posterior, batch.posterior.problem.datasets
     for lane in range(4):
         points = list(checks.points_of(batch, lane)[:ATOMS])
-        swaps = batch.scene.state[posterior.tree.size :, lane]
+        swaps = batch.workspace.state[posterior.tree.size :, lane]
         for site in posterior.problem.sites:
             swapped = site.pairing >= 0 and swaps[posterior.pairings.index(site.pairing)] != 0
             points.append(
@@ -110,7 +110,7 @@ def test_density_integrates_to_one(model, target, lower, upper):
     fixed = checks.Fixed(MOLECULE, np.zeros_like(POINTS), data)
     grid, energies = np.linspace(-0.7, 5.7, 960), []
     for lanes in grid.reshape(-1, 16):
-        fixed.batch.scene.pose.positions[1, 0] = np.exp(lanes)
+        fixed.batch.workspace.pose.positions[1, 0] = np.exp(lanes)
         energies += list(fixed.energy())
     assert np.trapezoid(np.exp(np.negative(energies)), grid) == pytest.approx(1, abs=1e-3)
 

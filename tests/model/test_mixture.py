@@ -82,7 +82,7 @@ def test_a_dihedral_s_density_tail_and_probability_match_quadrature(half_width, 
     step, found = 2 * np.pi / 960, []
     angles = step * (np.arange(960) + 0.5) - np.pi
     for lanes in angles.reshape(-1, LANES):
-        batch.scene.state[batch.posterior.tree.joints_of_torsions()[0]] = lanes
+        batch.workspace.state[batch.posterior.tree.joints_of_torsions()[0]] = lanes
         density = np.exp(-checks.energy(batch) - batch.normalisation())
         tail = likelihood.residuals(parameters, predicted).tail[0]
         found.append([density, tail, likelihood.outlier_probabilities(parameters, predicted)[0]])

@@ -70,7 +70,7 @@ def batch_with(data, share=0.05):
     posterior = Posterior(Problem(MOLECULE, (data,)), build_tree(MOLECULE), [], [robust(data)])
     batch = Batch(posterior)
     size = posterior.tree.size
-    batch.scene.state[:size] = np.random.default_rng(0).uniform(-np.pi, np.pi, (size, LANES))
+    batch.workspace.state[:size] = np.random.default_rng(0).uniform(-np.pi, np.pi, (size, LANES))
     calibration, slack = (0.05, 0) if data.model == "target" else (0, 0.5 * (share > 0))
     batch.nuisance[0][1][:] = in_lanes(
         np.linspace(0.1, 0.25, LANES), calibration, share, 0.8, slack

@@ -35,7 +35,7 @@ def weighted_batch(potential, weighting, weight=None, data=None):
     plain = batch_of(MOLECULE, data or restraints())
     batch = Batch(weigh(plain.posterior, potential, weighting, weight))
     joints = plain.posterior.tree.size
-    batch.scene.state[:joints] = plain.scene.state[:joints]
+    batch.workspace.state[:joints] = plain.workspace.state[:joints]
     return batch
 
 
@@ -47,7 +47,7 @@ def settled_energy(batch):
 
 def lengths(batch):
     batch.evaluate()
-    points = batch.scene.pose.positions.astype(float)
+    points = batch.workspace.pose.positions.astype(float)
     return np.linalg.norm(points[PAIRS[:, 0]] - points[PAIRS[:, 1]], axis=1)
 
 
@@ -160,11 +160,13 @@ def test_the_marginal_weight_gives_the_gradient_of_the_marginal_energy(potential
     batch, step = weighted_batch(potential, "marginal"), 3e-3
     settled_energy(batch)
     batch.evaluate(WITH_GRADIENT)
-    gradient, start = batch.scene.by_joint.copy(), batch.scene.state.copy()
+    gradient, start = batch.workspace.joint_gradient.copy(), batch.workspace.state.copy()
     ends = []
     for sign in (1, -1):
         size = np.linalg.norm(gradient, axis=0)
-        batch.scene.state[: len(gradient)] = start[: len(gradient)] + sign * step * gradient / size
+        batch.workspace.state[: len(gradient)] = (
+            start[: len(gradient)] + sign * step * gradient / size
+        )
         ends.append(settled_energy(batch))
     assert len(size) == LANES
     assert (ends[0] - ends[1]) / (2 * step) == pytest.approx(size, rel=0.02)

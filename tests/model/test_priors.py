@@ -44,20 +44,20 @@ def test_repulsion_finds_every_pair_that_brute_force_does():
     batch, count = random_batch(Problem(molecule, ())), len(molecule.atom_names)
     graph = coo_array((np.ones(len(molecule.bonds)), molecule.bonds.T), (count, count))
     bonds_apart = shortest_path(graph, directed=False)
-    models = batch.coordinates(batch.scene.state).astype(float)
+    models = batch.coordinates(batch.workspace.state).astype(float)
     distances = np.array([cdist(model, model) for model in models])
     radii = find_contacts(molecule).radii.astype(float)
     limits = np.add.outer(radii, radii) * np.where(bonds_apart == 3, THIRD_NEIGHBOUR_SCALE, 1)
     repel = (bonds_apart > 2) & (np.ptp(distances, axis=0) > 1e-3)
     expected = STIFFNESS * (np.maximum(limits**2 - distances**2, 0) ** 2)[:, repel].sum(axis=1) / 2
     assert expected.min() > 100
-    np.testing.assert_allclose(batch.scene.energy[CONTACTS], expected, rtol=1e-4)
+    np.testing.assert_allclose(batch.workspace.energy[CONTACTS], expected, rtol=1e-4)
 
 
 def test_torsion_priors_follow_their_densities():
     molecule = chains("GKG")
     batch = random_batch(Problem(molecule, ()))
-    angles = angles_of(molecule, batch.coordinates(batch.scene.state).astype(float))
+    angles = angles_of(molecule, batch.coordinates(batch.workspace.state).astype(float))
     column = {f"{t.name} {t.residue}": angles[:, i] for i, t in enumerate(molecule.torsions)}
 
     def log_density(mixture, names):
@@ -69,38 +69,38 @@ def test_torsion_priors_follow_their_densities():
     expected -= log_density(backbone_density("glycine"), ["phi 2", "psi 2"])
     expected -= log_density(rotamer_density("LYS"), [f"chi{n} 1" for n in (1, 2, 3, 4)])
     assert np.ptp(expected) > 3
-    assert np.ptp(batch.scene.energy[TORSIONS] - expected) < 2e-3
+    assert np.ptp(batch.workspace.energy[TORSIONS] - expected) < 2e-3
     omegas = angles[:, [torsion.name == "omega" for torsion in molecule.torsions]]
     stiffness = np.radians(6) ** -2
     expected = stiffness * (1 + np.cos(omegas)).sum(axis=1)
-    np.testing.assert_allclose(batch.scene.energy[GEOMETRY], expected, atol=2e-3)
+    np.testing.assert_allclose(batch.workspace.energy[GEOMETRY], expected, atol=2e-3)
 
 
 def test_the_plain_prior_has_no_statistical_terms():
     batch = random_batch(Problem(chains("GKVFG"), ()), "repulsion")
-    assert not batch.scene.energy[TORSIONS].any()
+    assert not batch.workspace.energy[TORSIONS].any()
 
 
 @pytest.mark.parametrize("kind", [CONTACTS, TORSIONS, GEOMETRY, slice(None)])
 @pytest.mark.parametrize("q", [1, 1.01])
 def test_tempered_gradient_matches_finite_differences(kind, q):
     batch, step = random_batch(dimer()), 1e-3
-    scene = batch.scene
-    scene.strength[:] = 0
-    scene.strength[kind] = 1
-    scene.tempering[:] = np.linspace([1, 0.3, q], [0.2, 1, q], LANES).T
-    exponent, beta, _ = scene.tempering
+    workspace = batch.workspace
+    workspace.strength[:] = 0
+    workspace.strength[kind] = 1
+    workspace.tempering[:] = np.linspace([1, 0.3, q], [0.2, 1, q], LANES).T
+    exponent, beta, _ = workspace.tempering
 
     def energy():
         batch.evaluate()
-        prior = scene.energy[:PRIOR_KINDS].sum(axis=0)
+        prior = workspace.energy[:PRIOR_KINDS].sum(axis=0)
         assert prior.min() >= 0
         prior = prior if q == 1 else q / (q - 1) * np.log1p((q - 1) * prior)
-        return beta * prior + exponent * scene.energy[PRIOR_KINDS:].sum(axis=0)
+        return beta * prior + exponent * workspace.energy[PRIOR_KINDS:].sum(axis=0)
 
     batch.evaluate(WITH_GRADIENT)
-    gradient, numeric = scene.by_joint.copy(), []
-    for row in scene.state[: batch.posterior.tree.size]:
+    gradient, numeric = workspace.joint_gradient.copy(), []
+    for row in workspace.state[: batch.posterior.tree.size]:
         row += step
         above = energy()
         row -= 2 * step
@@ -125,7 +125,7 @@ def test_amides_that_close_rings_are_held_flat():
     planarity = [each for each in posterior.priors if isinstance(each, Planarity)]
     batch = Batch(Posterior(problem, posterior.tree, planarity, []))
     randomise(batch, np.random.default_rng(0))
-    joints = batch.scene.state[: posterior.tree.size]
+    joints = batch.workspace.state[: posterior.tree.size]
 
     def energies(states):
         models = batch.coordinates(states).astype(float)
@@ -145,9 +145,9 @@ def test_amides_that_close_rings_are_held_flat():
         )
 
     batch.evaluate(WITH_GRADIENT)
-    np.testing.assert_allclose(batch.scene.energy[GEOMETRY], energies(joints), rtol=1e-3)
+    np.testing.assert_allclose(batch.workspace.energy[GEOMETRY], energies(joints), rtol=1e-3)
     steps = 1e-3 * np.eye(len(joints), dtype=np.float32)[:, :, None]
     numeric = np.array([energies(joints + step) - energies(joints - step) for step in steps]) / 2e-3
-    errors = abs(batch.scene.by_joint - numeric).max(axis=0) / abs(numeric).max(axis=0)
+    errors = abs(batch.workspace.joint_gradient - numeric).max(axis=0) / abs(numeric).max(axis=0)
     assert np.median(errors) < 2e-3
     check_scopes(random_batch(problem))

@@ -49,11 +49,11 @@ def evaluated(datasets):
     posterior, rng = build_posterior(Problem(MOLECULE, tuple(datasets))), np.random.default_rng(1)
     batch = Batch(posterior)
     angles = dihedrals(MOLECULE.coordinates, [torsion.atoms for torsion in MOLECULE.torsions])
-    batch.scene.state[posterior.tree.joints_of_torsions()] = rng.normal(angles, 0.08)[:, None]
+    batch.workspace.state[posterior.tree.joints_of_torsions()] = rng.normal(angles, 0.08)[:, None]
     for _ in range(5):
         batch.evaluate()
         batch.resample_nuisance(rng)
-    batch.scene.state[:] = batch.scene.state[:, :1]
+    batch.workspace.state[:] = batch.workspace.state[:, :1]
     batch.evaluate(WITH_GRADIENT)
     return batch
 
@@ -62,7 +62,7 @@ def evaluated(datasets):
 def test_the_filter_feels_the_gradient_of_the_posterior(kind):
     datasets = [replace(data, weight=np.linspace(0.5, 1, len(data))) for data in dataset(kind)]
     batch = evaluated(datasets)
-    view = Linearisation(batch.posterior, batch.scene.state[:, 0])
+    view = Linearisation(batch.posterior, batch.workspace.state[:, 0])
     prior, found = view(view.start)
     pulls = (found.value - np.clip(found.value, found.lower, found.upper)) / found.deviation**2
     data, count = slice(sum(map(len, datasets))), batch.posterior.tree.size
@@ -73,7 +73,7 @@ def test_the_filter_feels_the_gradient_of_the_posterior(kind):
     slope = np.linalg.solve(prior.covariance, view.start - prior.mean) + pulls @ found.jacobian
     assert springs.any()
     assert np.count_nonzero(pulls[data.stop :]) > springs.sum()
-    misses = np.linalg.norm(slope[:count] - batch.scene.by_joint[:, 0])
+    misses = np.linalg.norm(slope[:count] - batch.workspace.joint_gradient[:, 0])
     rounding = 1e-3 * np.linalg.norm(slope)
     assert misses < rounding + 0.05 * np.linalg.norm(pulls[data] @ found.jacobian[data, :count])
 
@@ -81,12 +81,12 @@ def test_the_filter_feels_the_gradient_of_the_posterior(kind):
 def test_a_prior_without_a_rule_enters_by_its_slope_and_curvature():
     batch = evaluated(dataset("target"))
     posterior, joints = batch.posterior, slice(batch.posterior.tree.size)
-    view = Linearisation(posterior, batch.scene.state[:, 0])
+    view = Linearisation(posterior, batch.workspace.state[:, 0])
     before, found = view(view.start)
     contacts = slice(len(posterior.problem.datasets[0]), -len(MOLECULE.closures))
     pulls = np.minimum(found.value - found.lower, 0)[contacts] / found.deviation[contacts] ** 2
     posterior.priors = [*posterior.priors, SimpleNamespace(term=posterior.priors[0].term)]
-    after, _ = Linearisation(posterior, batch.scene.state[:, 0])(view.start)
+    after, _ = Linearisation(posterior, batch.workspace.state[:, 0])(view.start)
     first, second = (np.linalg.solve(c, view.start - mean) for mean, c in (before, after))
     expected = pulls @ found.jacobian[contacts, joints]
     assert np.linalg.norm((second - first)[joints] - expected) < 0.01 * np.linalg.norm(expected)
@@ -100,4 +100,4 @@ def test_a_data_type_without_a_rule_is_refused_by_name():
     members = {name: getattr(known, name) for name in ("datasets", "initial", "term")}
     posterior.likelihoods = [type("Novel", (), members)()]
     with pytest.raises(InputError, match=known.datasets[0].name):
-        Linearisation(posterior, batch.scene.state[:, 0])
+        Linearisation(posterior, batch.workspace.state[:, 0])

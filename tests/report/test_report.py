@@ -24,7 +24,7 @@ from ensemblage.formats.ensembles.coordinates import read_models
 from ensemblage.formats.model_files import as_cif
 from ensemblage.report import densities, figures, scenes, writing
 from ensemblage.report.plots import style
-from ensemblage.report.source import Source
+from ensemblage.report.source import ReportSource
 from ensemblage.runtime import output
 
 
@@ -164,7 +164,7 @@ def test_a_wrong_restraint_heads_the_suspects_and_is_drawn_between_its_atoms(hel
     assert str(tmp_path) not in (tmp_path / "out/report.html").read_text()
     assert np.isnan(numbers(tmp_path / "out", "spread")["spread"]).tolist() == [True] + [False] * 11
 
-    source = Source(result.summary, None, result)
+    source = ReportSource(result.summary, None, result)
     scene = scenes.structure_viewer(source, writing.find_suspects(source)).scene
     ends = [scene["atoms"][atom] for atom in scene["lines"][0]["atoms"]]
     found = {(scene["residues"][residue][0], name) for name, _, residue in ends}
@@ -173,7 +173,7 @@ def test_a_wrong_restraint_heads_the_suspects_and_is_drawn_between_its_atoms(hel
 
 def test_a_cross_link_is_drawn_between_the_beads_of_its_residues(docked):
     out, result = docked
-    scene = scenes.cluster_viewer(Source(result.summary(), out)).scene
+    scene = scenes.cluster_viewer(ReportSource(result.summary(), out)).scene
     drawn = {line["label"].split(",")[0]: line["beads"] for line in scene["clusters"][0]["links"]}
     assert len(drawn) == len(result.crosslinks) > 0
     for link in result.crosslinks:
@@ -203,7 +203,7 @@ def test_a_shrunken_map_stays_in_its_place(seed, most):
 def test_large_ensembles_are_thinned_and_say_so(inferred, monkeypatch):
     out, result = inferred
     monkeypatch.setattr(scenes, "MOST_ATOMS", 3 * result.ensemble.models.shape[1])
-    viewer = scenes.structure_viewer(Source(result.summary, out), None)
+    viewer = scenes.structure_viewer(ReportSource(result.summary, out), None)
     assert len(viewer.scene["models"]) == 3
     assert "Of the 20 models, 3 are drawn." in viewer.caption
 

@@ -9,7 +9,7 @@ from ensemblage.exceptions import InputError
 from ensemblage.formats.nmr.read import read_files
 from ensemblage.molecule.residue_names import ONE_LETTER
 from ensemblage.restraints.options import InputOptions
-from ensemblage.restraints.prepare import prepare, survey
+from ensemblage.restraints.prepare import prepare, prepare_leniently
 
 NOES = "2 ALA HA 4 LEU H 4.5\n7 PHE HA 9 VAL H 3.5\n"
 UPPER = "2 ALA O 6 GLY H 2.0\n2 ALA O 6 GLY N 3.0\n"
@@ -150,7 +150,7 @@ def test_a_zinc_that_only_the_restraints_name_is_added(tmp_path, zinc):
 
 def test_a_ligand_with_a_chain_code_is_no_second_copy(tmp_path):
     text = "".join(noe(f"A {number} HA", "B 1 HA") for number in (1, 2, 3, 4, 7)) * 3
-    result = survey(*written(tmp_path, {"a.tbl": text}))
+    result = prepare_leniently(*written(tmp_path, {"a.tbl": text}))
     assert len(result.problem.molecule.residues) == len(PEPTIDE.split())
     assert {fault.reason for fault in result.faults} == {"the molecule has no chain B"}
 

@@ -7,7 +7,7 @@ import pytest
 from workflows.nmr_entries import PEPTIDE, assign, noe, prepared
 
 from ensemblage.exceptions import InputError
-from ensemblage.model.sequence_separation import held_residues
+from ensemblage.model.sequence_separation import restrained_residues
 from ensemblage.restraints.heuristics.long_limits import LONG_LIMITS
 
 NAMES = dict(enumerate(PEPTIDE.split(), 1))
@@ -249,7 +249,7 @@ def test_long_limits_do_not_join_the_noes(tmp_path, numbers):
 def test_only_contacts_switch_on_attraction(tmp_path, limit, held):
     text = "".join(row(f"{i - 3} HA", f"{i} H", limit) for i in (4, 7, 10))
     problem = prepared(tmp_path, {"a.upl": text}).problem
-    assert (len(problem.datasets[0]), held_residues(problem).any()) == (3, held)
+    assert (len(problem.datasets[0]), restrained_residues(problem).any()) == (3, held)
 
 
 def test_a_limit_longer_than_the_chain_is_set_aside(tmp_path):

@@ -8,7 +8,7 @@ from workflows.nmr_entries import assign, names, noe, pairs, prepared, rdc, writ
 
 from ensemblage.exceptions import InputError
 from ensemblage.restraints.heuristics.targets import judge_targets
-from ensemblage.restraints.prepare import prepare, survey
+from ensemblage.restraints.prepare import prepare, prepare_leniently
 
 PHI = ("1 C", "2 N", "2 CA", "2 C")
 
@@ -78,7 +78,7 @@ def test_zero_weights_are_skipped_and_others_ignored(tmp_path):
 def test_every_unmatched_restraint_is_listed_with_its_line(tmp_path):
     text = noe("2 HA", "3 HN") + noe("2 HZ", "3 HN") + noe("40 HA", "3 HN")
     arguments = written(tmp_path, {"noe.tbl": text})
-    assert [fault.source.line for fault in survey(*arguments).faults] == [2, 3]
+    assert [fault.source.line for fault in prepare_leniently(*arguments).faults] == [2, 3]
     with pytest.raises(InputError, match=r"noe.tbl, line 2: A:ALA2 has no atom HZ"):
         prepare(*arguments)
     result = prepared(tmp_path, {"noe.tbl": text}, leave_out_unmatched=True)

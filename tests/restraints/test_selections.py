@@ -6,7 +6,7 @@ from workflows.nmr_entries import assign, noe, pairs, prepared, written
 
 from ensemblage.formats.nmr.read import read_files
 from ensemblage.restraints.options import InputOptions
-from ensemblage.restraints.prepare import survey
+from ensemblage.restraints.prepare import prepare_leniently
 
 SEQUENCE = "ALA THR VAL SER LEU GLY"
 DROP = "--leave-out-unmatched"
@@ -51,7 +51,7 @@ def test_a_class_can_ask_for_centres(tmp_path, group):
 @pytest.mark.parametrize(("name", "fits"), [("NALA", True), ("ALAC", True), ("SER", False)])
 def test_a_librarys_variant_is_the_same_residue(tmp_path, name, fits):
     files = {"a.upl": f"1 {name} HA 2 THR H 4.0\n2 THR HA 3 VAL H 3.0\n"}
-    assert (not survey(*written(tmp_path, files, SEQUENCE)).faults) == fits
+    assert (not prepare_leniently(*written(tmp_path, files, SEQUENCE)).faults) == fits
 
 
 def two_chains(tmp_path, text, first="ALA GLY SER ALA", second="LEU VAL ILE TRP"):
@@ -61,7 +61,7 @@ def two_chains(tmp_path, text, first="ALA GLY SER ALA", second="LEU VAL ILE TRP"
         for number, name in enumerate(names.split(), 1)
     ]
     files, _ = written(tmp_path, {"a.tbl": text, "two.seq": "".join(rows)}, None)
-    return survey(files[:1], InputOptions(sequence=files[1]))
+    return prepare_leniently(files[:1], InputOptions(sequence=files[1]))
 
 
 def test_haddocks_ambiguous_restraints(tmp_path):
@@ -100,22 +100,22 @@ def test_no_hint_drops_restraints_that_are_merely_mislabelled(tmp_path, text, hi
 
 def test_a_zinc_under_another_number_is_not_to_be_dropped(tmp_path):
     text = assign("2 SG", "4 ZN", 2.3, 0.1, 0.1) + assign("3 SG", "40 ZN", 2.3, 0.1, 0.1)
-    (hint,) = survey(*written(tmp_path, {"a.tbl": text}, "ALA CYS CYS ZN")).hints
+    (hint,) = prepare_leniently(*written(tmp_path, {"a.tbl": text}, "ALA CYS CYS ZN")).hints
     assert "A:ZN4" in hint
 
 
 @pytest.mark.parametrize(("zinc", "is_free"), [("40 ZN", False), ("4 ZN", False), ("1 CA", True)])
 def test_only_a_zinc_that_no_restraint_names_is_called_free(tmp_path, zinc, is_free):
-    result = survey(*written(tmp_path, {"a.tbl": noe("2 SG", zinc)}, "ALA CYS CYS ZN"))
+    result = prepare_leniently(*written(tmp_path, {"a.tbl": noe("2 SG", zinc)}, "ALA CYS CYS ZN"))
     assert any("--leave-out" in hint for hint in result.hints) == is_free
     assert ("free ion" in result.faults[0].reason) == is_free
 
 
 def test_the_option_is_suggested_only_where_it_would_work(tmp_path):
     files = {"a.tbl": noe("2 HA", "6 HN") + noe("2 HZ", "6 HN")}
-    assert DROP in survey(*written(tmp_path, files, SEQUENCE)).hints[0]
+    assert DROP in prepare_leniently(*written(tmp_path, files, SEQUENCE)).hints[0]
     project = "[data.a]\nleave_out_unmatched = false\n"
-    assert not survey(*written(tmp_path, files, SEQUENCE, project)).hints
+    assert not prepare_leniently(*written(tmp_path, files, SEQUENCE, project)).hints
 
 
 def model(sulfurs, disulfides, ligands=()):

@@ -12,7 +12,7 @@ import ensemblage
 from ensemblage.cli.main import main
 from ensemblage.report import writing
 from ensemblage.runtime import ranks
-from ensemblage.runtime.executor import Team
+from ensemblage.runtime.executor import Executor
 
 
 def where(seen, item, stop):
@@ -47,13 +47,13 @@ def program():
         assert main([*arguments, "--out", str(folder / "ranks" / name)]) in (0, 3)
         found["helped"] += [name] * (led.cpu_seconds > before)
     found["own"] = with_own_likelihood(folder).parameters["own"]["sigma"].std(axis=1).tolist()
-    with Team(1, list) as team:
+    with Executor(1, list) as executor:
         for items in (["wait", "fail"], ["fail", "wait"]):
             try:
-                team.map(fail_on, items)
+                executor.map(fail_on, items)
             except ensemblage.InputError as error:
                 found["errors"].append(str(error))
-        found["places"] = team.map(where, range(3)) + team.map(where, range(2))
+        found["places"] = executor.map(where, range(3)) + executor.map(where, range(2))
     return found
 
 

@@ -4,7 +4,7 @@ import time
 import pytest
 
 from ensemblage.exceptions import InputError
-from ensemblage.runtime.executor import Team
+from ensemblage.runtime.executor import Executor
 
 _HUNG = 600  # Seconds, after which threads are taken to be waiting for each other.
 
@@ -24,8 +24,8 @@ def test_results_keep_their_order_and_tasks_run_side_by_side():
         return item**2
 
     counts = []
-    with Team(2, threading.Barrier, 2) as team:
-        assert team.map(task, range(6), done=counts.append) == [0, 1, 4, 9, 16, 25]
+    with Executor(2, threading.Barrier, 2) as executor:
+        assert executor.map(task, range(6), done=counts.append) == [0, 1, 4, 9, 16, 25]
     assert counts == sorted(counts) and counts[-1] == 6
 
 
@@ -39,13 +39,13 @@ def test_an_error_stops_the_others_and_leaves_the_team_usable():
             raise InputError("the second")
         stopped.append(wait_for(stop))
 
-    with Team(2, list) as team:
+    with Executor(2, list) as executor:
         with pytest.raises(InputError, match="the second"):
-            team.map(task, range(100))
-        assert 1 <= len(team.shared) <= 2 and all(team.shared)
-        assert team.map(lambda shared, item, stop: stop(), [0]) == [False]
+            executor.map(task, range(100))
+        assert 1 <= len(executor.shared) <= 2 and all(executor.shared)
+        assert executor.map(lambda shared, item, stop: stop(), [0]) == [False]
 
 
 def test_tasks_are_told_when_time_is_up():
-    with Team(1, list) as team:
-        assert all(team.map(lambda shared, item, stop: wait_for(stop), range(3), seconds=0.01))
+    with Executor(1, list) as executor:
+        assert all(executor.map(lambda shared, item, stop: wait_for(stop), range(3), seconds=0.01))

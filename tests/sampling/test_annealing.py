@@ -35,27 +35,27 @@ def batch():
 
 
 def test_chains_fold_and_end_in_the_posterior(batch):
-    models = batch.coordinates(batch.scene.state)[:, BACKBONE]
+    models = batch.coordinates(batch.workspace.state)[:, BACKBONE]
     assert np.median(rmsd(superpose(models, HELIX[BACKBONE]), HELIX[BACKBONE])) < 0.6
-    assert (batch.scene.strength == 1).all()
-    assert np.median(batch.posterior.report(batch.scene.state)[0]["sigma"]) == pytest.approx(
+    assert (batch.workspace.strength == 1).all()
+    assert np.median(batch.posterior.report(batch.workspace.state)[0]["sigma"]) == pytest.approx(
         0.1, rel=0.2
     )
 
 
 def test_minimising_leaves_little_for_a_quasi_newton_method(batch):
-    scene, joints = batch.scene, batch.posterior.tree.size
-    hot = scene.energy.sum(axis=0) + batch.normalisation()
+    workspace, joints = batch.workspace, batch.posterior.tree.size
+    hot = workspace.energy.sum(axis=0) + batch.normalisation()
     minimise(batch, np.random.default_rng(0), never)
-    fall = hot - scene.energy.sum(axis=0) - batch.normalisation()
+    fall = hot - workspace.energy.sum(axis=0) - batch.normalisation()
     assert fall.min() > joints / 5  # Each joint held about half a kT.
 
     def first_lane(angles):
-        scene.state[:joints, 0] = angles
+        workspace.state[:joints, 0] = angles
         batch.evaluate(WITH_GRADIENT)
-        return scene.energy[:, 0].sum(), scene.by_joint[:, 0].astype(float)
+        return workspace.energy[:, 0].sum(), workspace.joint_gradient[:, 0].astype(float)
 
-    start = scene.state[:joints, 0].astype(float)
+    start = workspace.state[:joints, 0].astype(float)
     reached = first_lane(start)[0]
     assert reached - optimize.minimize(first_lane, start, jac=True, method="L-BFGS-B").fun < 2
 
@@ -73,7 +73,7 @@ def test_an_noe_turns_its_proline_cis_and_no_other(errors):
     )
     batch = annealed(Problem(molecule, (data,)), errors)
     joints, _, cis = peptide_bonds(batch.posterior)
-    shares = (np.cos(batch.scene.state[joints[np.isnan(cis)]]) > 0).mean(axis=1)
+    shares = (np.cos(batch.workspace.state[joints[np.isnan(cis)]]) > 0).mean(axis=1)
     assert shares[0] > 0.8
     assert shares[1] < 0.2
 

@@ -9,7 +9,7 @@ from ensemblage.lanes.vector import rows
 from ensemblage.model.build import build_posterior
 from ensemblage.model.observations import Problem
 from ensemblage.sampling import mass_matrix
-from ensemblage.sampling.run import Run
+from ensemblage.sampling.run import ReplicaExchangeRun
 
 MOLECULE = chains("AKFLDAVRSA")
 POSTERIOR = build_posterior(Problem(MOLECULE, ()))
@@ -38,7 +38,7 @@ def test_the_metric_inverts_the_blocks_of_the_masses(largest_dense, monkeypatch)
 
 
 def start(replicas):
-    run = Run(POSTERIOR, replicas, "power", np.random.default_rng(1))
+    run = ReplicaExchangeRun(POSTERIOR, replicas, "power", np.random.default_rng(1))
     helix = joint_values(MOLECULE, POSTERIOR.tree, HELIX).astype(np.float32)
     run.start(lambda: False, np.tile(helix[:, None], replicas))
     return run

@@ -16,7 +16,7 @@ from ensemblage.model.distances import CALIBRATION_RANGE, SIGMA_RANGE
 from ensemblage.model.observations import Problem, Site
 from ensemblage.model.posterior import Batch, Posterior
 from ensemblage.model.repulsion import Repulsion
-from ensemblage.model.torsion_densities import Mixture
+from ensemblage.model.torsion_densities import VonMisesMixture
 from ensemblage.model.torsion_prior import TorsionPrior
 from ensemblage.model.workspace import GEOMETRY, PRIOR_KINDS, TORSIONS
 from ensemblage.molecule.kinematics import coordinates
@@ -26,14 +26,14 @@ from ensemblage.sampling import adaptation
 from ensemblage.sampling.hmc import Hamiltonian
 from ensemblage.sampling.mass_matrix import metric_from_masses
 from ensemblage.sampling.metropolis import Jumps
-from ensemblage.sampling.run import BLOCK, WARM_UP, Run
+from ensemblage.sampling.run import BLOCK, WARM_UP, ReplicaExchangeRun
 
 GRID = (np.arange(120) + 0.5) / 120 * 2 * np.pi - np.pi
 
 
 def wells(means, kappa, shares):
     count = len(means)
-    return Mixture(
+    return VonMisesMixture(
         np.log(shares), np.radians(means)[:, None], np.full((count, 1), kappa), np.zeros(count)
     )
 
@@ -60,9 +60,9 @@ def on_grid(posterior):
     angles = np.array(np.meshgrid(GRID, GRID, indexing="ij"), np.float32).reshape(2, -1)
     prior = []
     for some in np.split(angles, angles.shape[1] // LANES, axis=1):
-        batch.scene.state[:2] = some
+        batch.workspace.state[:2] = some
         batch.evaluate()
-        prior.extend(batch.scene.energy[:PRIOR_KINDS].sum(axis=0))
+        prior.extend(batch.workspace.energy[:PRIOR_KINDS].sum(axis=0))
     models = coordinates(posterior.tree, angles.T).astype(float)
     return angles, np.array(prior), np.log(data.target / lengths(models, data.pairs))
 
@@ -91,7 +91,7 @@ def mover(name, batch, rng):
         hamiltonian = Hamiltonian(batch)
         metric = metric_from_masses(np.array([[12.0, 3.0], [3.0, 6.0]]))
         return lambda: hamiltonian.move(metric, rng.uniform(0.2, 0.6, LANES), 12, rng)
-    jumps, learnt = Jumps(batch), adaptation.first_lessons(posterior).leaps
+    jumps, learnt = Jumps(batch), adaptation.initial_tuning(posterior).leaps
     if name == "leaps":
         learnt[:] = rng.uniform(-np.pi, np.pi, learnt.shape)
         learnt[:, 1::2] = -learnt[:, ::2]
@@ -112,12 +112,12 @@ def test_each_move_samples_the_tempered_posterior(name, exponent, beta, q):
     assert 0.1 < expected[0] < 0.9
 
     batch = Batch(posterior)
-    batch.scene.state[:2] = np.radians([[-65], [170]])
-    batch.scene.tempering[:] = [[exponent], [beta], [q]]
+    batch.workspace.state[:2] = np.radians([[-65], [170]])
+    batch.workspace.tempering[:] = [[exponent], [beta], [q]]
     move, draws = mover(name, batch, rng), []
     for _ in range(4100):
         move()
-        draws.append(features(batch.scene.state[:2]))
+        draws.append(features(batch.workspace.state[:2]))
     check_means(in_blocks(draws[100:]), expected, resolution=0.02)
 
 
@@ -138,7 +138,7 @@ def test_a_run_samples_structure_error_and_calibration_together(
     expected = [*features(angles) @ joint.sum(axis=0), np.log(sigma[:, 0]) @ joint.sum(axis=1)]
     assert 0.1 < expected[0] < 0.9
 
-    run = Run(posterior, replicas, scheme, np.random.default_rng(2))
+    run = ReplicaExchangeRun(posterior, replicas, scheme, np.random.default_rng(2))
     start = np.array([np.pi, 1.0, 0.2, 0.0], np.float32)
     run.start(lambda: False, np.tile(start[:, None], replicas))
     states = np.concatenate([run.advance().states for _ in range(8800 // BLOCK)])[WARM_UP:].T
@@ -158,13 +158,13 @@ def test_stereo_swaps_have_their_posterior_probability():
     data.pairs[0, 1] = len(molecule.atom_names)
     problem = Problem(molecule, (data,), (Site(first, second, pairing),))
     batch = Batch(Posterior(problem, build_tree(molecule), [], build_likelihoods(problem)))
-    batch.scene.state[2] = sigma = 0.08
+    batch.workspace.state[2] = sigma = 0.08
     expected = special.softmax(-(np.log(2.7 / distances) ** 2) / (2 * sigma**2))[1]
     assert abs(expected - 0.5) > 0.1
     move, draws = mover("jumps", batch, np.random.default_rng(3)), []
     for _ in range(1000):
         move()
-        draws.append(np.cos(batch.scene.state[1]) < 0)
+        draws.append(np.cos(batch.workspace.state[1]) < 0)
     check_means(in_blocks(np.array(draws)[:, None]), expected, resolution=0.01)
 
 
@@ -177,9 +177,9 @@ def test_peptide_flips_keep_the_posterior_and_the_rest_of_the_chain():
     shapes = [shapes[molecule.torsions[index].name] for index in tree.torsion]
     prior = TorsionPrior(GEOMETRY, [([joint], wells(*shape)) for joint, shape in enumerate(shapes)])
     batch = Batch(Posterior(Problem(molecule, ()), tree, [prior], []))
-    jumps, state, moves = Jumps(batch), batch.scene.state, batch.posterior.moves
+    jumps, state, moves = Jumps(batch), batch.workspace.state, batch.posterior.moves
     flips = np.arange(len(moves.ends), dtype=np.int32).repeat(4)
-    unlearnt = adaptation.first_lessons(batch.posterior).leaps
+    unlearnt = adaptation.initial_tuning(batch.posterior).leaps
 
     def draw():
         for row, (means, kappa, shares) in zip(state, shapes, strict=True):
@@ -194,7 +194,7 @@ def test_peptide_flips_keep_the_posterior_and_the_rest_of_the_chain():
         batch.evaluate()
         ends = np.linalg.norm(carbons[:, 0] - carbons[:, -1], axis=1)
         return np.array(
-            [*spans, batch.scene.energy.sum(axis=0), *np.cos(state), *np.sin(state)]
+            [*spans, batch.workspace.energy.sum(axis=0), *np.cos(state), *np.sin(state)]
         ), ends
 
     draw()
@@ -224,7 +224,7 @@ def test_a_free_chain_has_any_orientation_and_a_proper_place():
     for _ in range(2000):
         hamiltonian.move(metric, rng.uniform(0.1, 0.3, LANES), 10, rng)
         batch.evaluate()
-        *axes, place = batch.scene.pose.frames[-1].astype(float)
+        *axes, place = batch.workspace.pose.frames[-1].astype(float)
         turn = Rotation.from_matrix(np.transpose(axes, (2, 0, 1))).magnitude()
         draws.append([*np.square(axes).reshape(9, -1), turn, *(place / SEPARATION) ** 2])
     expected = [1 / 3] * 9 + [np.pi / 2 + 2 / np.pi] + [1] * 3

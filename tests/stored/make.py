@@ -18,7 +18,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from jobs import helix
 
-from ensemblage.calculation.independent_runs import Campaign
+from ensemblage.calculation.independent_runs import IndependentRuns
 from ensemblage.formats import result_file, run_store
 from ensemblage.workflows.infer import infer
 
@@ -26,8 +26,8 @@ ITERATIONS = 200
 KEPT = ("run.db", "result.npz", "summary.json", "ensemble.cif")
 
 
-def stop_early(campaign):
-    return min(campaign.iterations) >= ITERATIONS
+def stop_early(independent_runs):
+    return min(independent_runs.iterations) >= ITERATIONS
 
 
 version = max(run_store.FORMAT_VERSION, result_file.FORMAT_VERSION)
@@ -36,7 +36,7 @@ folder.mkdir(exist_ok=True)
 with (
     TemporaryDirectory() as scratch,
     chdir(scratch),
-    patch.object(Campaign, "out_of_time", stop_early),
+    patch.object(IndependentRuns, "out_of_time", stop_early),
 ):
     noes, out = helix(Path(), "AVS")[1], Path("out")
     infer(noes, out, seed=1, threads=1)

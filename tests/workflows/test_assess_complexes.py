@@ -11,7 +11,7 @@ import ensemblage
 from ensemblage import InputError
 from ensemblage.cli.main import main
 from ensemblage.exhaustiveness.rigid import rigid_bodies
-from ensemblage.formats.ensembles.ensemble import Beads, Ensemble
+from ensemblage.formats.ensembles.ensemble import BeadEnsemble, Beads
 
 MODELS = 240
 
@@ -39,7 +39,7 @@ def assess(models, molecules, in_solution=False, **options):
         copy=np.repeat([int(name[1]) for name in names], counts),
         first_residue=np.concatenate([np.arange(1, count + 1) for count in counts]),
     )
-    a, b = (Ensemble(half, beads, in_solution=in_solution) for half in np.split(models, 2))
+    a, b = (BeadEnsemble(half, beads, in_solution=in_solution) for half in np.split(models, 2))
     return ensemblage.assess(a, b, seed=1, threads=1, **options)
 
 

@@ -73,7 +73,7 @@ def test_a_torsion_and_sigma_follow_the_posterior_that_quadrature_gives(fret):
     for _ in range(2100):
         batch.resample_nuisance(rng)
         hamiltonian.move(metric, rng.uniform(0.02, 0.4, LANES), 8, rng)
-        angle, sigma = batch.scene.state
+        angle, sigma = batch.workspace.state
         draws.append([np.sin(angle), np.cos(angle), np.cos(2 * angle), np.log(sigma)])
     means = np.mean(draws[100:], axis=0)
     error = stats.sem(means, axis=1)
@@ -92,7 +92,7 @@ def test_where_the_function_raises_the_structure_is_all_but_forbidden():
     own = replace(FRET, atoms=[("1 CA", "4 CA")], observed=[6.0], forward=short_only)
     molecule = shaped(chains("AAAA"))
     batch = checks.batch_of(molecule, custom_dataset(own, molecule))
-    ends = batch.scene.pose.positions[[molecule.atom_index(i, "CA") for i in (0, 3)]]
+    ends = batch.workspace.pose.positions[[molecule.atom_index(i, "CA") for i in (0, 3)]]
     far = np.square(ends[0] - ends[1]).sum(axis=0) > 81
     assert 0 < far.sum() < LANES
     assert ((checks.energy(batch) > 1000) == far).all()

@@ -30,7 +30,7 @@ def sample(kind, count=3000):
         "gaussian": rng.normal(reference, 0.5),
         "lognormal": reference * rng.lognormal(0.05, 0.2, count),
     }
-    return fits.Sample(noisy[kind], reference, np.ones(count))
+    return fits.DistanceErrors(noisy[kind], reference, np.ones(count))
 
 
 @pytest.mark.parametrize("kind", ["gaussian", "lognormal"])
@@ -48,7 +48,7 @@ def test_the_distribution_that_made_the_data_wins_with_the_likelihoods_of_scipy(
 @given(st.floats(0.1, 10))
 def test_the_comparison_is_the_same_in_any_unit(unit):
     observed, reference, weight = made = sample("lognormal", 200)
-    scaled = fits.compare(fits.Sample(unit * observed, unit * reference, weight))
+    scaled = fits.compare(fits.DistanceErrors(unit * observed, unit * reference, weight))
     assert scaled["lognormal_gain"] == pytest.approx(fits.compare(made)["lognormal_gain"])
 
 

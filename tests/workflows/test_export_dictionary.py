@@ -10,7 +10,7 @@ from ihm_rules import ALLOWED, broken_rules
 
 import ensemblage
 from ensemblage.exceptions import InputError
-from ensemblage.formats.ensembles.ensemble import Beads, Ensemble
+from ensemblage.formats.ensembles.ensemble import BeadEnsemble, Beads
 from ensemblage.formats.ihmcif.linkers import descriptor
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "docking"
@@ -77,7 +77,7 @@ def test_the_rules_can_be_broken(tmp_path):
 )
 def test_an_assessment_is_valid_however_little_is_known(tmp_path, labels):
     beads = Beads.of(20, component="P", first_residue=np.arange(3, 23), **labels)
-    a, b = (Ensemble(each, beads) for each in two_samples(1, [1], [1], 100, beads=20))
+    a, b = (BeadEnsemble(each, beads) for each in two_samples(1, [1], [1], 100, beads=20))
     ensemblage.assess(a, b, out=tmp_path, threshold=99, seed=1, threads=1)
     valid_export(tmp_path)
 

@@ -17,9 +17,9 @@ import ensemblage
 from ensemblage import InputError
 from ensemblage.deposition.integrative import export_integrative
 from ensemblage.deposition.integrative_methods import crosslinks
-from ensemblage.formats.ensembles.ensemble import Beads, Ensemble
+from ensemblage.formats.ensembles.ensemble import BeadEnsemble, Beads
 from ensemblage.formats.ensembles.read import Reader
-from ensemblage.formats.ihmcif.records import Chain, Residue, Site
+from ensemblage.formats.ihmcif.records import IhmChain, IhmResidue, IhmSite
 from ensemblage.workflows.assess import assess
 from ensemblage.workflows.dock import dock
 from ensemblage.workflows.select import select
@@ -37,7 +37,7 @@ def assessed(folder, beads=COPIES, threshold=3, **options):
     """Two modes, each model in a frame of its own."""
     rng = np.random.default_rng(1)
     samples = two_samples(1, [0.6, 0.4], [0.6, 0.4], 150, beads=len(beads))
-    a, b = (Ensemble(tumbled(rng, each), beads) for each in samples)
+    a, b = (BeadEnsemble(tumbled(rng, each), beads) for each in samples)
     return assess(a, b, out=folder / "result", threshold=threshold, align=True, seed=1, **options)
 
 
@@ -215,12 +215,12 @@ def test_docked_copies_of_two_shapes_are_rigid_and_share_a_link_to_an_inserted_r
 
 
 def test_a_link_to_a_shared_number_needs_its_insertion_code():
-    residues = [Residue(184, "A", "GLY"), Residue(184, "", "PHE"), Residue(185, "", "LEU")]
-    chains = [Chain("P", "P", residues, np.arange(3), np.repeat([[1], [2], [3]], 2, axis=1))]
+    residues = [IhmResidue(184, "A", "GLY"), IhmResidue(184, "", "PHE"), IhmResidue(185, "", "LEU")]
+    chains = [IhmChain("P", "P", residues, np.arange(3), np.repeat([[1], [2], [3]], 2, axis=1))]
     for residue, place, doubted in (("184A", 1, False), ("184", 2, False), (184, 2, True)):
         data = {"file": "", "length": 9, "linker": None, "links": [[["P.0", residue, "P", 185]]]}
         (found,), notes = crosslinks({"settings": {}}, {"crosslinks": [data]}, chains)
-        assert found.links == [[(Site(0, place), Site(0, 3))]]
+        assert found.links == [[(IhmSite(0, place), IhmSite(0, 3))]]
         assert ("check P:184" in "".join(notes)) == doubted
 
 

@@ -137,7 +137,7 @@ def test_someone_who_has_run_db_open_does_not_hold_up_the_run(
     path, seen = tmp_path / "run.db", []
     monkeypatch.setattr(independent_runs, "_STORING_INTERVAL", -1)
     monkeypatch.setattr(
-        independent_runs.Campaign, "out_of_time", lambda self: min(self.iterations) >= 200
+        independent_runs.IndependentRuns, "out_of_time", lambda self: min(self.iterations) >= 200
     )
 
     def progress(status):

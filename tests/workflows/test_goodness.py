@@ -36,12 +36,12 @@ def sampled(*datasets, robust=False):
     likelihoods = build_likelihoods(problem, "robust" if robust else "plain")
     likelihoods = [allow_outliers(each) if robust else each for each in likelihoods]
     batch, rng = Batch(Posterior(problem, TREE, [], likelihoods)), np.random.default_rng(1)
-    batch.scene.state[: TREE.size] = JOINTS[:, None]
+    batch.workspace.state[: TREE.size] = JOINTS[:, None]
     states = []
     for _ in range(100):
         batch.evaluate()
         batch.resample_nuisance(rng)
-        states.append(batch.scene.state.T.copy())
+        states.append(batch.workspace.state.T.copy())
     batch.evaluate()
     return batch, np.vstack(states[70::10])[:-3]  # Not a whole number of batches.
 

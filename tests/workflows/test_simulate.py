@@ -19,7 +19,7 @@ from ensemblage.formats.nmr.read import read_files
 from ensemblage.molecule.measure import dihedrals
 from ensemblage.restraints.prepare import prepare
 from ensemblage.simulation.truth import read_truth
-from ensemblage.workflows.simulate import Settings
+from ensemblage.workflows.simulate import SimulationSettings
 from ensemblage.workflows.simulation import generators
 
 MOLECULE = checks.peptide("MKVFLGEPTIDAWNRYSH")
@@ -53,7 +53,7 @@ def run(model, out, *options):
 
 def test_the_command_has_the_defaults_of_the_function():
     defaults = {name: each.default for name, each in inspect.signature(command).parameters.items()}
-    assert asdict(Settings()).items() <= defaults.items()
+    assert asdict(SimulationSettings()).items() <= defaults.items()
 
 
 def test_signals():

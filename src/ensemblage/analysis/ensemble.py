@@ -68,7 +68,7 @@ def residues_in(molecule: Molecule, ranges: list[str]) -> NDArray[np.int32]:
 
 @dataclass(frozen=True, eq=False)
 class Ensemble:
-    """Models superposed on the backbone of their well-defined residues. Make one with `gather`."""
+    """Models superposed on the backbone of their well-defined residues."""
 
     molecule: Molecule
     models: Floats
@@ -139,7 +139,7 @@ def find_residue_domains(molecule: Molecule, models: Floats) -> list[NDArray[np.
     return [molecule.residue_of[carbons[each]] for each in find_domains(models[:, carbons])]
 
 
-def gather(
+def superpose_ensemble(
     molecule: Molecule, models: Floats, domains: list[NDArray[np.int32]] | None = None
 ) -> Ensemble:
     """Superpose (models, atoms, 3) on the first of the domains, by default those that they show."""

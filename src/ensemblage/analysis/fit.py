@@ -14,7 +14,7 @@ from ensemblage.analysis.stereo_labels import Flags, alternatives, best_swaps
 from ensemblage.lanes.calls import Call, invoke
 from ensemblage.lanes.jit import kernel
 from ensemblage.lanes.types import LANES
-from ensemblage.lanes.vector import Rows, rows
+from ensemblage.lanes.vector import LaneArray32, rows
 from ensemblage.model.build import ErrorsName, build_likelihoods
 from ensemblage.model.couplings import Karplus
 from ensemblage.model.dihedrals import VonMises
@@ -22,7 +22,15 @@ from ensemblage.model.dipolar import Alignment
 from ensemblage.model.distances import Bounded, Lognormal
 from ensemblage.model.observations import Distances, Measurements, Problem
 from ensemblage.model.term import Likelihood, Values
-from ensemblage.model.workspace import ENERGY_ONLY, KINDS, Lists, Reach, Scene, as_lists, each_row
+from ensemblage.model.workspace import (
+    ENERGY_ONLY,
+    KINDS,
+    MoveFootprint,
+    RaggedIndices,
+    Workspace,
+    as_ragged,
+    each_row,
+)
 from ensemblage.molecule.kinematics import Pose
 
 _WARM_UP = 50  # Gibbs steps; the slowest, a Metropolis walk in ln σ, settles within 20.
@@ -64,8 +72,8 @@ def fit_models(
     likelihoods = build_likelihoods(problem, errors)
     if not likelihoods:
         return [None] * len(kept)
-    scene = _scene(len(present))
-    terms = [_Evaluator(likelihood, scene) for likelihood in likelihoods]
+    workspace = _workspace(len(present))
+    terms = [_Evaluator(likelihood, workspace) for likelihood in likelihoods]
     rng = np.random.default_rng(seed)
     models = len(coordinates)
     # A few models are repeated across the lanes, which then all yield draws.
@@ -77,7 +85,7 @@ def fit_models(
         batch = slice(first, first + count)
         some = points._replace(straight=straight[..., batch], swapped=swapped[..., batch])
         positions = np.nan_to_num(some.positions(best_swaps(problem, some)))
-        scene.pose.positions[:] = positions[..., np.arange(LANES) % count]
+        workspace.pose.positions[:] = positions[..., np.arange(LANES) % count]
         batches.append([f for term in terms for f in term.fit(count, repeats, draws, rng)])
     fits = {id(parts[0].data): _joined(parts) for parts in zip(*batches, strict=True)}
     return [fits.get(id(data)) for data in kept]
@@ -97,10 +105,10 @@ def _joined(parts: Sequence[DatasetFit]) -> DatasetFit:
     )
 
 
-def points_of(data: Measurements) -> Lists:
+def points_of(data: Measurements) -> RaggedIndices:
     """Return the points that each restraint depends on."""
     if isinstance(data, Distances):
-        return Lists(data.pairs.ravel(), 2 * data.starts)
+        return RaggedIndices(data.pairs.ravel(), 2 * data.starts)
     return each_row(data.atoms)  # type: ignore[attr-defined]
 
 
@@ -121,12 +129,12 @@ def _with_atoms(data: Measurements, present: NDArray[np.bool_]) -> Measurements:
     return replace(data, labels=labels, **changes)  # type: ignore[arg-type]
 
 
-def _scene(points: int) -> Scene:
-    return Scene(
+def _workspace(points: int) -> Workspace:
+    return Workspace(
         state=rows(1),
         pose=Pose(rows(1, 4, 3), rows(1, 2), rows(points, 3)),
-        by_position=rows(points, 3),
-        by_joint=rows(1),
+        position_gradient=rows(points, 3),
+        joint_gradient=rows(1),
         energy=rows(KINDS, dtype=np.float64),
         strength=np.ones(KINDS, np.float32),
         tempering=np.ones((3, LANES)),
@@ -134,24 +142,24 @@ def _scene(points: int) -> Scene:
 
 
 @kernel
-def _predict(term: tuple[int, int], scene: Scene, scope: int) -> None:
-    invoke(term[0], term[1], scene, scope)
+def _predict(term: tuple[int, int], workspace: Workspace, scope: int) -> None:
+    invoke(term[0], term[1], workspace, scope)
 
 
 class _Evaluator:
     """One likelihood, bound to a scene whose positions are set from outside."""
 
-    def __init__(self, likelihood: Likelihood, scene: Scene) -> None:
-        self.likelihood, self.scene = likelihood, scene
+    def __init__(self, likelihood: Likelihood, workspace: Workspace) -> None:
+        self.likelihood, self.workspace = likelihood, workspace
         self.parameters = rows(len(likelihood.initial))
         self.parameters[:] = likelihood.initial[:, None]
         self.predicted = rows(sum(map(len, likelihood.datasets)))
-        nothing = as_lists([])
-        term = likelihood.term(Reach(nothing, nothing), self.parameters, self.predicted)
-        self._call = Call(*term, scene, 0)
+        nothing = as_ragged([])
+        term = likelihood.term(MoveFootprint(nothing, nothing), self.parameters, self.predicted)
+        self._call = Call(*term, workspace, 0)
 
-    def predict(self) -> Rows:
-        _predict(self._call.addresses, self.scene, ENERGY_ONLY)
+    def predict(self) -> LaneArray32:
+        _predict(self._call.addresses, self.workspace, ENERGY_ONLY)
         return self.predicted
 
     def excess(self) -> NDArray[np.floating]:

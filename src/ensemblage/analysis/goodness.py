@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from ensemblage.analysis.fit import DatasetFit, points_of
-from ensemblage.analysis.predictive_checks import Layout, normal_scores, predictive_checks
+from ensemblage.analysis.predictive_checks import DatasetPattern, normal_scores, predictive_checks
 from ensemblage.analysis.violations import UNITS
 from ensemblage.lanes.types import LANES
 from ensemblage.model.custom import Custom
@@ -109,7 +109,7 @@ def _evaluated(posterior: Posterior, states: Array) -> Iterator[tuple[Any, ...]]
     blocks: list[list[Array]] = [[] for _ in batch.nuisance]
     for first in range(0, len(states), LANES):
         chosen = states[first : first + LANES]
-        batch.scene.state[:] = chosen[np.arange(LANES) % len(chosen)].T
+        batch.workspace.state[:] = chosen[np.arange(LANES) % len(chosen)].T
         batch.evaluate()
         for block, (likelihood, parameters, predicted) in zip(blocks, batch.nuisance, strict=True):
             outliers = likelihood.outlier_probabilities(parameters, predicted)
@@ -121,23 +121,27 @@ def _evaluated(posterior: Posterior, states: Array) -> Iterator[tuple[Any, ...]]
         yield from ((data, *part) for data, part in zip(likelihood.datasets, parts, strict=True))
 
 
-def _layout(problem: Problem, data: Measurements, residuals: Residuals) -> Layout:
+def _layout(problem: Problem, data: Measurements, residuals: Residuals) -> DatasetPattern:
     molecule, (items, starts) = problem.molecule, points_of(data)
     residue_of = point_residues(molecule, problem.sites)
     shape = (len(data), len(molecule.residues))
     named = sparse.csr_array((np.ones(len(items)), residue_of[items], starts), shape, copy=True)
     residues = (named.T.tocsr() > 0).astype(float)
     if not isinstance(data, Distances):
-        return Layout(residues, None, None if isinstance(data, Dihedrals) else residuals.calculated)
+        return DatasetPattern(
+            residues, None, None if isinstance(data, Dihedrals) else residuals.calculated
+        )
     ranges = range_classes(molecule, residue_of[data.pairs], data.starts)
     measured = data.model in ("target", "intensity")
-    return Layout(residues, ranges, np.log(residuals.calculated) if measured else None, "distance")
+    return DatasetPattern(
+        residues, ranges, np.log(residuals.calculated) if measured else None, "distance"
+    )
 
 
-def _part(layout: Layout, chosen: NDArray[np.intp]) -> Layout:
+def _part(layout: DatasetPattern, chosen: NDArray[np.intp]) -> DatasetPattern:
     ranges = None if layout.ranges is None else layout.ranges[chosen]
     calculated = None if layout.calculated is None else layout.calculated[chosen]
-    return Layout(layout.residues[:, chosen], ranges, calculated, layout.unit)
+    return DatasetPattern(layout.residues[:, chosen], ranges, calculated, layout.unit)
 
 
 def first_copies(problem: Problem, data: Measurements) -> NDArray[np.intp]:
@@ -158,7 +162,9 @@ def first_copies(problem: Problem, data: Measurements) -> NDArray[np.intp]:
     return copies
 
 
-def _table(data: Measurements, layout: Layout, residuals: Residuals, outliers: Array) -> Columns:
+def _table(
+    data: Measurements, layout: DatasetPattern, residuals: Residuals, outliers: Array
+) -> Columns:
     calculated, misfit, tail = residuals
     blank = np.full(len(data), np.nan)
     if isinstance(data, Distances):

@@ -22,7 +22,7 @@ _SMALLEST_TAIL = 1e-12  # Seven deviations. The von Mises tail is not resolved b
 _REPLICATES = 2000  # Enough to resolve each check's share of the false alarms.
 
 
-class Layout(NamedTuple):
+class DatasetPattern(NamedTuple):
     """What the checks know of a data set besides its scores."""
 
     residues: sparse.csr_array
@@ -64,7 +64,7 @@ def _unevenness(groups: sparse.csr_array, values: Array) -> Array:
     return (np.square(sums[sizes > 0]) / sizes[sizes > 0, None]).mean(axis=0)
 
 
-def _checks(layout: Layout) -> list[_Check]:
+def _checks(layout: DatasetPattern) -> list[_Check]:
     checks = [
         _Check(
             "size",
@@ -113,7 +113,9 @@ def _checks(layout: Layout) -> list[_Check]:
     return checks
 
 
-def predictive_checks(scores: Array, layout: Layout, rng: np.random.Generator) -> dict[str, Any]:
+def predictive_checks(
+    scores: Array, layout: DatasetPattern, rng: np.random.Generator
+) -> dict[str, Any]:
     """Check scores (restraints, draws). `passed` is None where there are too few to judge."""
     if len(scores) < FEWEST_CHECKED:
         return {"passed": None, "verdict": "too few restraints to check", "checks": {}}

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from ensemblage.lanes.vector import Rows
+from ensemblage.lanes.vector import LaneArray32
 from ensemblage.model.posterior import Batch, Posterior
 from ensemblage.model.potentials import SIGMA
 from ensemblage.model.term import Values
 from ensemblage.model.weights import Weighted
-from ensemblage.runtime.executor import Shared, Team
+from ensemblage.runtime.executor import Executor, Shared
 from ensemblage.sampling.annealing import Stop, continued, cool, fold, minimise
 
 Result = TypeVar("Result")
@@ -19,29 +19,31 @@ Result = TypeVar("Result")
 _STIFFEST = 1.5  # How far below the typical σ may start before the schedule's steps are too long.
 
 
-class Chains(NamedTuple):
+class AnnealedModels(NamedTuple):
     """Minimised chains. The last axis of each array runs over them."""
 
-    states: Rows
+    states: LaneArray32
     energy: Values
     """All that was minimised, in kT."""
     parts: Values
     """By kind of energy, without the normalisation of the likelihoods."""
-    predicted: list[Rows]
+    predicted: list[LaneArray32]
     """Per likelihood."""
 
-    def take(self, chosen: np.ndarray | slice) -> "Chains":
+    def take(self, chosen: np.ndarray | slice) -> "AnnealedModels":
         predicted = [each[:, chosen] for each in self.predicted]
-        return Chains(self.states[:, chosen], self.energy[chosen], self.parts[:, chosen], predicted)
+        return AnnealedModels(
+            self.states[:, chosen], self.energy[chosen], self.parts[:, chosen], predicted
+        )
 
 
-def joined(batches: Sequence[Chains]) -> Chains:
+def joined(batches: Sequence[AnnealedModels]) -> AnnealedModels:
     states, energy, parts, predicted = zip(*batches, strict=True)
     each_set = [np.hstack(each) for each in zip(*predicted, strict=True)]
-    return Chains(np.hstack(states), np.hstack(energy), np.hstack(parts), each_set)
+    return AnnealedModels(np.hstack(states), np.hstack(energy), np.hstack(parts), each_set)
 
 
-def finish(batch: Batch, rng: np.random.Generator, stop: Stop, effort: float) -> Chains:
+def finish(batch: Batch, rng: np.random.Generator, stop: Stop, effort: float) -> AnnealedModels:
     """Cool and minimise folded chains."""
     # A fixed weight is there from the first, long steps; an inferred one grows as they shorten.
     ratios = [
@@ -52,14 +54,16 @@ def finish(batch: Batch, rng: np.random.Generator, stop: Stop, effort: float) ->
     care = max(max(ratios, default=0) / _STIFFEST, 1.0)
     cool(batch, rng, stop, effort, care)
     minimise(batch, rng, stop, care)
-    scene = batch.scene
-    energy = scene.energy.sum(axis=0) + batch.normalisation()
-    return Chains(scene.state, energy, scene.energy, [each for _, _, each in batch.nuisance])
+    workspace = batch.workspace
+    energy = workspace.energy.sum(axis=0) + batch.normalisation()
+    return AnnealedModels(
+        workspace.state, energy, workspace.energy, [each for _, _, each in batch.nuisance]
+    )
 
 
 def anneal_batch(
     posterior: Posterior, weighted: Posterior, rng: np.random.Generator, stop: Stop, effort: float
-) -> Chains:
+) -> AnnealedModels:
     """Every potential starts from a log-harmonic fold, whose pull fades with the distance.
 
     A harmonic wall would snap a random chain shut, with no time to find its topology.
@@ -68,7 +72,7 @@ def anneal_batch(
 
 
 def run_jobs(
-    team: Team[Shared],
+    executor: Executor[Shared],
     job: Callable[[Shared, int, np.random.Generator, Stop], Result],
     count: int,
     seed: int,
@@ -77,7 +81,7 @@ def run_jobs(
     """Give each job a random stream of its own, so that where it runs does not affect it."""
     done(0)
     streams = np.random.default_rng(seed).spawn(count)
-    return team.map(partial(_unpacked, job), enumerate(streams), done=done)
+    return executor.map(partial(_unpacked, job), enumerate(streams), done=done)
 
 
 def _unpacked(job: Callable[..., Result], shared: Any, item: tuple[Any, ...], stop: Stop) -> Result:

@@ -23,7 +23,7 @@ def require_within(name: str, value: float, limits: tuple[float, float]) -> None
 
 
 @dataclass(frozen=True)
-class Energy:
+class AnnealingEnergy:
     """What is minimised, where it may differ from the posterior. Make one with `choose_energy`."""
 
     potential: PotentialChoice
@@ -74,7 +74,7 @@ def choose_energy(
     weighting: Weighting | None,
     weight: float | None,
     errors: ErrorsName = "robust",
-) -> Energy:
+) -> AnnealingEnergy:
     """A weight implies "fixed". A fitted potential with no weight has its own as the fixed one."""
     paths: tuple[Path, ...] = ()
     if not isinstance(potential, SoftSquare) and potential not in _NAMES:
@@ -96,4 +96,4 @@ def choose_energy(
         if not isinstance(potential, SoftSquare):
             raise InputError("the weighting 'fixed' needs a weight")
         weight = 2 * potential.weight
-    return Energy(potential, weighting, weight, paths, errors)  # type: ignore[arg-type]
+    return AnnealingEnergy(potential, weighting, weight, paths, errors)  # type: ignore[arg-type]

@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 from ensemblage.analysis.fit import has_limits
 from ensemblage.analysis.violations import BINS
 from ensemblage.calculation.agreement import SAME_FOLD
-from ensemblage.calculation.annealed_models import Chains
+from ensemblage.calculation.annealed_models import AnnealedModels
 from ensemblage.exhaustiveness.protocol import assess_arrays
 from ensemblage.exhaustiveness.settings import Settings
 from ensemblage.exhaustiveness.superpose import Floats
-from ensemblage.lanes.vector import Rows
+from ensemblage.lanes.vector import LaneArray32
 from ensemblage.model.distances import Bounded, Lognormal
 from ensemblage.model.posterior import Posterior
 from ensemblage.model.term import Values
@@ -27,7 +27,7 @@ _FEWEST_FOR_SHAPE = 3  # Cα atoms. Fewer look alike in every conformation, once
 _PARTS = ("contacts", "torsions", "geometry", "distances", "angles", "orientations")
 
 
-def violations(weighted: Posterior, chains: Chains) -> Values | None:
+def violations(weighted: Posterior, chains: AnnealedModels) -> Values | None:
     """Return (restraints, chains): the Å by which distances exceed the files' limits, if any."""
     found = []
     for likelihood, predicted in zip(weighted.likelihoods, chains.predicted, strict=True):
@@ -41,7 +41,7 @@ def violations(weighted: Posterior, chains: Chains) -> Values | None:
 
 
 def energy_ordered(
-    chains: Chains, order: NDArray[np.intp], rmsds: Floats, beyond: Values | None
+    chains: AnnealedModels, order: NDArray[np.intp], rmsds: Floats, beyond: Values | None
 ) -> list[dict[str, Any]]:
     """List the chains from the lowest energy up. The first of them are those of ensemble.cif."""
     return [
@@ -89,7 +89,9 @@ def assess_halves(points: Floats, energy: Values, keep: int, seed: int) -> dict[
     return found.summary()
 
 
-def weighted_sets(weighted: Posterior, chains: Chains) -> list[tuple[Weighted, Rows, Rows]]:
+def weighted_sets(
+    weighted: Posterior, chains: AnnealedModels
+) -> list[tuple[Weighted, LaneArray32, LaneArray32]]:
     """Return each set of NOEs with the chains' parameters and predictions for it."""
     sets = zip(weighted.likelihoods, weighted.parameter_rows, chains.predicted, strict=True)
     return [
@@ -97,7 +99,7 @@ def weighted_sets(weighted: Posterior, chains: Chains) -> list[tuple[Weighted, R
     ]
 
 
-def weights(weighted: Posterior, kept: Chains) -> dict[str, dict[str, Any]]:
+def weights(weighted: Posterior, kept: AnnealedModels) -> dict[str, dict[str, Any]]:
     """Return by data set the weight that the kept models ended with, and their RMS_work."""
     found = {}
     for likelihood, parameters, predicted in weighted_sets(weighted, kept):
@@ -111,7 +113,7 @@ def weights(weighted: Posterior, kept: Chains) -> dict[str, dict[str, Any]]:
     return found
 
 
-def cis_peptides(weighted: Posterior, kept: Chains) -> list[dict[str, Any]]:
+def cis_peptides(weighted: Posterior, kept: AnnealedModels) -> list[dict[str, Any]]:
     """Give the share of the kept models in which each bond that was left to the data is cis."""
     joints, residues, cis = peptide_bonds(weighted)
     named = weighted.problem.molecule.residues

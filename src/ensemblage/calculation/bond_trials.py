@@ -27,7 +27,7 @@ from ensemblage.restraints.open_bonds import OpenBonds
 from ensemblage.restraints.options import Files, InputOptions
 from ensemblage.restraints.prepare import prepare
 from ensemblage.restraints.prepared import Prepared
-from ensemblage.runtime.executor import Team
+from ensemblage.runtime.executor import Executor
 from ensemblage.sampling.annealing import Stop
 
 if TYPE_CHECKING:
@@ -86,8 +86,8 @@ def prepare_bonded(
 
     def trials(topologies: Sequence[Topology]) -> list[Trial]:
         problems = [prepare(files, options, bonds=patterns(each)).problem for each in topologies]
-        with Team[object](threads, object, spread=False) as team:
-            return team.map(_trial, problems)
+        with Executor[object](threads, object, spread=False) as executor:
+            return executor.map(_trial, problems)
 
     progress("Testing for disulfides and a head-to-tail bond")
     (trial,), made, notes = trials([()]), tuple[Link, ...](), []

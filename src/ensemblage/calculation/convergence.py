@@ -31,7 +31,7 @@ _FEWEST_FOR_SHAPE = 3  # Cα atoms. Fewer look alike in every conformation, once
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Convergence:
     names: list[str]
     mixing: Mixing
     """Of the quantities that were tested, which are all of them if the verdict is a pass."""
@@ -79,9 +79,9 @@ class Verdict:
         }
 
 
-def judge(
+def check_convergence(
     posterior: Posterior, traces: list[Trace], precision: float | None, *, final: bool
-) -> Verdict:
+) -> Convergence:
     """Test the runs' draws. Unless this is `final`, tests after a failed one are skipped."""
     molecule = posterior.problem.molecule
     names, values = _scalars(posterior, traces)
@@ -114,7 +114,7 @@ def judge(
     if final or (hopeful and mixing.passed.all()):
         tested = map(exhaustive, domains)
         worst = max(tested, key=lambda each: (not each.stop, each.sampling_precision or np.inf))
-    return Verdict(names, mixing, [residues[each] for each in domains], warmed_up, worst)
+    return Convergence(names, mixing, [residues[each] for each in domains], warmed_up, worst)
 
 
 def _compared_domains(problem: Problem, carbons: Floats) -> list[NDArray[np.intp]]:

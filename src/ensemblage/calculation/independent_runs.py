@@ -18,10 +18,10 @@ from ensemblage.calculation.sampling_settings import Sampling
 from ensemblage.formats.run_store import RunStore, Trace
 from ensemblage.model.build import build_posterior
 from ensemblage.model.observations import Problem
-from ensemblage.runtime.executor import Team
+from ensemblage.runtime.executor import Executor
 from ensemblage.runtime.output import Stopwatch, whole_file
 from ensemblage.runtime.threads import Stop
-from ensemblage.sampling.run import BLOCK, WARM_UP, Checkpoint, Run
+from ensemblage.sampling.run import BLOCK, WARM_UP, Checkpoint, ReplicaExchangeRun
 
 MOST_DRAWS = 2400
 """Per run. Beyond that, draws are thinned, so that a long run's store grows only slowly."""
@@ -48,18 +48,20 @@ class _Standing(NamedTuple):
     """Annealing that was cut short gives something to show, but nothing to continue from."""
 
 
-class Runs:
+class LocalRuns:
     """The posterior, and those of the runs that fall to this rank."""
 
     def __init__(self, problem: Problem, sampling: Sampling, threads: int) -> None:
         self.posterior = build_posterior(problem, sampling.prior, sampling.errors)
         self.sampling, self._threads = sampling, threads
-        self._runs: dict[int, Run] = {}
+        self._runs: dict[int, ReplicaExchangeRun] = {}
 
     def begin(self, item: tuple[int, _Standing | None], stop: Stop) -> _Standing:
         (index, stored), sampling = item, self.sampling
         rng = np.random.default_rng(sampling.seed).spawn(sampling.runs)[index]
-        run = self._runs[index] = Run(self.posterior, sampling.replicas, sampling.tempering, rng)
+        run = self._runs[index] = ReplicaExchangeRun(
+            self.posterior, sampling.replicas, sampling.tempering, rng
+        )
         if stored:
             run.resume(deepcopy(stored.checkpoint))
             rng.bit_generator.state = stored.stream
@@ -80,9 +82,11 @@ class Runs:
         return _Standing(deepcopy(run.now), run.rng.bit_generator.state), traces
 
 
-class Campaign:
-    def __init__(self, team: Team[Runs], store: RunStore, stopwatch: Stopwatch) -> None:
-        self.store, self.stopwatch, self._team = store, stopwatch, team
+class IndependentRuns:
+    def __init__(
+        self, executor: Executor[LocalRuns], store: RunStore, stopwatch: Stopwatch
+    ) -> None:
+        self.store, self.stopwatch, self._team = store, stopwatch, executor
         self.deadline = math.inf
         """On the clock of `time.monotonic`."""
         self._standings: list[_Standing] = []
@@ -105,7 +109,7 @@ class Campaign:
         stored = [self._stored(index) for index in range(self._team.shared.sampling.runs)]
         tell(min(each.checkpoint.iteration if each else 0 for each in stored))
         seconds = self._seconds_left()
-        self._standings = self._team.map(Runs.begin, enumerate(stored), seconds=seconds)
+        self._standings = self._team.map(LocalRuns.begin, enumerate(stored), seconds=seconds)
         self._save()
 
     def advance_to(self, target: int, tell: Callable[[int], None]) -> None:
@@ -134,7 +138,7 @@ class Campaign:
 
     def _advance(self, goal: int) -> None:
         items = [(index, goal) for index in range(len(self._standings))]
-        results = self._team.map(Runs.advance, items, seconds=self._seconds_left())
+        results = self._team.map(LocalRuns.advance, items, seconds=self._seconds_left())
         # The draws first, so that Ctrl-C cannot leave a checkpoint that is ahead of them.
         self._unstored += [(run, each) for run, (_, new) in enumerate(results) for each in new]
         self._standings = [

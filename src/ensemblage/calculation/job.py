@@ -11,7 +11,7 @@ from ensemblage.analysis.deposited_restraints import fit_deposited
 from ensemblage.analysis.ensemble import Ensemble
 from ensemblage.analysis.goodness import fitted_restraints
 from ensemblage.calculation import limits
-from ensemblage.calculation.annealing_energy import Energy
+from ensemblage.calculation.annealing_energy import AnnealingEnergy
 from ensemblage.calculation.bond_trials import prepare_bonded
 from ensemblage.exceptions import InputError
 from ensemblage.publication.files import add_statistics, write_statistics
@@ -21,7 +21,7 @@ from ensemblage.runtime import output
 from ensemblage.version import __version__
 
 
-class Job:
+class NmrJob:
     """Read restraints, and a folder that is free to take the results."""
 
     def __init__(
@@ -33,7 +33,7 @@ class Job:
         settings: Mapping[str, Any],
         threads: int,
         progress: Callable[[str], None],
-        energy: Energy | None = None,
+        energy: AnnealingEnergy | None = None,
     ) -> None:
         self.command, self.stopwatch = command, output.Stopwatch()
         if sequence is not None:

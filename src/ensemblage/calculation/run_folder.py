@@ -10,7 +10,7 @@ from ensemblage.exceptions import InputError
 from ensemblage.formats import run_store
 from ensemblage.formats.run_store import RunStore
 from ensemblage.lanes.types import LANES
-from ensemblage.lanes.vector import Sums
+from ensemblage.lanes.vector import LaneArray64
 from ensemblage.model.posterior import Batch, Posterior
 from ensemblage.runtime.output import SUMMARY, claim_folder, earlier_record, plain, whole_file
 from ensemblage.version import __version__
@@ -97,12 +97,14 @@ def create_store(
             (folder / name).unlink(missing_ok=True)
 
 
-def _energies(posterior: Posterior) -> Sums:
+def _energies(posterior: Posterior) -> LaneArray64:
     """Sum each kind of energy over some arbitrary but fixed conformations."""
     batch, joints = Batch(posterior), posterior.tree.size
-    batch.scene.state[:joints] = np.pi * np.sin(np.arange(joints * LANES)).reshape(joints, LANES)
+    batch.workspace.state[:joints] = np.pi * np.sin(np.arange(joints * LANES)).reshape(
+        joints, LANES
+    )
     batch.evaluate()
-    return batch.scene.energy.sum(axis=1)
+    return batch.workspace.energy.sum(axis=1)
 
 
 def require_same_model(folder: Path, store: RunStore, posterior: Posterior) -> None:

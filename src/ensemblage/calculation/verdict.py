@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ensemblage.analysis.ensemble import Ensemble, alpha_carbons, gather, residue_ranges
+from ensemblage.analysis.ensemble import Ensemble, alpha_carbons, residue_ranges, superpose_ensemble
 from ensemblage.analysis.misses import (
     Misses,
     information,
@@ -70,7 +70,11 @@ def judge_data(
             remarks.append(f"The order of {ranges} comes from the prior, not from the data.")
         else:
             founded.append(domain)
-    return reasons, gather(molecule, ensemble.models, founded) if remarks else ensemble, remarks
+    return (
+        reasons,
+        superpose_ensemble(molecule, ensemble.models, founded) if remarks else ensemble,
+        remarks,
+    )
 
 
 def over_domains(molecule: Molecule, domains: Sequence[NDArray[np.int32]]) -> str:

@@ -19,15 +19,15 @@ from ensemblage.docking.copies import same_stretch
 from ensemblage.exceptions import InputError
 from ensemblage.formats.ensembles.arrays import read_npz
 from ensemblage.formats.ensembles.atoms import write_model
-from ensemblage.formats.ensembles.ensemble import Beads, Ensemble
+from ensemblage.formats.ensembles.ensemble import BeadEnsemble, Beads
 from ensemblage.formats.ensembles.maps import enclosing_level
 from ensemblage.formats.ensembles.trajectories import write_dcd
 from ensemblage.formats.ihmcif.records import (
     UNKNOWN,
-    Chain,
-    Cluster,
-    Density,
-    Entry,
+    IhmChain,
+    IhmCluster,
+    IhmDensity,
+    IhmEntry,
     chain_id,
     listed_order,
 )
@@ -44,14 +44,14 @@ _PROBED = 200  # models, which tell rigid parts from flexible ones
 _LEAST_RIGID = 4  # beads; fewer keep their distances through bonds alone
 
 
-def _members(result: Path, index: int) -> Ensemble:
+def _members(result: Path, index: int) -> BeadEnsemble:
     path = result / f"cluster.{index}" / MODELS
     if not path.is_file():
         raise InputError(f"{path} is missing; run the assessment again, on coordinates")
     return read_npz(path, memory_budget())
 
 
-def _rigid_stretches(models: NDArray, beads: Beads, chains: Sequence[Chain]) -> NDArray[np.intp]:
+def _rigid_stretches(models: NDArray, beads: Beads, chains: Sequence[IhmChain]) -> NDArray[np.intp]:
     """Number the stretches of beads that have one shape in all these models; others get -1."""
     labels = np.full(len(beads), -1)
     for chain in chains:
@@ -71,7 +71,7 @@ def _rigid_stretches(models: NDArray, beads: Beads, chains: Sequence[Chain]) -> 
     return labels
 
 
-def _require_whole_chains(chains: Sequence[Chain], *, docked: bool) -> None:
+def _require_whole_chains(chains: Sequence[IhmChain], *, docked: bool) -> None:
     """Refuse to deposit the parts of one protein as so many copies of it.
 
     The copies that a modelling program declares may well be modelled in different parts.
@@ -104,9 +104,9 @@ def _write_cluster(
     out: Path,
     index: int,
     summary: Mapping,
-    members: Ensemble,
-    chains: Sequence[Chain],
-) -> Cluster:
+    members: BeadEnsemble,
+    chains: Sequence[IhmChain],
+) -> IhmCluster:
     """Write a cluster's trajectory, its topology and its maps, with the entry's chain names."""
     about, beads, folder = summary["clusters"][index], members.beads, f"cluster_{index}"
     (out / folder).mkdir()
@@ -125,9 +125,11 @@ def _write_cluster(
         shutil.copyfile(result / f"cluster.{index}" / Path(each["file"]).name, out / file)
         for start, stop in each["beads"]:
             mask[start:stop] = True
-        densities.append(Density(each["name"], file, mask, enclosing_level(out / file, SHOWN_MASS)))
+        densities.append(
+            IhmDensity(each["name"], file, mask, enclosing_level(out / file, SHOWN_MASS))
+        )
     a, b = about["sizes"]
-    return Cluster(
+    return IhmCluster(
         f"Cluster {index}",
         (a, b),
         about["precision"],
@@ -165,7 +167,7 @@ def _write_all(
             rigid[chain.beads] = chain.beads[0]
     else:
         rigid = _rigid_stretches(np.concatenate(probes), beads, chains)
-    entry = Entry(
+    entry = IhmEntry(
         title,
         " ".join([summary["verdict"], *summary["reasons"]]),
         beads,

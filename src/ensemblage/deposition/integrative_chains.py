@@ -15,7 +15,7 @@ from ensemblage.exceptions import InputError
 from ensemblage.formats.ensembles.atoms import insertion_codes, molecule_names
 from ensemblage.formats.ensembles.ensemble import Beads, Sequences
 from ensemblage.formats.ihmcif.molecules import chemical
-from ensemblage.formats.ihmcif.records import UNKNOWN, Chain, Residue
+from ensemblage.formats.ihmcif.records import UNKNOWN, IhmChain, IhmResidue
 from ensemblage.formats.nmr.sequences import is_fasta, read_fasta
 from ensemblage.formats.text import read_text
 
@@ -51,7 +51,7 @@ def _is_ligand(name: str) -> bool:
     return bool(name) and isinstance(chemical(name), ihm.NonPolymerChemComp)
 
 
-def _modelled(label: str, beads: Beads, members: NDArray, known: Mapping[int, str]) -> Chain:
+def _modelled(label: str, beads: Beads, members: NDArray, known: Mapping[int, str]) -> IhmChain:
     """List the residues that have beads, together with those that the input names."""
     own, found = beads[members], {(number, ""): name for number, name in known.items()}
     ends = []
@@ -72,30 +72,30 @@ def _modelled(label: str, beads: Beads, members: NDArray, known: Mapping[int, st
         ends.append((start, end))
     places = {key: place for place, key in enumerate(sorted(found), 1)}
     spans = np.array([[places[start], places[end]] for start, end in ends])
-    residues = [Residue(*key, found[key]) for key in places]
-    return Chain(str(own.component[0]), label, residues, members, spans)
+    residues = [IhmResidue(*key, found[key]) for key in places]
+    return IhmChain(str(own.component[0]), label, residues, members, spans)
 
 
-def _listed(label: str, beads: Beads, members: NDArray, residues: Sequence[Residue]) -> Chain:
+def _listed(label: str, beads: Beads, members: NDArray, residues: Sequence[IhmResidue]) -> IhmChain:
     """Share out residues that are known one by one, insertion codes included, among their beads."""
     ends = np.cumsum(beads.residues_per_bead[members]).round().astype(np.intp)
     if ends[-1] != len(residues):
         raise InputError(f"the beads of {label} do not add up to its {len(residues)} residues")
     spans = np.column_stack([np.append(0, ends[:-1]) + 1, ends])
-    return Chain(str(beads.component[members[0]]), label, residues, members, spans)
+    return IhmChain(str(beads.component[members[0]]), label, residues, members, spans)
 
 
-def _pattern(residues: Sequence[Residue]) -> str:
+def _pattern(residues: Sequence[IhmResidue]) -> str:
     return "".join("." if r.name == UNKNOWN else chemical(r.name).code_canonical for r in residues)
 
 
-def _runs(residues: Sequence[Residue]) -> list[list[Residue]]:
+def _runs(residues: Sequence[IhmResidue]) -> list[list[IhmResidue]]:
     """Cut a chain where its numbering jumps."""
     jumps = np.cumsum(np.diff([r.number for r in residues], prepend=residues[0].number) > 1)
     return [[residues[i] for i in run] for _, run in groupby(range(len(jumps)), jumps.__getitem__)]
 
 
-def _places(residues: Sequence[Residue], names: Sequence[str]) -> list[int] | None:
+def _places(residues: Sequence[IhmResidue], names: Sequence[str]) -> list[int] | None:
     """Find each residue in a sequence: by its number if that fits, or else by its name."""
     letters = "".join(chemical(name).code_canonical for name in names)
     runs, numbers = _runs(residues), [residue.number for residue in residues]
@@ -115,7 +115,7 @@ def _places(residues: Sequence[Residue], names: Sequence[str]) -> list[int] | No
     return places
 
 
-def _completed(chain: Chain, record: Fasta) -> Chain | None:
+def _completed(chain: IhmChain, record: Fasta) -> IhmChain | None:
     """Put a chain's residues in a whole sequence, if they fit it."""
     used = np.unique(np.concatenate([np.arange(a, b + 1) for a, b in chain.spans.tolist()]))
     residues = [chain.residues[place - 1] for place in used]
@@ -125,7 +125,7 @@ def _completed(chain: Chain, record: Fasta) -> Chain | None:
     modelled, whole = dict(zip(places, residues, strict=True)), []
     offset = residues[0].number - places[0]
     for place, name in enumerate(record.names, 1):
-        own = modelled.get(place, Residue(place + offset, "", name))
+        own = modelled.get(place, IhmResidue(place + offset, "", name))
         whole.append(own._replace(name=name) if own.name == UNKNOWN else own)
         offset = own.number - place
     spans = np.array(places)[np.searchsorted(used, chain.spans)]
@@ -137,7 +137,7 @@ def _completed(chain: Chain, record: Fasta) -> Chain | None:
     return replace(chain, residues=whole, spans=spans, remark=remark)
 
 
-def _candidates(chain: Chain, records: Sequence[Fasta], alone: bool) -> tuple[list[Fasta], bool]:
+def _candidates(chain: IhmChain, records: Sequence[Fasta], alone: bool) -> tuple[list[Fasta], bool]:
     """Return the records that may be a chain's, and whether they are meant for it by name."""
     name = chain.component.partition("@")[0]
     tests = (
@@ -154,8 +154,8 @@ def _candidates(chain: Chain, records: Sequence[Fasta], alone: bool) -> tuple[li
 
 
 def _from_records(
-    chain: Chain, records: Sequence[Fasta], alone: bool
-) -> tuple[Chain, Fasta] | None:
+    chain: IhmChain, records: Sequence[Fasta], alone: bool
+) -> tuple[IhmChain, Fasta] | None:
     candidates, named = _candidates(chain, records, alone)
     fitting = [(whole, each) for each in candidates if (whole := _completed(chain, each))]
     if len({tuple(record.names) for _, record in fitting}) > 1:
@@ -173,7 +173,7 @@ def _from_records(
     return fitting[0] if fitting else None
 
 
-def _remark(chain: Chain, named_by_input: bool) -> str:
+def _remark(chain: IhmChain, named_by_input: bool) -> str:
     unknown = sum(residue.name == UNKNOWN for residue in chain.residues)
     if unknown:
         return f"{unknown} of {len(chain.residues)} residues are not known, and are written as UNK."
@@ -182,29 +182,29 @@ def _remark(chain: Chain, named_by_input: bool) -> str:
     return ""
 
 
-def _ligands(label: str, beads: Beads, members: NDArray) -> Iterator[Chain]:
+def _ligands(label: str, beads: Beads, members: NDArray) -> Iterator[IhmChain]:
     keys = zip(
         beads.first_residue[members].tolist(), beads.residue_name[members].tolist(), strict=True
     )
     for (number, name), rows in groupby(zip(keys, members, strict=True), lambda pair: pair[0]):
         own = np.array([bead for _, bead in rows])
-        residue, spans = Residue(number, "", name), np.ones((len(own), 2), np.intp)
-        yield Chain(name, f"{name} {number} of {label}", [residue], own, spans)
+        residue, spans = IhmResidue(number, "", name), np.ones((len(own), 2), np.intp)
+        yield IhmChain(name, f"{name} {number} of {label}", [residue], own, spans)
 
 
 def build_chains(
     beads: Beads,
     sequences: Sequences,
     records: Sequence[Fasta],
-    exact: Mapping[tuple[str, int], Sequence[Residue]],
-) -> list[Chain]:
+    exact: Mapping[tuple[str, int], Sequence[IhmResidue]],
+) -> list[IhmChain]:
     """Make a chain of each molecule, and of each ligand.
 
     `exact` has the residues of some molecules' beads, by component and copy. It overrides
     `sequences`, and `records` complete either.
     """
     polymers, used = [], []
-    ligands: list[Chain] = []
+    ligands: list[IhmChain] = []
     alone = len(records) == len(set(beads.component)) == 1
     for label, members in molecule_names(beads).items():
         apart = np.array([_is_ligand(name) for name in beads.residue_name[members].tolist()])

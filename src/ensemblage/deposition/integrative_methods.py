@@ -5,7 +5,15 @@ from collections.abc import Mapping, Sequence
 from itertools import product
 from typing import Any
 
-from ensemblage.formats.ihmcif.records import Chain, CrossLinks, Entry, Program, Residue, Site, Step
+from ensemblage.formats.ihmcif.records import (
+    CrossLinks,
+    IhmChain,
+    IhmEntry,
+    IhmResidue,
+    IhmSite,
+    Program,
+    Step,
+)
 
 Summary = Mapping[str, Any]
 
@@ -15,11 +23,11 @@ TO_ADD = (
 )
 
 
-def docked_residues(summary: Summary) -> dict[tuple[str, int], list[Residue]]:
+def docked_residues(summary: Summary) -> dict[tuple[str, int], list[IhmResidue]]:
     """Return the residues of a docking's bodies, by component and copy."""
     columns = ("residue_numbers", "insertion_codes", "residue_names")
     return {
-        (each["component"], each["copy"]): list(map(Residue, *(each[key] for key in columns)))
+        (each["component"], each["copy"]): list(map(IhmResidue, *(each[key] for key in columns)))
         for body in summary.get("bodies", ())
         for each in body["molecules"]
     }
@@ -75,7 +83,7 @@ def protocol(
 class _Sites:
     """Finds residues by the names that cross-links give them."""
 
-    def __init__(self, chains: Sequence[Chain]) -> None:
+    def __init__(self, chains: Sequence[IhmChain]) -> None:
         self._places = [
             {f"{r.number}{r.insertion}": place for place, r in enumerate(chain.residues, 1)}
             for chain in chains
@@ -89,17 +97,17 @@ class _Sites:
                 label = chains[index].label
                 self._chains.setdefault(f"{name}.{copy}" if label == name else label, [index])
 
-    def if_shared(self, site: Site) -> str:
+    def if_shared(self, site: IhmSite) -> str:
         """Name a site whose number, without an insertion code, does not tell its residue."""
         chain = self._all[site.chain]
         number = chain.residues[site.place - 1].number
         near = chain.residues[max(0, site.place - 2) : site.place + 1]
         return f"{chain.label}:{number}" * (sum(each.number == number for each in near) > 1)
 
-    def find(self, protein: str, residue: int | str) -> list[Site]:
+    def find(self, protein: str, residue: int | str) -> list[IhmSite]:
         """Find a residue, such as 184 or "184A". As in PMI, a name alone is the first copy."""
         key, chains = str(residue), self._chains.get(protein, [])[:1]
-        return [Site(i, self._places[i][key]) for i in chains if key in self._places[i]]
+        return [IhmSite(i, self._places[i][key]) for i in chains if key in self._places[i]]
 
 
 def _likelihood(summary: Summary) -> str:
@@ -117,7 +125,7 @@ def _likelihood(summary: Summary) -> str:
 
 
 def crosslinks(
-    summary: Summary, history: Summary, chains: Sequence[Chain]
+    summary: Summary, history: Summary, chains: Sequence[IhmChain]
 ) -> tuple[list[CrossLinks], list[str]]:
     """Return the sets of cross-links that the result knows in full, and notes on them."""
     sites, sets, notes = _Sites(chains), [], []
@@ -147,7 +155,7 @@ def crosslinks(
     return sets, notes
 
 
-def notes(summary: Summary, entry: Entry) -> list[str]:
+def notes(summary: Summary, entry: IhmEntry) -> list[str]:
     """Say what the entry lacks, and what should give its depositor pause."""
     found = []
     if not summary["exhaustive"]:

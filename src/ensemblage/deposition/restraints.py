@@ -11,11 +11,11 @@ from ensemblage.deposition.nef_names import Names, atom_pattern
 from ensemblage.formats.ihmcif.spelling import word
 from ensemblage.formats.nmr.nef_writer import rounded_rows
 from ensemblage.formats.nmr.records import (
+    BondRecord,
     CouplingRestraint,
     DihedralRestraint,
     DipolarRestraint,
     DistanceRestraint,
-    Link,
     Linking,
     Records,
     Restraint,
@@ -55,7 +55,7 @@ def restraint_records(problem: Problem, notes: list[str]) -> Records:
             "reads; upload their original file as well."
         )
     links = [
-        Link(_SOURCE, *(atom_pattern(molecule, atom) for atom in bond))
+        BondRecord(_SOURCE, *(atom_pattern(molecule, atom) for atom in bond))
         for bond in further_bonds(molecule)
     ]
     return Records(tuple(_sequence(molecule)), tuple(links), tuple(lists))

@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 from scipy.spatial.transform import Rotation
 from scipy.special import expit
 
-from ensemblage.docking.job import Job
+from ensemblage.docking.job import DockingJob
 from ensemblage.exceptions import InputError
 from ensemblage.exhaustiveness.clusters import Cluster
 from ensemblage.exhaustiveness.distances import batches, evenly_spaced, workers
 from ensemblage.exhaustiveness.result import Assessment
-from ensemblage.lanes.vector import Indices, Rows
+from ensemblage.lanes.vector import Indices, LaneArray32
 from ensemblage.model.term import Values
 from ensemblage.paper_methods.enumeration import Enumerator, Grid, make_grid
 
@@ -70,7 +70,7 @@ class Enumeration:
 class _Centres:
     """RMSDs from poses of the second body to given models, without placing a bead."""
 
-    def __init__(self, job: Job, found: Assessment, clusters: Sequence[Cluster]) -> None:
+    def __init__(self, job: DockingJob, found: Assessment, clusters: Sequence[Cluster]) -> None:
         assert found.structures is not None
         bodies, weights = job.posterior.bodies, found.structures.weights
         shares, orders = weights / weights.sum(), [np.arange(len(weights))]
@@ -108,11 +108,11 @@ class _Tally(NamedTuple):
     """Of the good poses that are covered, and of the others."""
     counts: NDArray[np.int64]
     largest: float
-    drawn: Rows
+    drawn: LaneArray32
     """Per pose: its four numbers, its score and its distance."""
 
 
-def plan(job: Job) -> tuple[Grid, float]:
+def plan(job: DockingJob) -> tuple[Grid, float]:
     """Make the grid and project the poses that pruning will leave, refusing far too many."""
     posterior, options = job.posterior, job.options
     if posterior.bodies.count != 2:
@@ -137,7 +137,7 @@ def _grid_points(grid: Grid) -> int:
     return int((2 * np.sqrt(left[left >= 0]).astype(int) + 1).sum())
 
 
-def _drawn(job: Job, grid: Grid, drawn: Rows) -> dict[str, NDArray]:
+def _drawn(job: DockingJob, grid: Grid, drawn: LaneArray32) -> dict[str, NDArray]:
     """Express poses as x → R·x + t, from the second body's file to the first's."""
     first, second = job.posterior.bodies.centres
     turns = grid.matrices[drawn[:, 0].astype(int)]
@@ -150,7 +150,7 @@ def _drawn(job: Job, grid: Grid, drawn: Rows) -> dict[str, NDArray]:
 
 
 def enumerate_poses(
-    job: Job,
+    job: DockingJob,
     planned: tuple[Grid, float],
     found: Assessment,
     parameters: Values,

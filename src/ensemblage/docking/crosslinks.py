@@ -19,7 +19,7 @@ MAX_LINKS = 10_000
 _LISTED = 6  # links that a message names
 
 
-class Residue(NamedTuple):
+class LinkedResidue(NamedTuple):
     chain: Chain
     place: int
 
@@ -33,15 +33,15 @@ class Residue(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Link:
+class ResolvedCrosslink:
     record: Crosslink
-    pairs: list[tuple[Residue, Residue]]
+    pairs: list[tuple[LinkedResidue, LinkedResidue]]
 
     def __str__(self) -> str:
         return f"{self.record} (line {self.record.line})"
 
     @property
-    def between_bodies(self) -> list[tuple[Residue, Residue]]:
+    def between_bodies(self) -> list[tuple[LinkedResidue, LinkedResidue]]:
         return [(a, b) for a, b in self.pairs if a.chain.body != b.chain.body]
 
     @property
@@ -70,11 +70,11 @@ def chains_named(name: str, chains: Sequence[Chain]) -> list[Chain]:
     return [chain for chain in chains if name.casefold() in map(str.casefold, chain.aliases)]
 
 
-def _residues(end: End, chains: Sequence[Chain], where: str) -> list[Residue]:
+def _residues(end: End, chains: Sequence[Chain], where: str) -> list[LinkedResidue]:
     if not (named := chains_named(end.protein, chains)):
         raise _MissingError(f"no chain or file is named {end.protein!r}")
     key = end.residue, end.insertion
-    found = [Residue(chain, chain.index_of[key]) for chain in named if key in chain.index_of]
+    found = [LinkedResidue(chain, chain.index_of[key]) for chain in named if key in chain.index_of]
     if not found:
         numbers = np.concatenate([chain.numbers for chain in named])
         span = f"it runs from {numbers.min()} to {numbers.max()}"
@@ -91,7 +91,9 @@ def _residues(end: End, chains: Sequence[Chain], where: str) -> list[Residue]:
     return found
 
 
-def _pairs(record: Crosslink, chains: Sequence[Chain], where: str) -> list[tuple[Residue, Residue]]:
+def _pairs(
+    record: Crosslink, chains: Sequence[Chain], where: str
+) -> list[tuple[LinkedResidue, LinkedResidue]]:
     pairs = {
         frozenset(pair): pair
         for first, second in record.pairs
@@ -114,16 +116,16 @@ def _lacking_copies(record: Crosslink, chains: Sequence[Chain]) -> list[End]:
     return found
 
 
-def _distinct(links: Sequence[Link], notes: list[str]) -> list[Link]:
+def _distinct(links: Sequence[ResolvedCrosslink], notes: list[str]) -> list[ResolvedCrosslink]:
     """Count once what the table says twice, under different names for the same chains."""
-    kept: dict[frozenset, Link] = {}
+    kept: dict[frozenset, ResolvedCrosslink] = {}
     for link in links:
         if (first := kept.setdefault(frozenset(map(frozenset, link.pairs)), link)) is not link:
             notes.append(f"Left out {link}, which joins the same residues as {first}.")
     return list(kept.values())
 
 
-def _copy_notes(links: Sequence[Link], chains: Sequence[Chain]) -> list[str]:
+def _copy_notes(links: Sequence[ResolvedCrosslink], chains: Sequence[Chain]) -> list[str]:
     """Point out where links and copies may not be taken as the user expects."""
     notes, kinds = [], {c.component for link in links for pair in link.pairs for c, _ in pair}
     for first, second in combinations({c.component: c for c in chains}.values(), 2):
@@ -160,7 +162,7 @@ def _require_whole_proteins(table: CrosslinkTable, chains: Sequence[Chain]) -> N
 
 def find_links(
     table: CrosslinkTable, chains: Sequence[Chain], notes: list[str], *, skip_missing: bool
-) -> list[Link]:
+) -> list[ResolvedCrosslink]:
     """Give each link every pair of residues that its names allow."""
     if len(table.links) > MAX_LINKS:
         raise InputError(f"{table.path}: {len(table.links):,} links; the limit is {MAX_LINKS:,}")
@@ -169,7 +171,11 @@ def find_links(
     lines: dict[str, list[int]] = defaultdict(list)  # by what is missing there
     for record in table.links:
         try:
-            links.append(Link(record, _pairs(record, chains, f"{table.path}, line {record.line}")))
+            links.append(
+                ResolvedCrosslink(
+                    record, _pairs(record, chains, f"{table.path}, line {record.line}")
+                )
+            )
         except _MissingError as error:
             lines[str(error)].append(record.line)
         else:
@@ -191,7 +197,7 @@ def find_links(
 
 
 def require_connected(
-    links: Sequence[Link], chains: Sequence[Chain], table: CrosslinkTable
+    links: Sequence[ResolvedCrosslink], chains: Sequence[Chain], table: CrosslinkTable
 ) -> None:
     """Refuse a body that no chain of links ties to the first, since its pose would be arbitrary."""
     paths = {chain.body: chain.path for chain in chains}
@@ -206,13 +212,13 @@ def require_connected(
         )
 
 
-def conflicts(links: Sequence[Link], max_distance: float) -> list[str]:
+def conflicts(links: Sequence[ResolvedCrosslink], max_distance: float) -> list[str]:
     """Describe pairs of links that no pose satisfies together. No link is in two of them.
 
     By the triangle inequality, the spans of two links' ends on their two bodies differ by less
     than two links' lengths.
     """
-    by_bodies: dict[tuple[int, int], list[tuple[Link, Values, Values]]] = {}
+    by_bodies: dict[tuple[int, int], list[tuple[ResolvedCrosslink, Values, Values]]] = {}
     for link in links:
         if len(pairs := link.between_bodies) == 1:
             a, b = sorted(pairs[0], key=lambda each: each.chain.body)

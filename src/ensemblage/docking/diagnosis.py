@@ -13,11 +13,11 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from ensemblage.docking.crosslinks import listing
-from ensemblage.docking.job import Job, build_complex
+from ensemblage.docking.job import DockingJob, build_complex
 from ensemblage.docking.pose_summary import pooled, satisfied_links
 from ensemblage.lanes.types import LANES
-from ensemblage.lanes.vector import Rows
-from ensemblage.sampling.docking import DockingRun, Draws
+from ensemblage.lanes.vector import LaneArray32
+from ensemblage.sampling.docking import DockingRun, TierDraws
 from ensemblage.sampling.rigid_moves import RigidMoves
 
 SOFTER = (0.03, 0.003)  # kT/Å²: Viswanath's, and one that lets whole domains cross
@@ -34,7 +34,7 @@ class _OutOfTimeError(Exception):
 class _Trials:
     """Short runs that ask only whether the links can be satisfied. They share half of the time."""
 
-    def __init__(self, job: Job, seed: int | None) -> None:
+    def __init__(self, job: DockingJob, seed: int | None) -> None:
         self.job, self.rng = job, np.random.default_rng(seed)
         self.criterion = job.criterion._replace(max_score=math.inf)
         self.deadline = time.monotonic() + job.options.max_time / 2
@@ -43,7 +43,7 @@ class _Trials:
         if time.monotonic() > self.deadline:
             raise _OutOfTimeError
 
-    def good_states(self, stiffness: float) -> Rows | None:
+    def good_states(self, stiffness: float) -> LaneArray32 | None:
         """Return (size, LANES), if some lanes hold good models at this stiffness."""
         own, options = self.job.posterior, replace(self.job.options, stiffness=stiffness)
         posterior = build_complex(own.bodies, own.links.data, options)
@@ -53,7 +53,7 @@ class _Trials:
             run.advance()
         return run.tiers[-1].state if run.tiers[-1].inside.any() else None
 
-    def relax_without_clash(self, states: Rows, stiffness: float) -> bool:
+    def relax_without_clash(self, states: LaneArray32, stiffness: float) -> bool:
         """Stiffen good models by degrees, and tell whether one stays good and loses its clashes."""
         job, moves = self.job, RigidMoves(self.job.posterior, self.criterion)
         moves.state[:] = states
@@ -66,14 +66,14 @@ class _Trials:
         return not all(_has_clash(job, model) for model in models)
 
 
-def _has_clash(job: Job, model: Rows) -> bool:
+def _has_clash(job: DockingJob, model: LaneArray32) -> bool:
     radii, body_of = job.beads.radii, job.posterior.bodies.body_of
     a, b = KDTree(model).query_pairs(2 * CLASH * radii.max(), output_type="ndarray").T
     near = np.linalg.norm(model[a] - model[b], axis=1) < CLASH * (radii[a] + radii[b])
     return bool((near & (body_of[a] != body_of[b])).any())
 
 
-def _violated(job: Job, satisfied: np.ndarray) -> str:
+def _violated(job: DockingJob, satisfied: np.ndarray) -> str:
     criterion, counts, total = job.criterion, satisfied.sum(axis=1), satisfied.shape[1]
     shares = satisfied[counts == (most := counts.max())].mean(axis=0)
     worst = [job.links[criterion.links[i]] for i in np.argsort(shares)[: total - most]]
@@ -85,7 +85,7 @@ def _violated(job: Job, satisfied: np.ndarray) -> str:
     )
 
 
-def _cause(job: Job, iterations: int, violated: str, seed: int | None) -> str:
+def _cause(job: DockingJob, iterations: int, violated: str, seed: int | None) -> str:
     """Try the links without the obstacles, and pass on `violated` only if they may be at fault."""
     trials, own = _Trials(job, seed), job.options.stiffness
     if iterations < TRIAL_ITERATIONS and trials.good_states(own) is not None:
@@ -107,8 +107,8 @@ def _cause(job: Job, iterations: int, violated: str, seed: int | None) -> str:
 
 
 def why_none_is_good(
-    job: Job,
-    draws: Sequence[Sequence[Draws]],
+    job: DockingJob,
+    draws: Sequence[Sequence[TierDraws]],
     iterations: int,
     seed: int | None,
     *,

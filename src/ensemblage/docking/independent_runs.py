@@ -13,9 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ensemblage.docking.diagnosis import why_none_is_good
-from ensemblage.docking.job import Job
+from ensemblage.docking.job import DockingJob
 from ensemblage.docking.options import DockOptions
-from ensemblage.docking.runs import Runs, Standing, advance_to
+from ensemblage.docking.runs import LocalDockingRuns, Standing, advance_to
 from ensemblage.exceptions import InputError
 from ensemblage.exhaustiveness.distances import distances_to, evenly_spaced
 from ensemblage.exhaustiveness.findings import SCORE
@@ -36,9 +36,9 @@ from ensemblage.exhaustiveness.thinning import (
 )
 from ensemblage.formats.ensembles.atoms import molecule_names
 from ensemblage.formats.ensembles.selection import describe_part, identical_copies
-from ensemblage.lanes.vector import Rows, Sums
-from ensemblage.runtime.executor import Team
-from ensemblage.sampling.docking import WARM_UP, Draws
+from ensemblage.lanes.vector import LaneArray32, LaneArray64
+from ensemblage.runtime.executor import Executor
+from ensemblage.sampling.docking import WARM_UP, TierDraws
 
 FIRST_LOOK = 3 * WARM_UP
 FIRST_MODELS = 500  # per run, that are tested first if a precision was asked for
@@ -47,19 +47,19 @@ PATIENCE = 10_000  # iterations without one good model: 20 million moves of each
 _TRACED_BEADS = 6  # per chain; enough to follow a rigid body
 
 
-class Sample(NamedTuple):
+class GoodModels(NamedTuple):
     """Good models of one run."""
 
-    states: Rows
-    scores: Sums
+    states: LaneArray32
+    scores: LaneArray64
 
 
 @dataclass(frozen=True)
 class Outcome:
     progress: Progress
-    samples: list[Sample]
+    samples: list[GoodModels]
     """Thinned, as they were assessed."""
-    draws: list[list[Draws]]
+    draws: list[list[TierDraws]]
     """Per run and tier."""
     runs: list[Standing]
     cut_short: bool
@@ -70,7 +70,7 @@ def most_models(options: DockOptions) -> int:
     return max(options.models, 2 * MOST_MODELS)
 
 
-def structures(job: Job, samples: list[Sample], chosen: NDArray[np.intp]) -> Structures:
+def structures(job: DockingJob, samples: list[GoodModels], chosen: NDArray[np.intp]) -> Structures:
     """Place some of the beads. Only those that move count in the RMSD, and get maps."""
     beads, moving = job.beads[chosen], job.moving[chosen]
     weights, every = beads.residues_per_bead * moving, np.arange(len(beads))
@@ -88,13 +88,13 @@ def structures(job: Job, samples: list[Sample], chosen: NDArray[np.intp]) -> Str
     )
 
 
-def _good(draws: Draws) -> Sample:
+def _good(draws: TierDraws) -> GoodModels:
     """Join the chains end to end, so that one that is stuck shows as a long memory."""
     inside = draws.inside.T
-    return Sample(draws.states.transpose(1, 0, 2)[inside], draws.scores.T[inside])
+    return GoodModels(draws.states.transpose(1, 0, 2)[inside], draws.scores.T[inside])
 
 
-def _shared_time(draws: Draws, features: Rows) -> float:
+def _shared_time(draws: TierDraws, features: LaneArray32) -> float:
     """Return the draws per independent one that the means over all chains imply.
 
     Chains trade models, so each may forget quickly what the run as a whole remembers.
@@ -107,7 +107,9 @@ def _shared_time(draws: Draws, features: Rows) -> float:
     return float(chains * (shares * [autocorrelation_time(series) for series in means.T]).max())
 
 
-def _memories(job: Job, samples: list[Sample], draws: list[Draws]) -> tuple[float, float]:
+def _memories(
+    job: DockingJob, samples: list[GoodModels], draws: list[TierDraws]
+) -> tuple[float, float]:
     """Return each run's autocorrelation time, in draws."""
     chains = [own for own in job.beads.molecules().values() if job.moving[own].any()]
     traced = np.concatenate([own[evenly_spaced(len(own), _TRACED_BEADS)] for own in chains])
@@ -121,13 +123,17 @@ def _memories(job: Job, samples: list[Sample], draws: list[Draws]) -> tuple[floa
 
 
 def _assess(
-    job: Job, samples: list[Sample], times: tuple[float, float], wanted: int, settings: Settings
-) -> tuple[Progress, list[Sample]]:
+    job: DockingJob,
+    samples: list[GoodModels],
+    times: tuple[float, float],
+    wanted: int,
+    settings: Settings,
+) -> tuple[Progress, list[GoodModels]]:
     independent = min(len(each.scores) / t for each, t in zip(samples, times, strict=True))
     # Equal sizes, so that a cluster needs the same share of each run.
     most = min(wanted, independent)
     kept = [thinned(len(each.scores), 1, most) for each in samples]
-    samples = [Sample(s.states[k], s.scores[k]) for s, k in zip(samples, kept, strict=True)]
+    samples = [GoodModels(s.states[k], s.scores[k]) for s, k in zip(samples, kept, strict=True)]
     models = structures(job, samples, np.arange(len(job.beads)))
     found = run_protocol(models, models.sizes, {SCORE: [s.scores for s in samples]}, settings)
     return judge_progress(found, times, independent), samples
@@ -145,21 +151,28 @@ def _doubting(progress: Progress, arrivals: int) -> Progress:
     return replace(progress, status="not yet", verdict=verdict, reasons=reasons)
 
 
-def sample(job: Job, settings: Settings, tell: Callable[[str], None]) -> Outcome:
+def sample(job: DockingJob, settings: Settings, tell: Callable[[str], None]) -> Outcome:
     """Sample until the tests pass, the target proves out of reach, or a limit is met."""
     model = job.posterior.bodies, job.posterior.links.data, job.criterion, job.options
-    with Team(settings.threads, Runs, *model, most_models(job.options) // 4, settings.seed) as team:
-        return _sample(job, team, settings, tell)
+    with Executor(
+        settings.threads, LocalDockingRuns, *model, most_models(job.options) // 4, settings.seed
+    ) as executor:
+        return _sample(job, executor, settings, tell)
 
 
-def _sample(job: Job, team: Team[Runs], settings: Settings, tell: Callable[[str], None]) -> Outcome:
+def _sample(
+    job: DockingJob,
+    executor: Executor[LocalDockingRuns],
+    settings: Settings,
+    tell: Callable[[str], None],
+) -> Outcome:
     options, reached = job.options, 0
     deadline, limit = time.monotonic() + options.max_time, options.iterations or math.inf
     target, status = min(FIRST_LOOK, limit), "warming up"
     wanted = min(options.models, FIRST_MODELS) if settings.precision else options.models
     while True:
         tell(f"Sampling to iteration {target:,}: {status}")
-        runs = advance_to(team, reached, target, deadline)
+        runs = advance_to(executor, reached, target, deadline)
         reached, draws = min(run.iteration for run in runs), [run.draws for run in runs]
         last = target >= limit or reached < target
         samples = [_good(tiers[-1]) for tiers in draws]

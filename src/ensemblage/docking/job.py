@@ -9,7 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ensemblage.docking.chains import Chain, make_beads, read_chains
-from ensemblage.docking.crosslinks import Link, conflicts, find_links, listing, require_connected
+from ensemblage.docking.crosslinks import (
+    ResolvedCrosslink,
+    conflicts,
+    find_links,
+    listing,
+    require_connected,
+)
 from ensemblage.docking.linker_chemistry import renumbered, usual_distance
 from ensemblage.docking.options import DockOptions
 from ensemblage.exceptions import InputError
@@ -17,7 +23,7 @@ from ensemblage.formats.crosslinks import read_crosslinks
 from ensemblage.formats.ensembles.ensemble import Beads
 from ensemblage.model.complexes import Complex, RigidBodies
 from ensemblage.model.crosslinks import CrosslinkLikelihood, Crosslinks, Linker
-from ensemblage.sampling.rigid_moves import Criterion
+from ensemblage.sampling.rigid_moves import GoodModelCriterion
 
 SATISFIED = 0.9  # Viswanath's
 # These give Viswanath's 8 Å and 0.05/Å for contacts, and for DSS about PMI's 21 Å and 0.02/Å.
@@ -26,15 +32,15 @@ SLOPE_TIMES_LENGTH = 0.4
 
 
 @dataclass(frozen=True)
-class Job:
+class DockingJob:
     options: DockOptions
     """With every default filled in."""
     chains: list[Chain]
     beads: Beads
     """They are the first points of the posterior's bodies."""
-    links: list[Link]
+    links: list[ResolvedCrosslink]
     posterior: Complex
-    criterion: Criterion
+    criterion: GoodModelCriterion
     notes: list[str]
 
     @property
@@ -44,8 +50,12 @@ class Job:
 
 
 def _criterion(
-    links: Sequence[Link], distance: float, share: float, score: float | None, notes: list[str]
-) -> Criterion:
+    links: Sequence[ResolvedCrosslink],
+    distance: float,
+    share: float,
+    score: float | None,
+    notes: list[str],
+) -> GoodModelCriterion:
     """Count only the links whose satisfaction depends on the pose."""
     open_to_pose = [link.fixed_distance >= distance for link in links]
     counted = [i for i, link in enumerate(links) if open_to_pose[i] and link.between_bodies]
@@ -67,7 +77,7 @@ def _criterion(
             )
         notes.append(reason)
     ceiling = math.inf if score is None else float(score)
-    return Criterion(np.array(counted, np.int32), needed, distance, ceiling)
+    return GoodModelCriterion(np.array(counted, np.int32), needed, distance, ceiling)
 
 
 def _radius(bodies: RigidBodies, distance: float) -> float:
@@ -85,7 +95,7 @@ def build_complex(bodies: RigidBodies, data: Crosslinks, options: DockOptions) -
     return Complex(bodies, likelihood, options.stiffness, options.radius)
 
 
-def prepare(paths: Sequence[Path], crosslinks: Path, options: DockOptions) -> Job:
+def prepare(paths: Sequence[Path], crosslinks: Path, options: DockOptions) -> DockingJob:
     """Read and check everything."""
     table = read_crosslinks(crosslinks)
     notes = list(table.notes)
@@ -120,6 +130,6 @@ def prepare(paths: Sequence[Path], crosslinks: Path, options: DockOptions) -> Jo
     options = replace(
         options, max_distance=distance, satisfied=share, length=length, slope=slope, radius=radius
     )
-    return Job(
+    return DockingJob(
         options, chains, beads, links, build_complex(bodies, data, options), criterion, notes
     )

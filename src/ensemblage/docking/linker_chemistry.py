@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import bdtrc
 
 from ensemblage.docking.chains import Chain
-from ensemblage.docking.crosslinks import Link, chains_named, listing
+from ensemblage.docking.crosslinks import ResolvedCrosslink, chains_named, listing
 from ensemblage.exceptions import InputError
 from ensemblage.formats.crosslinks import CrosslinkTable, End
 
@@ -32,7 +32,9 @@ def _by_chance(hits: np.ndarray | int, tries: int, letters: str, kinds: str) -> 
     return bdtrc(hits - 1, tries, share)
 
 
-def usual_distance(links: Sequence[Link], chains: Sequence[Chain], notes: list[str]) -> float:
+def usual_distance(
+    links: Sequence[ResolvedCrosslink], chains: Sequence[Chain], notes: list[str]
+) -> float:
     """Return the limit for links at amines or for contacts, and refuse to guess any other."""
     amines = np.mean([any(end.has_amine for end in link.pairs[0]) for link in links]) >= _AT_AMINES
     ends = {end for link in links for end in link.pairs[0]}

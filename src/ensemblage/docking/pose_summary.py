@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from ensemblage.docking.crosslinks import Link, listing
-from ensemblage.docking.job import Job
+from ensemblage.docking.crosslinks import ResolvedCrosslink, listing
+from ensemblage.docking.job import DockingJob
 from ensemblage.exhaustiveness.clusters import Cluster
 from ensemblage.exhaustiveness.distances import batches, evenly_spaced
-from ensemblage.lanes.vector import Rows
+from ensemblage.lanes.vector import LaneArray32
 from ensemblage.model.complexes import JOINTS
 from ensemblage.model.term import Values
-from ensemblage.sampling.docking import Draws
+from ensemblage.sampling.docking import TierDraws
 
 INTERVAL = 0.95
 SMALL_SHARE = 0.01  # of the posterior; good models rarer than this are not what the data suggest
@@ -20,30 +20,30 @@ _MOST_DRAWS = 4000  # of the posterior, whose links are measured
 _AT_THE_WALL = 0.98  # of the radius
 
 
-def distances(job: Job, states: Rows) -> Rows:
+def distances(job: DockingJob, states: LaneArray32) -> LaneArray32:
     """Return (models, links)."""
     parts = batches(len(states), 2 * len(job.posterior.links.data.pairs))
     return np.vstack([job.posterior.distances(states[part]) for part in parts])
 
 
-def pooled(draws: Sequence[Sequence[Draws]], tier: int = 0) -> Rows:
+def pooled(draws: Sequence[Sequence[TierDraws]], tier: int = 0) -> LaneArray32:
     """Join a tier's states from all runs. Those of the first are draws from the posterior."""
     return np.vstack([np.vstack(list(tiers[tier].states)) for tiers in draws])
 
 
-def satisfied_links(job: Job, states: Rows) -> np.ndarray:
+def satisfied_links(job: DockingJob, states: LaneArray32) -> np.ndarray:
     """Return, for a bounded number of the states, which of the links that count they satisfy."""
     some = states[evenly_spaced(len(states), _MOST_DRAWS)]
     return distances(job, some)[:, job.criterion.links] < job.criterion.max_distance
 
 
-def _spread(values: Values | Rows) -> dict[str, Any]:
+def _spread(values: Values | LaneArray32) -> dict[str, Any]:
     values = values.astype(float)
     interval = np.quantile(values, [(1 - INTERVAL) / 2, (1 + INTERVAL) / 2])
     return {"mean": values.mean(), "sd": values.std(), "interval": interval}
 
 
-def parameters(job: Job, posterior: Rows, good: Rows) -> dict[str, Any]:
+def parameters(job: DockingJob, posterior: LaneArray32, good: LaneArray32) -> dict[str, Any]:
     """Describe σ and ψ over the whole posterior, since choosing good models lowers ψ."""
     found = {}
     for column, name in ((-2, "sigma"), (-1, "psi")):
@@ -59,7 +59,7 @@ def _number(residue: int, insertion: str) -> int | str:
     return f"{residue}{insertion}" if insertion else int(residue)
 
 
-def _link_row(link: Link) -> dict[str, Any]:
+def _link_row(link: ResolvedCrosslink) -> dict[str, Any]:
     (first, second), *_ = link.record.pairs
     return {
         "protein1": first.protein,
@@ -72,7 +72,7 @@ def _link_row(link: Link) -> dict[str, Any]:
     }
 
 
-def molecule_pairs(link: Link) -> list[list[str | int]]:
+def molecule_pairs(link: ResolvedCrosslink) -> list[list[str | int]]:
     """List a link's alternatives as component.copy and residue number, twice."""
     return [
         [
@@ -84,7 +84,9 @@ def molecule_pairs(link: Link) -> list[list[str | int]]:
     ]
 
 
-def crosslinks(job: Job, good: Rows, clusters: Sequence[Cluster]) -> list[dict[str, Any]]:
+def crosslinks(
+    job: DockingJob, good: LaneArray32, clusters: Sequence[Cluster]
+) -> list[dict[str, Any]]:
     """Measure each link in the good models, which are in the order of the assessment."""
     apart, counted = distances(job, good), set(job.criterion.links.tolist())
     satisfied = apart < job.criterion.max_distance
@@ -101,7 +103,7 @@ def crosslinks(job: Job, good: Rows, clusters: Sequence[Cluster]) -> list[dict[s
     ]
 
 
-def good_share(draws: Sequence[Sequence[Draws]]) -> float:
+def good_share(draws: Sequence[Sequence[TierDraws]]) -> float:
     """Return the posterior probability of a good model, as a product over the tiers."""
     shares = [
         np.concatenate([each.eligible[each.inside] for each in tier])
@@ -110,7 +112,7 @@ def good_share(draws: Sequence[Sequence[Draws]]) -> float:
     return float(np.prod([each.sum() / max(len(each), 1) for each in shares[:-1]]))
 
 
-def rarity(job: Job, draws: Sequence[Sequence[Draws]]) -> str:
+def rarity(job: DockingJob, draws: Sequence[Sequence[TierDraws]]) -> str:
     """Warn, if need be, that the criterion and not the likelihood made the result."""
     if (share := good_share(draws)) >= SMALL_SHARE:
         return ""
@@ -122,7 +124,7 @@ def rarity(job: Job, draws: Sequence[Sequence[Draws]]) -> str:
     )
 
 
-def notes(job: Job, good: Rows, rows: Sequence[dict[str, Any]]) -> list[str]:
+def notes(job: DockingJob, good: LaneArray32, rows: Sequence[dict[str, Any]]) -> list[str]:
     found, radius = [], job.posterior.radius
     places = good[:, : job.posterior.tree.size].reshape(len(good), -1, JOINTS)[..., :3]
     if (np.linalg.norm(places, axis=2) > _AT_THE_WALL * radius).any():

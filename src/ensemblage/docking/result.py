@@ -9,7 +9,7 @@ import numpy as np
 from ensemblage.docking.coverage import Enumeration
 from ensemblage.exhaustiveness.stopping import Progress
 from ensemblage.formats.ensembles.arrays import write_npz
-from ensemblage.formats.ensembles.ensemble import Ensemble
+from ensemblage.formats.ensembles.ensemble import BeadEnsemble
 from ensemblage.results.assessment import AssessResult, write_results
 from ensemblage.runtime import output
 
@@ -24,7 +24,7 @@ class DockResult(AssessResult):
     progress: Progress
     caveat: str
     """Empty, unless good models are a small part of the posterior."""
-    samples: tuple[Ensemble, Ensemble]
+    samples: tuple[BeadEnsemble, BeadEnsemble]
     """The good models of each run, with their score, sigma and psi."""
     crosslinks: list[dict[str, Any]]
     parameters: dict[str, Any]

@@ -12,10 +12,10 @@ from ensemblage.docking.job import build_complex
 from ensemblage.docking.options import DockOptions
 from ensemblage.model.complexes import RigidBodies
 from ensemblage.model.crosslinks import Crosslinks
-from ensemblage.runtime.executor import Team
+from ensemblage.runtime.executor import Executor
 from ensemblage.runtime.threads import Stop
-from ensemblage.sampling.docking import DockingRun, Draws
-from ensemblage.sampling.rigid_moves import Criterion
+from ensemblage.sampling.docking import DockingRun, TierDraws
+from ensemblage.sampling.rigid_moves import GoodModelCriterion
 
 RUNS = 2
 _STRETCH = 100  # iterations; runs that take turns on one thread are never further apart
@@ -24,7 +24,7 @@ _STRETCH = 100  # iterations; runs that take turns on one thread are never furth
 class Standing(NamedTuple):
     """What one run has done so far."""
 
-    draws: list[Draws]
+    draws: list[TierDraws]
     """Per tier."""
     iteration: int
     moves: int
@@ -33,14 +33,14 @@ class Standing(NamedTuple):
     arrivals: int
 
 
-class Runs:
+class LocalDockingRuns:
     """Those that fall to this rank."""
 
     def __init__(
         self,
         bodies: RigidBodies,
         data: Crosslinks,
-        criterion: Criterion,
+        criterion: GoodModelCriterion,
         options: DockOptions,
         kept: int,
         seed: int,
@@ -60,11 +60,13 @@ class Runs:
         return Standing(run.draws(), *counts)
 
 
-def advance_to(team: Team[Runs], reached: int, target: float, deadline: float) -> list[Standing]:
+def advance_to(
+    executor: Executor[LocalDockingRuns], reached: int, target: float, deadline: float
+) -> list[Standing]:
     """Bring both runs to an iteration, or as far as the time on `time.monotonic` allows."""
     while reached < target:
         goal = min(target, reached + _STRETCH)
         items, seconds = [(index, goal) for index in range(RUNS)], deadline - time.monotonic()
-        if (reached := min(team.map(Runs.advance, items, seconds=seconds))) < goal:
+        if (reached := min(executor.map(LocalDockingRuns.advance, items, seconds=seconds))) < goal:
             break
-    return team.map(Runs.standing, range(RUNS))
+    return executor.map(LocalDockingRuns.standing, range(RUNS))

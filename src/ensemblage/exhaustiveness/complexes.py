@@ -33,7 +33,7 @@ _PROBE = 50  # models per sample in which the parts are found
 _FRAME_SHARE = 0.25  # of all residues; a smaller rigid body is no frame for a partner that it holds
 
 
-class System(NamedTuple):
+class BeadTable(NamedTuple):
     """What is known of all the beads, selected or not."""
 
     weights: Floats  # residues per bead
@@ -42,7 +42,7 @@ class System(NamedTuple):
     is_one_molecule: bool = False  # known to be, which bare beads are not
 
     @classmethod
-    def of_weights(cls, weights: Floats) -> "System":
+    def of_weights(cls, weights: Floats) -> "BeadTable":
         """Describe bare beads, of which those without weight are taken to be like the others."""
         whole = np.where(weights > 0, weights, weights[weights > 0].mean())
         return cls(whole, np.zeros(len(weights), np.intp), lambda mask: f"{mask.sum()} beads")
@@ -52,7 +52,7 @@ class System(NamedTuple):
         return np.isin(self.molecules, self.molecules[mask])
 
 
-def _rigid_parts(probe: Structures, system: System) -> tuple[list[Mask], Floats]:
+def _rigid_parts(probe: Structures, system: BeadTable) -> tuple[list[Mask], Floats]:
     """Return the parts, and the probe's models labelled as they were when these were found."""
     models, weights, molecules = probe.coordinates, system.weights, system.molecules
     bodies = rigid_bodies(models, weights)
@@ -70,7 +70,7 @@ def _rigid_parts(probe: Structures, system: System) -> tuple[list[Mask], Floats]
 
 
 def _frame_among(
-    parts: list[Mask], models: Floats, selected: Mask, system: System
+    parts: list[Mask], models: Floats, selected: Mask, system: BeadTable
 ) -> tuple[Mask, str]:
     """Take the largest part, unless it is itself what the user asks about; and say which it is."""
     resting = at_rest(models)
@@ -82,7 +82,7 @@ def _frame_among(
     return parts[0], "the largest rigid part"
 
 
-def _unselected_partner(models: Floats, selected: Mask, system: System) -> Mask | None:
+def _unselected_partner(models: Floats, selected: Mask, system: BeadTable) -> Mask | None:
     """Return the rest of a complex, if the selection is a ligand that it holds."""
     rest = ~system.whole_molecules(selected)
     if (rest != ~selected).any() or width(models[0, rest]) <= LEAST_WIDTH:
@@ -92,7 +92,7 @@ def _unselected_partner(models: Floats, selected: Mask, system: System) -> Mask 
     return rest if (is_smaller or is_rigid) and is_folded(models, system.weights, rest) else None
 
 
-def _without(structures: Structures, held: Mask, system: System) -> Structures:
+def _without(structures: Structures, held: Mask, system: BeadTable) -> Structures:
     """Leave beads out of the RMSD. Copies that hold the frame can no longer swap places."""
     selected = structures.weights > 0
     if not (selected & ~held).any():
@@ -171,7 +171,7 @@ def _on_best_copy(
 
 def _in_frame_of(
     structures: Structures,
-    system: System,
+    system: BeadTable,
     part: Mask,
     role: str,
     labelled: Floats,
@@ -222,7 +222,9 @@ def _in_frame_of(
     return replace(found, coordinates=moved, superposed=False, alignment=alignment, frame=name)
 
 
-def without_frame(structures: Structures, system: System, part: Mask | None = None) -> Structures:
+def without_frame(
+    structures: Structures, system: BeadTable, part: Mask | None = None
+) -> Structures:
     """Leave out of the RMSD what stays in place. The models are superposed on `part`, if any."""
     probe = structures.probe(_PROBE)
     held = structures.still
@@ -239,7 +241,7 @@ def without_frame(structures: Structures, system: System, part: Mask | None = No
 
 
 def default_frame(
-    structures: Structures, system: System, *, in_solution: bool = False
+    structures: Structures, system: BeadTable, *, in_solution: bool = False
 ) -> Structures:
     """Compare what moves, in the frame of the largest rigid part if there is one."""
     probe, selected = structures.probe(_PROBE), structures.weights > 0

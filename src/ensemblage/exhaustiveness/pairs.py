@@ -25,7 +25,7 @@ from ensemblage.exhaustiveness.distances import (
 )
 from ensemblage.exhaustiveness.superpose import Floats
 from ensemblage.lanes.jit import inline, kernel
-from ensemblage.runtime.executor import Team
+from ensemblage.runtime.executor import Executor
 from ensemblage.runtime.memory import require_memory
 from ensemblage.runtime.threads import Stop
 
@@ -89,10 +89,10 @@ def _same(metric: Metric) -> Metric:
     return metric
 
 
-def _each_strip(team: Team[Metric], how: _Pass) -> tuple[tuple[NDArray, ...], Extremes]:
-    metric = team.shared
+def _each_strip(executor: Executor[Metric], how: _Pass) -> tuple[tuple[NDArray, ...], Extremes]:
+    metric = executor.shared
     items = [(start, how) for start in range(0, metric.count, TILE)]
-    strips, parts = zip(*team.map(_strip, items), strict=True)
+    strips, parts = zip(*executor.map(_strip, items), strict=True)
     found = _merge(list(parts))
     # Thresholds count from the least distance, so its rounding error would shift them all.
     return strips, found._replace(least=metric.block(*np.array(found.closest)[:, None]).item())
@@ -193,12 +193,14 @@ class PairTable:
         self._for_each = for_each
         stride = math.ceil((count / MAX_KEPT_MODELS) ** 2)
         spread = count >= FEWEST_SPREAD and not isinstance(metric, DistanceMatrix)
-        with Team(threads, _same, metric, spread=spread) as team:
-            strips, found = _each_strip(team, _Pass() if keep_distances else _Pass(None, stride))
+        with Executor(threads, _same, metric, spread=spread) as executor:
+            strips, found = _each_strip(
+                executor, _Pass() if keep_distances else _Pass(None, stride)
+            )
             self.thresholds = choose(found.least, found.greatest)
             self._limits: NDArray = _exclusive_limits(self.thresholds, inclusive)
             if not keep_distances:
-                strips, found = _each_strip(team, self._by_levels(count))
+                strips, found = _each_strip(executor, self._by_levels(count))
         self._strips, self.least, self.greatest = strips, found.least, found.greatest
         self._bits = np.zeros((len(strips) * TILE, len(strips) * _WORDS), np.uint64)
 

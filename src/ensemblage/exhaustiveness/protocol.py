@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from ensemblage.exceptions import InputError
 from ensemblage.exhaustiveness.clusters import describe_clusters, equivalent_fluctuation
-from ensemblage.exhaustiveness.complexes import System, default_frame
+from ensemblage.exhaustiveness.complexes import BeadTable, default_frame
 from ensemblage.exhaustiveness.distances import (
     Distance,
     DistanceFunction,
@@ -77,7 +77,7 @@ def as_models(
         return DistanceFunction([*a, *b], distance)
     structures = Structures.from_samples(a, b, weights=weights, copies=copies)
     if align is None and settings.conventions.finds_moving_parts:
-        return default_frame(structures, System.of_weights(structures.weights))
+        return default_frame(structures, BeadTable.of_weights(structures.weights))
     return choose_frame(structures, align)
 
 

@@ -34,7 +34,7 @@ from ensemblage.model.observations import (
     Problem,
     Site,
 )
-from ensemblage.molecule.molecule import AtomPairing, Closure, Molecule, Residue, Torsion
+from ensemblage.molecule.molecule import Closure, Molecule, Residue, SwappablePair, Torsion
 
 NAME = "result.npz"
 FORMAT_VERSION = 1
@@ -107,7 +107,7 @@ def _rebuilt(kind: Any, values: Mapping[str, Any]) -> Any:
 def stored_molecule(contents: Contents) -> Molecule:
     values = contents.facts["molecule"] | contents.groups["molecule"]
     values["residues"] = [_rebuilt(Residue, each) for each in values["residues"]]
-    for name, row in (("torsions", Torsion), ("closures", Closure), ("pairings", AtomPairing)):
+    for name, row in (("torsions", Torsion), ("closures", Closure), ("pairings", SwappablePair)):
         values[name] = [row(*_frozen(each)) for each in values[name]]
     return _rebuilt(Molecule, values)
 

@@ -67,7 +67,7 @@ def _store(_: Any, value: Any, address: Any) -> Any:
 
 
 _store_at: Any = intrinsic(_store)
-opened: Any = intrinsic(_open)
+dereference: Any = intrinsic(_open)
 invoke: Any = intrinsic(_invoke)
 
 

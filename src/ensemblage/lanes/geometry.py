@@ -2,7 +2,7 @@
 
 from ensemblage.lanes.jit import inline
 from ensemblage.lanes.types import Lanes, Triple
-from ensemblage.lanes.vector import Rows, load_triple, sqrt, store, vector
+from ensemblage.lanes.vector import LaneArray32, load_triple, sqrt, store, vector
 
 
 @inline
@@ -31,5 +31,5 @@ def length(a: Triple) -> Lanes:
 
 
 @inline
-def add_to(array: Rows, index: int, value: Triple) -> None:
+def add_to(array: LaneArray32, index: int, value: Triple) -> None:
     store(array, index, load_triple(array, index) + value)

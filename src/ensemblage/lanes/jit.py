@@ -53,7 +53,7 @@ def inline(function: Function) -> Function:
     return numba.njit(**options)(function)
 
 
-def paste(function: Function) -> Function:
+def inline_view(function: Function) -> Function:
     """Like `inline`, but slower to compile, for a helper that returns a view of an array."""
     return numba.njit(inline="always")(function)  # type: ignore[return-value]
 

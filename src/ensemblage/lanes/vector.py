@@ -26,8 +26,8 @@ from ensemblage.lanes.types import (
     triple,
 )
 
-Rows = NDArray[np.float32]
-Sums = NDArray[np.float64]
+LaneArray32 = NDArray[np.float32]
+LaneArray64 = NDArray[np.float64]
 Indices = NDArray[np.int32]
 
 _DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
@@ -108,7 +108,7 @@ def accumulate(_: Any, sums: Any, index: Any, value: Any) -> Any:
 
 
 @_primitive
-def spread(_: Any, number: Any) -> Any:
+def broadcast(_: Any, number: Any) -> Any:
     """Give a number to every lane."""
     return lanes(number), lambda context, builder, _, v: as_lanes(context, builder, v[0], number)
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ensemblage.lanes.calls import opened
+from ensemblage.lanes.calls import dereference
 from ensemblage.lanes.functions import log, maximum
 from ensemblage.lanes.geometry import squared
 from ensemblage.lanes.jit import kernel
@@ -13,9 +13,9 @@ from ensemblage.model.term import Prior, Term
 from ensemblage.model.workspace import (
     GEOMETRY,
     WITH_GRADIENT,
-    Lists,
-    Reach,
-    Scene,
+    MoveFootprint,
+    RaggedIndices,
+    Workspace,
     each_row,
     members,
 )
@@ -26,32 +26,43 @@ SEPARATION = 50.0
 
 
 class _Table(NamedTuple):
-    scopes: Lists
+    scopes: RaggedIndices
     joints: Indices
 
 
 @kernel
-def _evaluate(table: _Table, scene: Scene, scope: int) -> None:
-    table = opened(table)
-    state, by_joint, strength = scene.state, scene.by_joint, scene.strength[GEOMETRY]
+def _evaluate(table: _Table, workspace: Workspace, scope: int) -> None:
+    table = dereference(table)
+    state, joint_gradient, strength = (
+        workspace.state,
+        workspace.joint_gradient,
+        workspace.strength[GEOMETRY],
+    )
     for body in members(table.scopes, scope):
         slide, tilt = table.joints[body, 0], table.joints[body, TILT]
         shift = vector(load(state, slide), load(state, slide + 1), load(state, slide + 2))
-        sine, cosine = load(scene.pose.circle, 2 * tilt), load(scene.pose.circle, 2 * tilt + 1)
+        sine, cosine = (
+            load(workspace.pose.circle, 2 * tilt),
+            load(workspace.pose.circle, 2 * tilt + 1),
+        )
         # Euler angles are uniform over rotations under a density of |cos(tilt)|.
         jacobian = maximum(cosine * cosine, 1e-12)
         energy = squared(shift) * (0.5 / SEPARATION**2) - 0.5 * log(jacobian)
-        accumulate(scene.energy, GEOMETRY, energy * strength)
+        accumulate(workspace.energy, GEOMETRY, energy * strength)
         if scope == WITH_GRADIENT:
             for joint in range(slide, slide + 3):
                 slope = load(state, joint) * (strength / SEPARATION**2)
-                store(by_joint, joint, load(by_joint, joint) + slope)
-            store(by_joint, tilt, load(by_joint, tilt) + sine * cosine / jacobian * strength)
+                store(joint_gradient, joint, load(joint_gradient, joint) + slope)
+            store(
+                joint_gradient,
+                tilt,
+                load(joint_gradient, tilt) + sine * cosine / jacobian * strength,
+            )
 
 
 class FreeBodies(Prior):
     def __init__(self, tree: Tree) -> None:
         self.joints = tree.joints_of_bodies().astype(np.int32)
 
-    def term(self, reach: Reach) -> Term:
+    def term(self, reach: MoveFootprint) -> Term:
         return Term(_evaluate, _Table(reach.by_joints(each_row(self.joints)), self.joints))

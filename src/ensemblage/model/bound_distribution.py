@@ -11,7 +11,7 @@ import numpy as np
 from ensemblage.lanes.functions import maximum, minimum
 from ensemblage.lanes.jit import inline
 from ensemblage.lanes.types import Lanes
-from ensemblage.lanes.vector import Rows
+from ensemblage.lanes.vector import LaneArray32
 from ensemblage.model.distances import FAR_DISTANCE
 
 SLACK_RANGE = (0.0, 0.65)
@@ -20,7 +20,7 @@ SLACK_RANGE = (0.0, 0.65)
 _NARROWEST = 0.2  # Of ln(upper/lower). Closer limits are a measurement, not a cautious bound.
 
 
-def hump_rates(log_lower: Rows, log_upper: Rows) -> Rows:
+def hump_rates(log_lower: LaneArray32, log_upper: LaneArray32) -> LaneArray32:
     """Return dt/d(ln distance), or 0 for a restraint that has no hump."""
     width = log_upper - log_lower
     roomy = (width >= _NARROWEST) & (log_upper < np.log(FAR_DISTANCE))

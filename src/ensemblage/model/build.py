@@ -16,7 +16,7 @@ from ensemblage.model.planarity import planarity_priors
 from ensemblage.model.posterior import Posterior
 from ensemblage.model.repulsion import Repulsion
 from ensemblage.model.residue_priors import torsion_priors
-from ensemblage.model.sequence_separation import held_residues
+from ensemblage.model.sequence_separation import restrained_residues
 from ensemblage.model.springs import Springs
 from ensemblage.model.symmetry import symmetry_priors
 from ensemblage.model.term import Likelihood, Prior
@@ -60,7 +60,7 @@ def build_posterior(
     priors: list[Prior] = [Repulsion(find_contacts(molecule))]
     priors += torsion_priors(molecule, tree, statistical=prior == "statistical")
     if prior == "statistical":
-        held = held_residues(problem)
+        held = restrained_residues(problem)
         priors += [HydrogenBonds(molecule, held), Packing(molecule, held)]
     if molecule.closures:
         table = np.array(molecule.closures)

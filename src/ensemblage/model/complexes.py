@@ -11,14 +11,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ensemblage.lanes.vector import Indices, Rows
+from ensemblage.lanes.vector import Indices, LaneArray32
 from ensemblage.model.crosslinks import CrosslinkLikelihood
 from ensemblage.model.observations import Problem
 from ensemblage.model.pose_prior import Enclosure
 from ensemblage.model.posterior import Posterior
 from ensemblage.model.soft_spheres import SoftSpheres
 from ensemblage.model.term import Prior, Values
-from ensemblage.model.workspace import Lists, Reach, as_lists
+from ensemblage.model.workspace import MoveFootprint, RaggedIndices, as_ragged
 from ensemblage.molecule.kinematics import coordinates
 from ensemblage.molecule.molecule import Molecule
 from ensemblage.molecule.tree import build_tree
@@ -48,15 +48,15 @@ class RigidBodies:
         return self.points - self.centres[self.body_of]
 
 
-class Groups(NamedTuple):
+class MovingGroups(NamedTuple):
     """The sets of bodies that move as one. Group g has the scope FIRST_LOCAL + g."""
 
-    bodies: Lists
-    pivots: Lists
+    bodies: RaggedIndices
+    pivots: RaggedIndices
     """Points of the group, about which it may turn without stretching one link at least."""
     body_of: Indices
-    offsets: Rows
-    arms: Rows
+    offsets: LaneArray32
+    arms: LaneArray32
     """Per group, the Å that a radian moves its points."""
 
 
@@ -69,7 +69,7 @@ def _sets_of_bodies(bodies: RigidBodies, pairs: Indices) -> list[tuple[int, ...]
     return list(dict.fromkeys(filter(None, moved)))
 
 
-def _groups(bodies: RigidBodies, pairs: Indices) -> Groups:
+def _groups(bodies: RigidBodies, pairs: Indices) -> MovingGroups:
     sets, pivots, arms = _sets_of_bodies(bodies, pairs), [], []
     spans = np.square(bodies.offsets).sum(axis=1)
     for chosen in sets:
@@ -79,7 +79,9 @@ def _groups(bodies: RigidBodies, pairs: Indices) -> Groups:
         pivots.append(np.union1d(crossing[own[crossing]], [central]))
         arms.append(max(np.sqrt(spans[own].mean() * len(chosen)), 1.0))
     offsets, body_of = bodies.offsets.astype(np.float32), bodies.body_of.astype(np.int32)
-    return Groups(as_lists(sets), as_lists(pivots), body_of, offsets, np.array(arms, np.float32))
+    return MovingGroups(
+        as_ragged(sets), as_ragged(pivots), body_of, offsets, np.array(arms, np.float32)
+    )
 
 
 class Complex(Posterior):
@@ -112,18 +114,18 @@ class Complex(Posterior):
         joints = [tree.joints_of_bodies()[each - 1].ravel().tolist() for each in sets]
         points = [np.flatnonzero(np.isin(bodies.body_of, each)).tolist() for each in sets]
         points.append(np.flatnonzero(bodies.radii == 0).tolist())
-        self.reach = Reach(as_lists(points), as_lists([*joints, []]))
+        self.reach = MoveFootprint(as_ragged(points), as_ragged([*joints, []]))
         spans = [(min(own), max(own) + 1) for own in joints]
         self.spans = np.vstack([self.spans, spans, (0, 0)]).astype(np.int32)
-        self.sites = self.sites._replace(scopes=self.reach.by_points(as_lists([])))
+        self.sites = self.sites._replace(scopes=self.reach.by_points(as_ragged([])))
 
-    def place(self, states: Rows, points: NDArray[np.intp]) -> Rows:
+    def place(self, states: LaneArray32, points: NDArray[np.intp]) -> LaneArray32:
         """Return (count, points, 3) for states (count, size), in the first body's own frame."""
         placed = coordinates(self.tree, states, points)
         placed += self.bodies.centres[0].astype(np.float32)
         return placed
 
-    def distances(self, states: Rows) -> Rows:
+    def distances(self, states: LaneArray32) -> LaneArray32:
         """Return (count, links): the distance of each link's nearest pair."""
         data = self.links.data
         ends = self.place(states, data.pairs.ravel().astype(np.intp))

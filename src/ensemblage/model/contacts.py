@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from ensemblage.lanes.jit import paste
+from ensemblage.lanes.jit import inline_view
 from ensemblage.molecule.molecule import Molecule
 
 RADII = {"C": 1.7, "N": 1.42, "O": 1.33, "S": 1.7, "H": 0.98, "ZN": 0.7}
@@ -35,7 +35,7 @@ class Contacts(NamedTuple):
     """(blocks, atoms)."""
 
 
-@paste
+@inline_view
 def squared_limits(contacts: Contacts, block: int, atom: int) -> NDArray[np.float32]:
     return contacts.limits[contacts.row_of[block, atom]]
 

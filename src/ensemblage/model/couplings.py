@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ensemblage.lanes.calls import opened
+from ensemblage.lanes.calls import dereference
 from ensemblage.lanes.functions import sincos
 from ensemblage.lanes.jit import inline, kernel
 from ensemblage.lanes.types import Lanes
-from ensemblage.lanes.vector import Indices, Rows, accumulate, load, store
+from ensemblage.lanes.vector import Indices, LaneArray32, accumulate, load, store
 from ensemblage.model.dihedral_angle import add_gradient, dihedral
 from ensemblage.model.karplus_curves import Curve, largest_coupling, possible_curves
 from ensemblage.model.mixture import Errors, GaussianMixture, Inliers, mixed, scale_of, tamed
@@ -21,7 +21,15 @@ from ensemblage.model.nuisance import draw_linear, normal_prior
 from ensemblage.model.observations import Couplings
 from ensemblage.model.residuals import Residuals
 from ensemblage.model.term import Likelihood, Term, Values
-from ensemblage.model.workspace import ANGLES, WITH_GRADIENT, Lists, Reach, Scene, each_row, members
+from ensemblage.model.workspace import (
+    ANGLES,
+    WITH_GRADIENT,
+    MoveFootprint,
+    RaggedIndices,
+    Workspace,
+    each_row,
+    members,
+)
 from ensemblage.molecule.molecule import Molecule
 
 SIGMA_RANGE = (0.03, 1.0)
@@ -32,17 +40,17 @@ _INITIAL_SIGMA = 0.15  # Likewise a share: soft enough that a chain can leave a 
 
 
 class _Table(NamedTuple):
-    scopes: Lists
+    scopes: RaggedIndices
     atoms: Indices
-    hand: Rows
-    value: Rows
+    hand: LaneArray32
+    value: LaneArray32
     errors: Errors
-    parameters: Rows
-    predicted: Rows
+    parameters: LaneArray32
+    predicted: LaneArray32
 
 
 @inline
-def _curve(parameters: Rows, angle: Lanes) -> tuple[Lanes, Lanes]:
+def _curve(parameters: LaneArray32, angle: Lanes) -> tuple[Lanes, Lanes]:
     """Return the coupling, and its slope by the angle."""
     a, b, c = load(parameters, _A), load(parameters, _B), load(parameters, _C)
     sine, cosine = sincos(angle + load(parameters, _PHASE))
@@ -50,28 +58,30 @@ def _curve(parameters: Rows, angle: Lanes) -> tuple[Lanes, Lanes]:
 
 
 @kernel
-def _misfits(parameters: Rows, angles: Rows, values: Rows, found: Rows) -> None:
+def _misfits(
+    parameters: LaneArray32, angles: LaneArray32, values: LaneArray32, found: LaneArray32
+) -> None:
     for restraint in range(len(values)):
         error = _curve(parameters, load(angles, restraint))[0] - values[restraint]
         store(found, restraint, 0.5 * error * error)
 
 
 @kernel
-def _evaluate(table: _Table, scene: Scene, scope: int) -> None:
-    table = opened(table)
+def _evaluate(table: _Table, workspace: Workspace, scope: int) -> None:
+    table = dereference(table)
     scale = scale_of(table.errors, table.parameters, 0)
     for restraint in members(table.scopes, scope):
         atoms, hand = table.atoms[restraint], table.hand[restraint]
-        angle, gradient = dihedral(scene.pose.positions, atoms)
+        angle, gradient = dihedral(workspace.pose.positions, atoms)
         store(table.predicted, restraint, angle * hand)
         coupling, slope = _curve(table.parameters, angle * hand)
         error = coupling - table.value[restraint]
         energy, inlier = mixed(table.errors, restraint, scale, 0.5 * error * error)
-        weight = scene.strength[ANGLES] * table.errors.weight[restraint]
-        accumulate(scene.energy, ANGLES, energy * weight)
+        weight = workspace.strength[ANGLES] * table.errors.weight[restraint]
+        accumulate(workspace.energy, ANGLES, energy * weight)
         if scope == WITH_GRADIENT:
             pull = error * inlier * scale.precision * weight
-            add_gradient(scene.by_position, atoms, gradient, pull * slope * hand)
+            add_gradient(workspace.position_gradient, atoms, gradient, pull * slope * hand)
 
 
 def karplus(angle: Values, a: Values | float, b: Values | float, c: Values | float) -> Values:
@@ -115,7 +125,7 @@ class Karplus(GaussianMixture):
             [data], data.value, [largest], initial, [_SIGMA], [self.sigma_range], outliers=outliers
         )
 
-    def term(self, reach: Reach, parameters: Rows, predicted: Rows) -> Term:
+    def term(self, reach: MoveFootprint, parameters: LaneArray32, predicted: LaneArray32) -> Term:
         atoms = self.data.atoms.astype(np.int32, order="C")
         table = _Table(
             reach.by_points(each_row(atoms)),
@@ -128,13 +138,17 @@ class Karplus(GaussianMixture):
         )
         return Term(_evaluate, table)
 
-    def misfits(self, parameters: Rows, predicted: Rows) -> Rows:
+    def misfits(self, parameters: LaneArray32, predicted: LaneArray32) -> LaneArray32:
         found = np.empty_like(predicted)
         _misfits(parameters, predicted, self._values, found)
         return found
 
     def resample(
-        self, parameters: Rows, predicted: Rows, exponent: Values, rng: np.random.Generator
+        self,
+        parameters: LaneArray32,
+        predicted: LaneArray32,
+        exponent: Values,
+        rng: np.random.Generator,
     ) -> None:
         inliers = Inliers(self, parameters, predicted, exponent, rng)
         replicas = np.arange(len(exponent))
@@ -155,25 +169,25 @@ class Karplus(GaussianMixture):
         inliers.offer(proposal)
         self.draw_errors(parameters, inliers.misfits, exponent, rng)
 
-    def residuals(self, parameters: Rows, predicted: Rows) -> Residuals:
+    def residuals(self, parameters: LaneArray32, predicted: LaneArray32) -> Residuals:
         return self.compared(parameters, self.couplings(parameters, predicted))
 
-    def report(self, parameters: Rows) -> list[dict[str, Values]]:
+    def report(self, parameters: LaneArray32) -> list[dict[str, Values]]:
         sigma, a, b, c = parameters[:_PHASE].astype(float)
         named = {"sigma": sigma, "A": a, "B": np.where(self._turned(parameters), -b, b), "C": c}
         return self.with_shares(parameters, [named])
 
-    def phase(self, parameters: Rows) -> Values:
+    def phase(self, parameters: LaneArray32) -> Values:
         """Return the phase that goes with the reported coefficients: degrees, from −120 to 180."""
         degrees = np.rint(np.degrees(parameters[_PHASE])) + 180 * self._turned(parameters)
         return 180 - (180 - degrees) % 360
 
-    def couplings(self, parameters: Rows, predicted: Rows) -> Values:
+    def couplings(self, parameters: LaneArray32, predicted: LaneArray32) -> Values:
         """Return the couplings (restraints, replicas) in Hz that the replicas predict."""
         a, b, c, phase = parameters[_A : _PHASE + 1].astype(float)
         return karplus(predicted + phase, a, b, c)
 
-    def _turned(self, parameters: Rows) -> np.ndarray:
+    def _turned(self, parameters: LaneArray32) -> np.ndarray:
         """Half a turn of an inferred phase only negates B, so report the form with AB ≤ 0."""
         return (parameters[_A] * parameters[_B] > 0) & (len(self.phases) > 1)
 

@@ -13,24 +13,24 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from ensemblage.lanes.calls import opened
+from ensemblage.lanes.calls import dereference
 from ensemblage.lanes.functions import exp, log, maximum, minimum
 from ensemblage.lanes.geometry import length
 from ensemblage.lanes.jit import inline, kernel
 from ensemblage.lanes.types import Lanes
 from ensemblage.lanes.vector import (
     Indices,
-    Rows,
+    LaneArray32,
     absolute,
     accumulate,
+    broadcast,
     load,
     load_triple,
-    spread,
     store,
 )
 from ensemblage.model.observations import Measurements
 from ensemblage.model.term import Likelihood, Term, Values
-from ensemblage.model.workspace import DISTANCES, Lists, Reach, Scene, members
+from ensemblage.model.workspace import DISTANCES, MoveFootprint, RaggedIndices, Workspace, members
 
 SIGMA_RANGE = (1.0, 30.0)
 """Å. No Cα of a rigid model is surer than the first; no linker is longer than the second."""
@@ -60,12 +60,12 @@ class Linker(NamedTuple):
 
 
 class _Table(NamedTuple):
-    scopes: Lists
+    scopes: RaggedIndices
     pairs: Indices
     starts: Indices
     linker: Linker
-    parameters: Rows
-    predicted: Rows
+    parameters: LaneArray32
+    predicted: LaneArray32
 
 
 @inline
@@ -80,19 +80,19 @@ def chance(distance: Lanes, sigma: Lanes, psi: Lanes, linker: Linker) -> Lanes:
 
 
 @kernel
-def _evaluate(table: _Table, scene: Scene, scope: int) -> None:
-    table = opened(table)
-    positions = scene.pose.positions
+def _evaluate(table: _Table, workspace: Workspace, scope: int) -> None:
+    table = dereference(table)
+    positions = workspace.pose.positions
     sigma, psi = load(table.parameters, 0), load(table.parameters, 1)
     for link in members(table.scopes, scope):
-        seen, nearest = spread(0.0), spread(FAR)
+        seen, nearest = broadcast(0.0), broadcast(FAR)
         for pair in range(table.starts[link], table.starts[link + 1]):
             first, second = table.pairs[pair, 0], table.pairs[pair, 1]
             distance = length(load_triple(positions, first) - load_triple(positions, second))
             seen += (1.0 - seen) * chance(distance, sigma, psi, table.linker)
             nearest = minimum(nearest, distance)
         store(table.predicted, link, nearest)
-        accumulate(scene.energy, DISTANCES, -log(seen))
+        accumulate(workspace.energy, DISTANCES, -log(seen))
 
 
 class CrosslinkLikelihood(Likelihood):
@@ -108,18 +108,22 @@ class CrosslinkLikelihood(Likelihood):
         """Of each parameter, whose prior within them is Jeffreys': flat in its logarithm."""
         self.initial = np.clip(_FIRST_GUESS, *self.ranges.T)
 
-    def term(self, reach: Reach, parameters: Rows, predicted: Rows) -> Term:
+    def term(self, reach: MoveFootprint, parameters: LaneArray32, predicted: LaneArray32) -> Term:
         pairs, starts = self.data.pairs.astype(np.int32), self.data.starts.astype(np.int32)
-        scopes = reach.by_points(Lists(pairs.ravel(), 2 * starts))
+        scopes = reach.by_points(RaggedIndices(pairs.ravel(), 2 * starts))
         return Term(_evaluate, _Table(scopes, pairs, starts, self.linker, parameters, predicted))
 
-    def normalisation(self, parameters: Rows) -> Values:
+    def normalisation(self, parameters: LaneArray32) -> Values:
         return np.zeros(parameters.shape[1])
 
     def resample(
-        self, parameters: Rows, predicted: Rows, exponent: Values, rng: np.random.Generator
+        self,
+        parameters: LaneArray32,
+        predicted: LaneArray32,
+        exponent: Values,
+        rng: np.random.Generator,
     ) -> None:
         """Leave σ and ψ: with no conditional to draw from, they walk along with the bodies."""
 
-    def report(self, parameters: Rows) -> list[dict[str, Values]]:
+    def report(self, parameters: LaneArray32) -> list[dict[str, Values]]:
         return [{"sigma": parameters[0].astype(float), "psi": parameters[1].astype(float)}]

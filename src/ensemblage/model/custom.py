@@ -12,9 +12,9 @@ from typing import Any, ClassVar, Literal, NamedTuple
 import numba
 import numpy as np
 
-from ensemblage.lanes.calls import opened
+from ensemblage.lanes.calls import dereference
 from ensemblage.lanes.types import LANES
-from ensemblage.lanes.vector import Indices, Rows
+from ensemblage.lanes.vector import Indices, LaneArray32
 from ensemblage.model.nuisance import Range, draw_sigma
 from ensemblage.model.observations import Measurements
 from ensemblage.model.residuals import Residuals, gaussian_tail
@@ -22,9 +22,9 @@ from ensemblage.model.term import Likelihood, Term, Values
 from ensemblage.model.workspace import (
     ORIENTATIONS,
     WITH_GRADIENT,
-    Lists,
-    Reach,
-    Scene,
+    MoveFootprint,
+    RaggedIndices,
+    Workspace,
     each_row,
     members,
 )
@@ -50,15 +50,15 @@ class Custom(Measurements):
 
 
 class _Table(NamedTuple):
-    scopes: Lists
+    scopes: RaggedIndices
     atoms: Indices
     observed: Values
     """On the scale where errors are normal, as `predicted` is."""
     undefined: float
     points: Values
     """Scratch for the function's argument."""
-    parameters: Rows
-    predicted: Rows
+    parameters: LaneArray32
+    predicted: LaneArray32
 
 
 def compile_forward(
@@ -81,22 +81,22 @@ def compile_forward(
         return np.log(value) if logarithmic else value
 
     @jit
-    def evaluate(table: _Table, scene: Scene, scope: int) -> None:
-        table = opened(table)
+    def evaluate(table: _Table, workspace: Workspace, scope: int) -> None:
+        table = dereference(table)
         # Its stiffness is unknown, so annealing brings it in with the last kind of data.
-        points, strength = table.points, scene.strength[ORIENTATIONS]
+        points, strength = table.points, workspace.strength[ORIENTATIONS]
         for row in members(table.scopes, scope):
             atoms = table.atoms[row]
             for lane in range(LANES):
                 for end in range(len(atoms)):
                     for axis in range(3):
-                        points[end, axis] = scene.pose.positions[atoms[end], axis, lane]
+                        points[end, axis] = workspace.pose.positions[atoms[end], axis, lane]
                 value = predict(points)
                 defined = math.isfinite(value)
                 misfit = value - table.observed[row] if defined else table.undefined
                 table.predicted[row, lane] = table.observed[row] + misfit
                 slope = strength * misfit / table.parameters[0, lane] ** 2
-                scene.energy[ORIENTATIONS, lane] += 0.5 * slope * misfit
+                workspace.energy[ORIENTATIONS, lane] += 0.5 * slope * misfit
                 if scope != WITH_GRADIENT or strength == 0 or not defined:
                     continue
                 for end in range(len(atoms)):
@@ -108,7 +108,9 @@ def compile_forward(
                         rise -= predict(points)
                         points[end, axis] = place
                         if math.isfinite(rise):
-                            scene.by_position[atoms[end], axis, lane] += slope * rise / (2 * _STEP)
+                            workspace.position_gradient[atoms[end], axis, lane] += (
+                                slope * rise / (2 * _STEP)
+                            )
 
     return predict, evaluate
 
@@ -121,7 +123,7 @@ class Forward(Likelihood):
         self.observed = np.log(data.value) if data.model == "lognormal" else data.value
         self.initial = np.array([data.sigma_range[1]])
 
-    def term(self, reach: Reach, parameters: Rows, predicted: Rows) -> Term:
+    def term(self, reach: MoveFootprint, parameters: LaneArray32, predicted: LaneArray32) -> Term:
         data = self.data
         table = _Table(
             reach.by_points(each_row(data.atoms)),
@@ -134,20 +136,24 @@ class Forward(Likelihood):
         )
         return Term(data.kernel, table)
 
-    def normalisation(self, parameters: Rows) -> Values:
+    def normalisation(self, parameters: LaneArray32) -> Values:
         return len(self.data) * np.log(np.sqrt(2 * np.pi) * parameters[0].astype(float))
 
     def resample(
-        self, parameters: Rows, predicted: Rows, exponent: Values, rng: np.random.Generator
+        self,
+        parameters: LaneArray32,
+        predicted: LaneArray32,
+        exponent: Values,
+        rng: np.random.Generator,
     ) -> None:
         squares = np.square(predicted - self.observed[:, None]).sum(axis=0)
         count, within = exponent * len(self.data), self.data.sigma_range
         parameters[0] = draw_sigma(count, exponent * squares, within, rng)
 
-    def report(self, parameters: Rows) -> list[dict[str, Values]]:
+    def report(self, parameters: LaneArray32) -> list[dict[str, Values]]:
         return [{"sigma": parameters[0].astype(float)}]
 
-    def residuals(self, parameters: Rows, predicted: Rows) -> Residuals:
+    def residuals(self, parameters: LaneArray32, predicted: LaneArray32) -> Residuals:
         tail = gaussian_tail(predicted - self.observed[:, None], parameters[0])
         calculated = np.exp(predicted) if self.data.model == "lognormal" else predicted
         return Residuals(calculated, calculated - self.data.value[:, None], tail)

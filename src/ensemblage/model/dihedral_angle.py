@@ -4,13 +4,13 @@ from ensemblage.lanes.functions import arctan2
 from ensemblage.lanes.geometry import add_to, cross, dot, squared
 from ensemblage.lanes.jit import inline
 from ensemblage.lanes.types import Lanes, Triple
-from ensemblage.lanes.vector import Indices, Rows, load_triple, sqrt
+from ensemblage.lanes.vector import Indices, LaneArray32, load_triple, sqrt
 
 _CORE = 1e-6  # Å⁴, so that three points in a line have a finite gradient.
 
 
 @inline
-def dihedral(positions: Rows, atoms: Indices) -> tuple[Lanes, tuple[Triple, Triple, Triple]]:
+def dihedral(positions: LaneArray32, atoms: Indices) -> tuple[Lanes, tuple[Triple, Triple, Triple]]:
     """Return the angle with IUPAC's sign, and its gradient in the form `add_gradient` takes."""
     second, third = load_triple(positions, atoms[1]), load_triple(positions, atoms[2])
     first_bond = second - load_triple(positions, atoms[0])
@@ -28,11 +28,14 @@ def dihedral(positions: Rows, atoms: Indices) -> tuple[Lanes, tuple[Triple, Trip
 
 @inline
 def add_gradient(
-    by_position: Rows, atoms: Indices, gradient: tuple[Triple, Triple, Triple], slope: Lanes
+    position_gradient: LaneArray32,
+    atoms: Indices,
+    gradient: tuple[Triple, Triple, Triple],
+    slope: Lanes,
 ) -> None:
     """Add the gradient of an energy whose derivative by the angle is `slope`."""
     by_first, lever, by_last = gradient
-    add_to(by_position, atoms[0], by_first * slope)
-    add_to(by_position, atoms[1], (lever - by_first) * slope)
-    add_to(by_position, atoms[2], (lever + by_last) * -slope)
-    add_to(by_position, atoms[3], by_last * slope)
+    add_to(position_gradient, atoms[0], by_first * slope)
+    add_to(position_gradient, atoms[1], (lever - by_first) * slope)
+    add_to(position_gradient, atoms[2], (lever + by_last) * -slope)
+    add_to(position_gradient, atoms[3], by_last * slope)

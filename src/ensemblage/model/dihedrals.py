@@ -11,16 +11,24 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from ensemblage.lanes.calls import opened
+from ensemblage.lanes.calls import dereference
 from ensemblage.lanes.functions import maximum, minimum, sincos, wrap
 from ensemblage.lanes.jit import kernel
-from ensemblage.lanes.vector import Indices, Rows, accumulate, store
+from ensemblage.lanes.vector import Indices, LaneArray32, accumulate, store
 from ensemblage.model.dihedral_angle import add_gradient, dihedral
 from ensemblage.model.mixture import Errors, Mixture, mixed, scale_of
 from ensemblage.model.observations import Dihedrals
 from ensemblage.model.residuals import Residuals
 from ensemblage.model.term import Likelihood, Term, Values
-from ensemblage.model.workspace import ANGLES, WITH_GRADIENT, Lists, Reach, Scene, each_row, members
+from ensemblage.model.workspace import (
+    ANGLES,
+    WITH_GRADIENT,
+    MoveFootprint,
+    RaggedIndices,
+    Workspace,
+    each_row,
+    members,
+)
 from ensemblage.molecule.molecule import Molecule
 
 SIGMA_RANGE = (np.radians(4.0), np.radians(90.0))
@@ -31,32 +39,32 @@ _SMALLEST_SHARE = 1e-3  # Keeps a range of the whole circle finite; it then has 
 
 
 class _Table(NamedTuple):
-    scopes: Lists
+    scopes: RaggedIndices
     atoms: Indices
-    centre: Rows
-    half_width: Rows
+    centre: LaneArray32
+    half_width: LaneArray32
     errors: Errors
-    parameters: Rows
-    predicted: Rows
+    parameters: LaneArray32
+    predicted: LaneArray32
 
 
 @kernel
-def _evaluate(table: _Table, scene: Scene, scope: int) -> None:
-    table = opened(table)
+def _evaluate(table: _Table, workspace: Workspace, scope: int) -> None:
+    table = dereference(table)
     scale = scale_of(table.errors, table.parameters, 0)
     for restraint in members(table.scopes, scope):
         atoms, share = table.atoms[restraint], table.errors.arc[restraint]
-        angle, gradient = dihedral(scene.pose.positions, atoms)
+        angle, gradient = dihedral(workspace.pose.positions, atoms)
         store(table.predicted, restraint, angle)
         offset, half_width = wrap(angle - table.centre[restraint]), table.half_width[restraint]
         excess = offset - minimum(maximum(offset, -half_width), half_width)
         sine, cosine = sincos(excess * (0.5 / share))
         energy, inlier = mixed(table.errors, restraint, scale, sine * sine * (2 * share * share))
-        weight = scene.strength[ANGLES] * table.errors.weight[restraint]
-        accumulate(scene.energy, ANGLES, energy * weight)
+        weight = workspace.strength[ANGLES] * table.errors.weight[restraint]
+        accumulate(workspace.energy, ANGLES, energy * weight)
         if scope == WITH_GRADIENT:
             slope = sine * cosine * inlier * scale.precision * (2 * share * weight)
-            add_gradient(scene.by_position, atoms, gradient, slope)
+            add_gradient(workspace.position_gradient, atoms, gradient, slope)
 
 
 class VonMises(Mixture):
@@ -71,7 +79,7 @@ class VonMises(Mixture):
             [data], [INITIAL_SIGMA], [0], [SIGMA_RANGE], 0.5 / np.pi, share, outliers=outliers
         )
 
-    def term(self, reach: Reach, parameters: Rows, predicted: Rows) -> Term:
+    def term(self, reach: MoveFootprint, parameters: LaneArray32, predicted: LaneArray32) -> Term:
         atoms = self.data.atoms.astype(np.int32, order="C")
         table = _Table(
             reach.by_points(each_row(atoms)),
@@ -84,22 +92,26 @@ class VonMises(Mixture):
         )
         return Term(_evaluate, table)
 
-    def excess(self, predicted: Rows) -> Rows:
+    def excess(self, predicted: LaneArray32) -> LaneArray32:
         """Return by how many radians each angle (restraints, replicas) lies outside its range."""
         offset = predicted - self.centre[:, None]
         offset -= 2 * np.pi * np.rint(offset * (0.5 / np.pi))
         return np.maximum(abs(offset) - self.half_width[:, None], 0)
 
-    def misfits(self, parameters: Rows, predicted: Rows) -> Rows:
+    def misfits(self, parameters: LaneArray32, predicted: LaneArray32) -> LaneArray32:
         share = self.errors.arc[:, None]
         return 2 * np.square(share * np.sin(self.excess(predicted) * (0.5 / share)))
 
     def resample(
-        self, parameters: Rows, predicted: Rows, exponent: Values, rng: np.random.Generator
+        self,
+        parameters: LaneArray32,
+        predicted: LaneArray32,
+        exponent: Values,
+        rng: np.random.Generator,
     ) -> None:
         self.draw_errors(parameters, self.misfits(parameters, predicted), exponent, rng)
 
-    def residuals(self, parameters: Rows, predicted: Rows) -> Residuals:
+    def residuals(self, parameters: LaneArray32, predicted: LaneArray32) -> Residuals:
         from scipy.stats import vonmises  # Half a second to import, and only results need it.
 
         share, excess = self.errors.arc[:, None].astype(float), self.excess(predicted)
@@ -111,7 +123,7 @@ class VonMises(Mixture):
         tail = self.with_outliers(parameters, tail, np.maximum(share - excess / np.pi, 0))
         return Residuals(np.degrees(predicted), np.degrees(misfit), tail)
 
-    def report(self, parameters: Rows) -> list[dict[str, Values]]:
+    def report(self, parameters: LaneArray32) -> list[dict[str, Values]]:
         return self.with_shares(parameters, [{"sigma": np.degrees(parameters[0].astype(float))}])
 
 

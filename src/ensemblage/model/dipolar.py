@@ -10,19 +10,19 @@ from weakref import WeakValueDictionary
 import numpy as np
 from scipy import sparse
 
-from ensemblage.lanes.calls import opened
+from ensemblage.lanes.calls import dereference
 from ensemblage.lanes.geometry import add_to, dot, squared
 from ensemblage.lanes.jit import kernel
 from ensemblage.lanes.types import LANES
 from ensemblage.lanes.vector import (
     Indices,
-    Rows,
-    Sums,
+    LaneArray32,
+    LaneArray64,
     accumulate,
+    broadcast,
     load,
     load_triple,
     rows,
-    spread,
     sqrt,
     store,
     vector,
@@ -35,9 +35,9 @@ from ensemblage.model.term import Likelihood, Term, Values
 from ensemblage.model.workspace import (
     ORIENTATIONS,
     WITH_GRADIENT,
-    Lists,
-    Reach,
-    Scene,
+    MoveFootprint,
+    RaggedIndices,
+    Workspace,
     each_row,
     members,
 )
@@ -63,22 +63,22 @@ _CORE = 1e-6  # Å², so that coincident atoms stay finite.
 
 
 class _Table(NamedTuple):
-    scopes: Lists
+    scopes: RaggedIndices
     atoms: Indices
     dataset: Indices
     flexible: np.ndarray
-    amplitude: Rows
+    amplitude: LaneArray32
     errors: Errors
-    parameters: Rows
+    parameters: LaneArray32
     """The tensor, then a scale and a σ per data set, then any shares of outliers."""
-    predicted: Rows
-    columns: Rows
+    predicted: LaneArray32
+    columns: LaneArray32
 
 
 @kernel
-def _evaluate(table: _Table, scene: Scene, scope: int) -> None:
-    table = opened(table)
-    positions, parameters, columns = scene.pose.positions, table.parameters, table.columns
+def _evaluate(table: _Table, workspace: Workspace, scope: int) -> None:
+    table = dereference(table)
+    positions, parameters, columns = workspace.pose.positions, table.parameters, table.columns
     axial, rhombic = load(parameters, 0) * _AXIAL, load(parameters, 1) * _MIXED
     xy, xz = load(parameters, 2) * _MIXED, load(parameters, 3) * _MIXED
     yz = load(parameters, 4) * _MIXED
@@ -92,7 +92,7 @@ def _evaluate(table: _Table, scene: Scene, scope: int) -> None:
         first, second = table.atoms[restraint, 0], table.atoms[restraint, 1]
         apart = load_triple(positions, first) - load_triple(positions, second)
         inverse = 1.0 / sqrt(squared(apart) + _CORE)
-        u, size, power = apart * inverse, spread(table.amplitude[restraint]), 2.0
+        u, size, power = apart * inverse, broadcast(table.amplitude[restraint]), 2.0
         if table.flexible[restraint]:
             size, power = size * inverse * inverse * inverse, 5.0
         row = _COLUMNS * restraint
@@ -107,19 +107,21 @@ def _evaluate(table: _Table, scene: Scene, scope: int) -> None:
         store(table.predicted, restraint, coupling)
         error = coupling - load(columns, row + _ELEMENTS)
         energy, inlier = mixed(table.errors, restraint, scale, 0.5 * error * error)
-        weight = scene.strength[ORIENTATIONS] * table.errors.weight[restraint]
-        accumulate(scene.energy, ORIENTATIONS, energy * weight)
+        weight = workspace.strength[ORIENTATIONS] * table.errors.weight[restraint]
+        accumulate(workspace.energy, ORIENTATIONS, energy * weight)
         if scope == WITH_GRADIENT:
             pull = error * inlier * scale.precision * weight
             slope = (image * 2.0 - u * (coupling * power)) * (pull * inverse)
-            add_to(scene.by_position, first, slope)
-            add_to(scene.by_position, second, -slope)
+            add_to(workspace.position_gradient, first, slope)
+            add_to(workspace.position_gradient, second, -slope)
 
 
 @kernel
-def _misfits(columns: Rows, dataset: Indices, parameters: Rows, found: Rows) -> None:
+def _misfits(
+    columns: LaneArray32, dataset: Indices, parameters: LaneArray32, found: LaneArray32
+) -> None:
     for restraint in range(len(dataset)):
-        row, coupling = _COLUMNS * restraint, spread(0.0)
+        row, coupling = _COLUMNS * restraint, broadcast(0.0)
         for i in range(_ELEMENTS):
             coupling = coupling + load(columns, row + i) * load(parameters, i)
         coupling = coupling * load(parameters, _ELEMENTS + 2 * dataset[restraint])
@@ -128,7 +130,9 @@ def _misfits(columns: Rows, dataset: Indices, parameters: Rows, found: Rows) -> 
 
 
 @kernel
-def _add_moments(columns: Rows, dataset: Indices, weights: Rows, moments: Sums) -> None:
+def _add_moments(
+    columns: LaneArray32, dataset: Indices, weights: LaneArray32, moments: LaneArray64
+) -> None:
     """Sum the products of the columns, per data set, into (sets, columns, columns)."""
     for restraint in range(len(dataset)):
         for i in range(_COLUMNS):
@@ -138,14 +142,14 @@ def _add_moments(columns: Rows, dataset: Indices, weights: Rows, moments: Sums) 
                 accumulate(moments, cell, weighted * load(columns, _COLUMNS * restraint + j))
 
 
-def _projected(parameters: Rows, moments: Sums) -> tuple[Values, Values]:
+def _projected(parameters: LaneArray32, moments: LaneArray64) -> tuple[Values, Values]:
     """Return per data set the weighted sums of (uᵀSu)², and of uᵀSu times the measurement."""
     tensor = parameters[:_ELEMENTS].astype(float)
     projected = np.einsum("ir,sijr->sjr", tensor, moments[:, :_ELEMENTS])
     return (projected[:, :_ELEMENTS] * tensor).sum(axis=1), projected[:, _ELEMENTS]
 
 
-def tensors(parameters: Rows | Values) -> Values:
+def tensors(parameters: LaneArray32 | Values) -> Values:
     """Return S as (replicas, 3, 3), from the first five rows."""
     axial, rhombic, xy, xz, yz = parameters[:_ELEMENTS] * np.array([[_AXIAL]] + [[_MIXED]] * 4)
     matrix = [[rhombic - axial, xy, xz], [xy, -rhombic - axial, yz], [xz, yz, 2 * axial]]
@@ -210,9 +214,9 @@ class Alignment(GaussianMixture):
             outliers=outliers,
         )
         # A Gibbs step needs five numbers per restraint, where `predicted` has room for one.
-        self._columns_of: WeakValueDictionary[int, Rows] = WeakValueDictionary()
+        self._columns_of: WeakValueDictionary[int, LaneArray32] = WeakValueDictionary()
 
-    def term(self, reach: Reach, parameters: Rows, predicted: Rows) -> Term:
+    def term(self, reach: MoveFootprint, parameters: LaneArray32, predicted: LaneArray32) -> Term:
         columns = self._columns_of[predicted.ctypes.data] = rows(len(self.value), _COLUMNS)
         columns[:, _ELEMENTS] = self.value[:, None]
         table = _Table(
@@ -228,13 +232,17 @@ class Alignment(GaussianMixture):
         )
         return Term(_evaluate, table)
 
-    def misfits(self, parameters: Rows, predicted: Rows) -> Rows:
+    def misfits(self, parameters: LaneArray32, predicted: LaneArray32) -> LaneArray32:
         found = np.empty_like(predicted)
         _misfits(self._columns_of[predicted.ctypes.data], self.dataset, parameters, found)
         return found
 
     def resample(
-        self, parameters: Rows, predicted: Rows, exponent: Values, rng: np.random.Generator
+        self,
+        parameters: LaneArray32,
+        predicted: LaneArray32,
+        exponent: Values,
+        rng: np.random.Generator,
     ) -> None:
         inliers = Inliers(self, parameters, predicted, exponent, rng)
         columns, sets = self._columns_of[predicted.ctypes.data], len(self.datasets)
@@ -248,7 +256,9 @@ class Alignment(GaussianMixture):
             inliers.offer(self._with_new_scales(parameters, moments, rng))
         self.draw_errors(parameters, inliers.misfits, exponent, rng)
 
-    def _with_new_tensor(self, parameters: Rows, moments: Sums, rng: np.random.Generator) -> Rows:
+    def _with_new_tensor(
+        self, parameters: LaneArray32, moments: LaneArray64, rng: np.random.Generator
+    ) -> LaneArray32:
         stretch, proposal = np.ones(moments[:, 0].shape), parameters.copy()
         stretch[:, :_ELEMENTS] = parameters[self._scales, None]
         system = np.einsum("sir,sijr,sjr->rij", stretch, moments, stretch)
@@ -256,7 +266,9 @@ class Alignment(GaussianMixture):
         proposal[:_ELEMENTS] = drawn[:, :_ELEMENTS].T
         return proposal
 
-    def _with_new_scales(self, parameters: Rows, moments: Sums, rng: np.random.Generator) -> Rows:
+    def _with_new_scales(
+        self, parameters: LaneArray32, moments: LaneArray64, rng: np.random.Generator
+    ) -> LaneArray32:
         (square, overlap), proposal = _projected(parameters, moments), parameters.copy()
         variance = 1 / (square + self.scale_precision[:, None])
         scales = overlap * variance + np.sqrt(variance) * rng.standard_normal(square.shape)
@@ -264,7 +276,9 @@ class Alignment(GaussianMixture):
         proposal[self._scales] = scales
         return proposal
 
-    def _with_new_size(self, parameters: Rows, moments: Sums, rng: np.random.Generator) -> Rows:
+    def _with_new_size(
+        self, parameters: LaneArray32, moments: LaneArray64, rng: np.random.Generator
+    ) -> LaneArray32:
         """Draw a factor, of either sign, for the tensor, by which the other scales are divided.
 
         That changes only the fit of the reference set. Without this step the other sets would hold
@@ -284,10 +298,10 @@ class Alignment(GaussianMixture):
         scales[self.reference] = 1
         return proposal
 
-    def residuals(self, parameters: Rows, predicted: Rows) -> Residuals:
+    def residuals(self, parameters: LaneArray32, predicted: LaneArray32) -> Residuals:
         return self.compared(parameters, predicted.copy())
 
-    def report(self, parameters: Rows) -> list[dict[str, Values]]:
+    def report(self, parameters: LaneArray32) -> list[dict[str, Values]]:
         """Give the size of Da, whose sign jumps at a rhombicity of 2/3; `axial` gives the sign."""
         axial, rhombicity = axial_and_rhombicity(np.linalg.eigvalsh(tensors(parameters)))
         shared = {"abs_Da": abs(axial), "rhombicity": rhombicity}
@@ -298,11 +312,11 @@ class Alignment(GaussianMixture):
         ]
         return self.with_shares(parameters, reports)
 
-    def axial(self, parameters: Rows) -> float:
+    def axial(self, parameters: LaneArray32) -> float:
         """Return the signed Da of the reference set, from the mean principal values of draws."""
         return float(axial_and_rhombicity(np.linalg.eigvalsh(tensors(parameters)).mean(axis=0))[0])
 
-    def q_factors(self, predicted: Rows) -> Values:
+    def q_factors(self, predicted: LaneArray32) -> Values:
         """Return (sets, replicas): the root mean square of the errors over that of the data."""
         starts = self.errors.starts[1:-1]
         sets = zip(

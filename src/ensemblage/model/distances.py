@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ensemblage.lanes.calls import opened
+from ensemblage.lanes.calls import dereference
 from ensemblage.lanes.functions import maximum, minimum
 from ensemblage.lanes.jit import kernel
 from ensemblage.lanes.vector import (
-    Rows,
+    LaneArray32,
     accumulate,
     load,
     store,
@@ -22,7 +22,7 @@ from ensemblage.model.observations import Distances
 from ensemblage.model.pair_sums import PairSums, add_gradient, pair_sums, predict
 from ensemblage.model.residuals import Residuals, gaussian_tail
 from ensemblage.model.term import Likelihood, Term, Values
-from ensemblage.model.workspace import DISTANCES, WITH_GRADIENT, Reach, Scene, members
+from ensemblage.model.workspace import DISTANCES, WITH_GRADIENT, MoveFootprint, Workspace, members
 from ensemblage.molecule.molecule import Molecule
 
 SIGMA_RANGE = (0.02, 1.0)
@@ -41,27 +41,27 @@ _SIGMA, _LOG_CALIBRATION = 0, 1
 
 class _Table(NamedTuple):
     sums: PairSums
-    log_lower: Rows
-    log_upper: Rows
-    weight: Rows
-    parameters: Rows
+    log_lower: LaneArray32
+    log_upper: LaneArray32
+    weight: LaneArray32
+    parameters: LaneArray32
 
 
 @kernel
-def _evaluate(table: _Table, scene: Scene, scope: int) -> None:
-    table = opened(table)
+def _evaluate(table: _Table, workspace: Workspace, scope: int) -> None:
+    table = dereference(table)
     sigma = load(table.parameters, _SIGMA)
     log_calibration = load(table.parameters, _LOG_CALIBRATION)
-    precision = scene.strength[DISTANCES] / (sigma * sigma)
-    predict(table.sums, scene, scope)
+    precision = workspace.strength[DISTANCES] / (sigma * sigma)
+    predict(table.sums, workspace, scope)
     for restraint in members(table.sums.scopes, scope):
         scaled = load(table.sums.log_distances, restraint) + log_calibration
         nearest = minimum(maximum(scaled, table.log_lower[restraint]), table.log_upper[restraint])
         slope = (scaled - nearest) * precision * table.weight[restraint]
-        accumulate(scene.energy, DISTANCES, 0.5 * slope * (scaled - nearest))
+        accumulate(workspace.energy, DISTANCES, 0.5 * slope * (scaled - nearest))
         store(table.sums.slopes, restraint, slope)
     if scope == WITH_GRADIENT:
-        add_gradient(table.sums, scene)
+        add_gradient(table.sums, workspace)
 
 
 class _DistanceLikelihood(Likelihood):
@@ -71,7 +71,7 @@ class _DistanceLikelihood(Likelihood):
         self.count = data.weight.sum()
         self.log_lower, self.log_upper = np.log(lower), np.log(upper)
 
-    def term(self, reach: Reach, parameters: Rows, predicted: Rows) -> Term:
+    def term(self, reach: MoveFootprint, parameters: LaneArray32, predicted: LaneArray32) -> Term:
         table = _Table(
             pair_sums(self.data, reach, predicted),
             self.log_lower.astype(np.float32),
@@ -81,7 +81,7 @@ class _DistanceLikelihood(Likelihood):
         )
         return Term(_evaluate, table)
 
-    def residuals(self, parameters: Rows, predicted: Rows) -> Residuals:
+    def residuals(self, parameters: LaneArray32, predicted: LaneArray32) -> Residuals:
         lower, upper = self.log_lower[:, None], self.log_upper[:, None]
         scaled = predicted + parameters[_LOG_CALIBRATION]
         excess, distances = scaled - np.clip(scaled, lower, upper), np.exp(predicted)
@@ -102,11 +102,15 @@ class Lognormal(_DistanceLikelihood):
         distances = (data.target / self.unit) ** (1 / self.power)
         super().__init__(data, distances, distances)
 
-    def normalisation(self, parameters: Rows) -> Values:
+    def normalisation(self, parameters: LaneArray32) -> Values:
         return self.count * np.log(np.sqrt(2 * np.pi) * parameters[_SIGMA].astype(float))
 
     def resample(
-        self, parameters: Rows, predicted: Rows, exponent: Values, rng: np.random.Generator
+        self,
+        parameters: LaneArray32,
+        predicted: LaneArray32,
+        exponent: Values,
+        rng: np.random.Generator,
     ) -> None:
         ratios = self.log_upper[:, None] - predicted
         mean = self.data.weight @ ratios / self.count
@@ -118,7 +122,7 @@ class Lognormal(_DistanceLikelihood):
         parameters[_LOG_CALIBRATION] = drawn
         parameters[_SIGMA] = draw_sigma(count, exponent * chi_squared, SIGMA_RANGE, rng)
 
-    def report(self, parameters: Rows) -> list[dict[str, Values]]:
+    def report(self, parameters: LaneArray32) -> list[dict[str, Values]]:
         sigma, log_calibration = parameters.astype(float)
         gamma = self.unit * np.exp(self.power * log_calibration)
         return [{"sigma": abs(self.power) * sigma, "gamma": gamma}]
@@ -148,11 +152,15 @@ class Bounded(_DistanceLikelihood):
     def _log_normaliser(self, sigma: Values) -> Values:
         return self.width_counts @ np.log(self.widths[:, None] + np.sqrt(2 * np.pi) * sigma)
 
-    def normalisation(self, parameters: Rows) -> Values:
+    def normalisation(self, parameters: LaneArray32) -> Values:
         return self._log_normaliser(parameters[_SIGMA].astype(float))
 
     def resample(
-        self, parameters: Rows, predicted: Rows, exponent: Values, rng: np.random.Generator
+        self,
+        parameters: LaneArray32,
+        predicted: LaneArray32,
+        exponent: Values,
+        rng: np.random.Generator,
     ) -> None:
         excess = predicted - np.clip(predicted, self.log_lower[:, None], self.log_upper[:, None])
         chi_squared = self.data.weight @ np.square(excess)
@@ -164,7 +172,7 @@ class Bounded(_DistanceLikelihood):
             rng,
         )
 
-    def report(self, parameters: Rows) -> list[dict[str, Values]]:
+    def report(self, parameters: LaneArray32) -> list[dict[str, Values]]:
         return [{"sigma": parameters[_SIGMA].astype(float)}]
 
 

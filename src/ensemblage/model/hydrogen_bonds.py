@@ -10,21 +10,29 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ensemblage.lanes.calls import opened
+from ensemblage.lanes.calls import dereference
 from ensemblage.lanes.functions import maximum, minimum
 from ensemblage.lanes.geometry import add_to, dot, squared
 from ensemblage.lanes.jit import inline, kernel
 from ensemblage.lanes.types import Lanes, Triple
-from ensemblage.lanes.vector import Indices, Rows, accumulate, any_lane, load_triple, spread, sqrt
+from ensemblage.lanes.vector import (
+    Indices,
+    LaneArray32,
+    accumulate,
+    any_lane,
+    broadcast,
+    load_triple,
+    sqrt,
+)
 from ensemblage.model.spheres import Spheres, enclose, find_near, new_spheres
 from ensemblage.model.term import Prior, Term
 from ensemblage.model.workspace import (
     CONTACTS,
     WITH_GRADIENT,
-    Lists,
-    Reach,
-    Scene,
-    as_lists,
+    MoveFootprint,
+    RaggedIndices,
+    Workspace,
+    as_ragged,
     members,
 )
 from ensemblage.molecule.molecule import Molecule
@@ -42,7 +50,7 @@ _NEAREST_PARTNER = 2  # Residues from the donor, at least.
 
 
 class _Table(NamedTuple):
-    scopes: Lists
+    scopes: RaggedIndices
     donors: Indices
     """Rows of (N, H, residue)."""
     acceptors: Indices
@@ -60,7 +68,7 @@ def _ramp(value: Lanes, ends: tuple[float, float]) -> tuple[Lanes, Lanes]:
 
 
 @inline
-def _direction(positions: Rows, tail: int, head: int) -> tuple[Triple, Lanes]:
+def _direction(positions: LaneArray32, tail: int, head: int) -> tuple[Triple, Lanes]:
     arrow = load_triple(positions, head) - load_triple(positions, tail)
     size = sqrt(squared(arrow) + 1e-6)
     return arrow * (1.0 / size), size
@@ -68,7 +76,7 @@ def _direction(positions: Rows, tail: int, head: int) -> tuple[Triple, Lanes]:
 
 @inline
 def _bond(
-    positions: Rows, donor: Indices, acceptor: Indices
+    positions: LaneArray32, donor: Indices, acceptor: Indices
 ) -> tuple[Lanes, Triple, Triple, Triple]:
     """Return a bond's quality from 0 to 1, and its gradients by N→H, H→O and C→O."""
     amide, amide_length = _direction(positions, donor[0], donor[1])
@@ -89,14 +97,14 @@ def _bond(
 
 
 @kernel
-def _evaluate(table: _Table, scene: Scene, scope: int) -> None:
-    table = opened(table)
-    positions, price = scene.pose.positions, PRICE * scene.strength[CONTACTS]
+def _evaluate(table: _Table, workspace: Workspace, scope: int) -> None:
+    table = dereference(table)
+    positions, price = workspace.pose.positions, PRICE * workspace.strength[CONTACTS]
     if price == 0 or len(members(table.scopes, scope)) == 0:
         return
     enclose(table.oxygens, positions, REACH[0])
     for donor in table.donors:
-        proton, count, bonded = load_triple(positions, donor[1]), 0, spread(0.0)
+        proton, count, bonded = load_triple(positions, donor[1]), 0, broadcast(0.0)
         for index in table.oxygens.near[: find_near(table.oxygens, proton)]:
             acceptor = table.acceptors[index]
             close = any_lane(squared(load_triple(positions, acceptor[1]) - proton) < REACH[0] ** 2)
@@ -105,15 +113,15 @@ def _evaluate(table: _Table, scene: Scene, scope: int) -> None:
                 count += 1
                 bonded += _bond(positions, donor, acceptor)[0]
         wanting = maximum(1.0 - bonded, 0.0)
-        accumulate(scene.energy, CONTACTS, wanting * wanting * price)
+        accumulate(workspace.energy, CONTACTS, wanting * wanting * price)
         pull = wanting * (-2 * price)
         for index in table.partners[: count if scope == WITH_GRADIENT else 0]:
             acceptor = table.acceptors[index]
             _, by_amide, by_bridge, by_carbonyl = _bond(positions, donor, acceptor)
-            add_to(scene.by_position, donor[0], by_amide * -pull)
-            add_to(scene.by_position, donor[1], (by_amide - by_bridge) * pull)
-            add_to(scene.by_position, acceptor[0], by_carbonyl * -pull)
-            add_to(scene.by_position, acceptor[1], (by_bridge + by_carbonyl) * pull)
+            add_to(workspace.position_gradient, donor[0], by_amide * -pull)
+            add_to(workspace.position_gradient, donor[1], (by_amide - by_bridge) * pull)
+            add_to(workspace.position_gradient, acceptor[0], by_carbonyl * -pull)
+            add_to(workspace.position_gradient, acceptor[1], (by_bridge + by_carbonyl) * pull)
 
 
 class HydrogenBonds(Prior):
@@ -128,11 +136,11 @@ class HydrogenBonds(Prior):
 
         self.donors, self.acceptors = groups("N", "H"), groups("C", "O")
 
-    def term(self, reach: Reach) -> Term:
+    def term(self, reach: MoveFootprint) -> Term:
         # Bonds do not add up pair by pair, so a move that reaches any of them evaluates them all.
         atoms = np.vstack([self.donors, self.acceptors])[:, :2].ravel()
         scopes, partners = (
-            reach.by_points(as_lists([atoms])),
+            reach.by_points(as_ragged([atoms])),
             np.zeros(len(self.acceptors), np.int32),
         )
         oxygens = new_spheres(self.acceptors[:, 1])

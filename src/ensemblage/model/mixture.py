@@ -20,13 +20,13 @@ from ensemblage.lanes.jit import inline, kernel
 from ensemblage.lanes.types import LANES, Lanes
 from ensemblage.lanes.vector import (
     Indices,
-    Rows,
-    Sums,
+    LaneArray32,
+    LaneArray64,
     accumulate,
     any_lane,
+    broadcast,
     load,
     select,
-    spread,
     store,
 )
 from ensemblage.model.observations import Measurements
@@ -55,9 +55,9 @@ class Errors(NamedTuple):
     sigma_rows: Indices
     share_rows: Indices
     """Per data set, its rows of the parameters. Plain errors have no shares."""
-    weight: Rows
-    outlier_density: Rows
-    arc: Rows
+    weight: LaneArray32
+    outlier_density: LaneArray32
+    arc: LaneArray32
     """Per restraint: the share of the circle that its shoulders fill, or 0 if it is no angle."""
 
 
@@ -70,8 +70,8 @@ class Scale(NamedTuple):
 
 
 @inline
-def scale_of(errors: Errors, parameters: Rows, dataset: int) -> Scale:
-    sigma, share = load(parameters, errors.sigma_rows[dataset]), spread(0.0)
+def scale_of(errors: Errors, parameters: LaneArray32, dataset: int) -> Scale:
+    sigma, share = load(parameters, errors.sigma_rows[dataset]), broadcast(0.0)
     if len(errors.share_rows):
         share = load(parameters, errors.share_rows[dataset])
     return Scale(sigma, 1.0 / (sigma * sigma), share / (1.0 - share))
@@ -103,14 +103,14 @@ def mixed(errors: Errors, restraint: int, scale: Scale, misfit: Lanes) -> tuple[
     """
     energy = misfit * scale.precision
     if len(errors.share_rows) == 0:
-        return energy, spread(1.0)
+        return energy, broadcast(1.0)
     inlier = select(energy < _NEGLIGIBLE, exp(-energy), 0.0)
     outlier = scale.odds * errors.outlier_density[restraint] * _area(scale, errors.arc[restraint])
     return -log(inlier + outlier), inlier / (inlier + outlier)
 
 
 @inline
-def _add_normalisation(errors: Errors, dataset: int, scale: Scale, total: Sums) -> None:
+def _add_normalisation(errors: Errors, dataset: int, scale: Scale, total: LaneArray64) -> None:
     """Add Σ ln(Z/(1 − f)), with one logarithm for each run of restraints that are alike."""
     end, weight = errors.starts[dataset + 1], 0.0
     for restraint in range(errors.starts[dataset], end):
@@ -122,13 +122,15 @@ def _add_normalisation(errors: Errors, dataset: int, scale: Scale, total: Sums) 
 
 
 @kernel
-def _normalisation(errors: Errors, parameters: Rows, total: Sums) -> None:
+def _normalisation(errors: Errors, parameters: LaneArray32, total: LaneArray64) -> None:
     for dataset in range(len(errors.sigma_rows)):
         _add_normalisation(errors, dataset, scale_of(errors, parameters, dataset), total)
 
 
 @kernel
-def _set_energy(errors: Errors, dataset: int, parameters: Rows, misfits: Rows, total: Sums) -> None:
+def _set_energy(
+    errors: Errors, dataset: int, parameters: LaneArray32, misfits: LaneArray32, total: LaneArray64
+) -> None:
     """Set `total` to one data set's −ln(likelihood)."""
     for lane in range(LANES):
         total[lane] = 0
@@ -142,12 +144,12 @@ def _set_energy(errors: Errors, dataset: int, parameters: Rows, misfits: Rows, t
 @kernel
 def _slice_sample(
     errors: Errors,
-    parameters: Rows,
-    misfits: Rows,
+    parameters: LaneArray32,
+    misfits: LaneArray32,
     exponent: Values,
     ranges: Values,
     uniform: Values,
-    scratch: Sums,
+    scratch: LaneArray64,
 ) -> None:
     """Redraw each σ and share by slice sampling in its logarithm, shrinking from its whole range.
 
@@ -184,7 +186,9 @@ def _slice_sample(
 
 
 @kernel
-def _inlier_probabilities(errors: Errors, parameters: Rows, misfits: Rows, found: Rows) -> None:
+def _inlier_probabilities(
+    errors: Errors, parameters: LaneArray32, misfits: LaneArray32, found: LaneArray32
+) -> None:
     for dataset in range(len(errors.sigma_rows)):
         scale = scale_of(errors, parameters, dataset)
         for restraint in range(errors.starts[dataset], errors.starts[dataset + 1]):
@@ -193,7 +197,12 @@ def _inlier_probabilities(errors: Errors, parameters: Rows, misfits: Rows, found
 
 @kernel
 def _tempering_correction(
-    errors: Errors, parameters: Rows, misfits: Rows, weights: Rows, exponent: Rows, total: Sums
+    errors: Errors,
+    parameters: LaneArray32,
+    misfits: LaneArray32,
+    weights: LaneArray32,
+    exponent: LaneArray32,
+    total: LaneArray64,
 ) -> None:
     """Add Σ (1 − λw)·ln P(each restraint's side), less what no coefficient affects."""
     for dataset in range(len(errors.sigma_rows)):
@@ -239,16 +248,20 @@ class Mixture(Likelihood):
         )
 
     @abstractmethod
-    def misfits(self, parameters: Rows, predicted: Rows) -> Rows:
+    def misfits(self, parameters: LaneArray32, predicted: LaneArray32) -> LaneArray32:
         """Return m (restraints, LANES) under these parameters."""
 
-    def normalisation(self, parameters: Rows) -> Values:
+    def normalisation(self, parameters: LaneArray32) -> Values:
         total = np.zeros(LANES)
         _normalisation(self.errors, parameters, total)
         return total
 
     def draw_errors(
-        self, parameters: Rows, misfits: Rows, exponent: Values, rng: np.random.Generator
+        self,
+        parameters: LaneArray32,
+        misfits: LaneArray32,
+        exponent: Values,
+        rng: np.random.Generator,
     ) -> None:
         """Redraw every σ and share."""
         shares = parameters[self._shares]
@@ -257,20 +270,20 @@ class Mixture(Likelihood):
         scratch = np.empty((5, LANES))
         _slice_sample(self.errors, parameters, misfits, exponent, self._ranges, uniform, scratch)
 
-    def outlier_probabilities(self, parameters: Rows, predicted: Rows) -> Rows:
+    def outlier_probabilities(self, parameters: LaneArray32, predicted: LaneArray32) -> LaneArray32:
         if not len(self.errors.share_rows):
             return super().outlier_probabilities(parameters, predicted)
         inliers = np.empty_like(predicted)
         _inlier_probabilities(self.errors, parameters, self.misfits(parameters, predicted), inliers)
         return 1 - inliers
 
-    def with_outliers(self, parameters: Rows, inlier: Array, outlier: Array) -> Array:
+    def with_outliers(self, parameters: LaneArray32, inlier: Array, outlier: Array) -> Array:
         """Mix a probability (restraints, replicas) under the two components."""
         shares = parameters[self._shares]
         return inlier + shares[self.dataset] * (outlier - inlier) if len(shares) else inlier
 
     def with_shares(
-        self, parameters: Rows, reports: list[dict[str, Values]]
+        self, parameters: LaneArray32, reports: list[dict[str, Values]]
     ) -> list[dict[str, Values]]:
         for report, share in zip(reports, parameters[self._shares], strict=False):
             report["outlier_share"] = share.astype(float)
@@ -296,7 +309,7 @@ class GaussianMixture(Mixture):
         density = size / (np.pi * (size**2 + values**2))
         super().__init__(datasets, initial, sigma_rows, sigma_ranges, density, outliers=outliers)
 
-    def compared(self, parameters: Rows, calculated: Array) -> Residuals:
+    def compared(self, parameters: LaneArray32, calculated: Array) -> Residuals:
         """Outliers are not centred on the calculated value, so the tail is twice the smaller."""
         misfit = calculated - self.value[:, None]
         scores = misfit / parameters[self.errors.sigma_rows[self.dataset]]
@@ -316,8 +329,8 @@ class Inliers:
     def __init__(
         self,
         likelihood: Mixture,
-        parameters: Rows,
-        predicted: Rows,
+        parameters: LaneArray32,
+        predicted: LaneArray32,
         exponent: Values,
         rng: np.random.Generator,
     ) -> None:
@@ -332,14 +345,14 @@ class Inliers:
         """(restraints, LANES): each one's weight, or 0 for an outlier."""
         self._standing = self._correction(self.misfits)
 
-    def _correction(self, misfits: Rows) -> Values:
+    def _correction(self, misfits: LaneArray32) -> Values:
         total, errors = np.zeros(LANES), self._likelihood.errors
         _tempering_correction(
             errors, self._parameters, misfits, self.weights, self._exponent, total
         )
         return total
 
-    def offer(self, proposal: Rows) -> None:
+    def offer(self, proposal: LaneArray32) -> None:
         """Test parameters with new coefficients, from a step that is reversible given `weights`."""
         misfits = self._likelihood.misfits(proposal, self._predicted)
         correction = self._correction(misfits)

@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ensemblage.lanes.vector import Indices, Rows
+from ensemblage.lanes.vector import Indices, LaneArray32
 from ensemblage.model.observations import Problem
-from ensemblage.model.workspace import FIRST_LOCAL, Lists, Reach, as_lists
+from ensemblage.model.workspace import FIRST_LOCAL, MoveFootprint, RaggedIndices, as_ragged
 from ensemblage.molecule.molecule import Molecule
 from ensemblage.molecule.tree import Tree
 
@@ -62,12 +62,12 @@ _RING_PHI = _Style(noise=12, give=8)
 
 
 class Moves(NamedTuple):
-    rows: Lists
+    rows: RaggedIndices
     """Per move, the rows of the state that it changes. Move m has the scope FIRST_LOCAL + m."""
-    offsets: Rows
-    noise: Rows
-    crank: Rows
-    give: Rows
+    offsets: LaneArray32
+    noise: LaneArray32
+    crank: LaneArray32
+    give: LaneArray32
     """These four, in radians, follow `rows.items`."""
     ends: Indices
     """(flips, 2): the frames that must keep their relation. Flips are the first moves."""
@@ -80,7 +80,9 @@ class _Move(NamedTuple):
     """Those that move."""
 
 
-def find_moves(problem: Problem, tree: Tree, switches: Indices) -> tuple[Moves, Reach, Indices]:
+def find_moves(
+    problem: Problem, tree: Tree, switches: Indices
+) -> tuple[Moves, MoveFootprint, Indices]:
     """Return the moves, what they reach, and per scope the span of joints to place anew.
 
     `switches` gives each site's row of the state.
@@ -104,10 +106,10 @@ def find_moves(problem: Problem, tree: Tree, switches: Indices) -> tuple[Moves, 
     offsets, noise, crank, give = (
         np.radians([style[field] for style in styles]).astype(np.float32) for field in range(4)
     )
-    rows = as_lists(list(move.styles) for move in moves)
+    rows = as_ragged(list(move.styles) for move in moves)
     ends = np.array([ends for _, ends in flips], np.int32).reshape(-1, 2)
     table = Moves(rows, offsets.reshape(-1, 8), noise, crank, give, ends)
-    return table, Reach(as_lists(points), rows), np.array(spans, np.int32)
+    return table, MoveFootprint(as_ragged(points), rows), np.array(spans, np.int32)
 
 
 def _below(tree: Tree, joint: int) -> set[int]:

@@ -11,11 +11,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ensemblage.lanes.calls import opened
+from ensemblage.lanes.calls import dereference
 from ensemblage.lanes.functions import exp, log, maximum, minimum
 from ensemblage.lanes.jit import inline, kernel
 from ensemblage.lanes.types import LANES, Lanes
-from ensemblage.lanes.vector import Rows, Sums, accumulate, load, select, spread, store
+from ensemblage.lanes.vector import (
+    LaneArray32,
+    LaneArray64,
+    accumulate,
+    broadcast,
+    load,
+    select,
+    store,
+)
 from ensemblage.model.bound_distribution import SLACK_RANGE, hump, hump_rates
 from ensemblage.model.distances import (
     BOUNDS_SIGMA_RANGE,
@@ -28,7 +36,7 @@ from ensemblage.model.mixture import SHARE_RANGE
 from ensemblage.model.pair_sums import PairSums, add_gradient, pair_sums, predict
 from ensemblage.model.residuals import Residuals
 from ensemblage.model.term import Likelihood, Term, Values
-from ensemblage.model.workspace import DISTANCES, WITH_GRADIENT, Reach, Scene, members
+from ensemblage.model.workspace import DISTANCES, WITH_GRADIENT, MoveFootprint, Workspace, members
 
 WIDTH_RANGE = (0.5, 1.5)
 """Of the outliers' ln(distance). A wrong assignment is typically off by a factor of three."""
@@ -42,16 +50,16 @@ _ROOT_TAU = math.sqrt(math.tau)
 
 
 class _Restraints(NamedTuple):
-    log_lower: Rows
-    log_upper: Rows
-    weight: Rows
-    hump_rate: Rows
+    log_lower: LaneArray32
+    log_upper: LaneArray32
+    weight: LaneArray32
+    hump_rate: LaneArray32
 
 
 class _Table(NamedTuple):
     sums: PairSums
     restraints: _Restraints
-    parameters: Rows
+    parameters: LaneArray32
 
 
 class _Errors(NamedTuple):
@@ -65,7 +73,7 @@ class _Errors(NamedTuple):
 
 
 @inline
-def _errors(parameters: Rows) -> _Errors:
+def _errors(parameters: LaneArray32) -> _Errors:
     sigma, width, share = (
         load(parameters, _SIGMA),
         load(parameters, _WIDTH),
@@ -90,7 +98,7 @@ def _mixture(
         0.5 * excess * excess * errors.precision,
         0.5 * excess * excess * errors.outlier_precision,
     )
-    density, rise, rate = exp(broad - narrow), spread(0.0), restraints.hump_rate[index]
+    density, rise, rate = exp(broad - narrow), broadcast(0.0), restraints.hump_rate[index]
     if rate > 0:
         height, slope = hump(scaled - lower, rate)
         scale = errors.slack * (top + errors.sigma) * _ROOT_TAU
@@ -104,24 +112,28 @@ def _mixture(
 
 
 @kernel
-def _evaluate(table: _Table, scene: Scene, scope: int) -> None:
-    table = opened(table)
+def _evaluate(table: _Table, workspace: Workspace, scope: int) -> None:
+    table = dereference(table)
     errors = _errors(table.parameters)
-    predict(table.sums, scene, scope)
+    predict(table.sums, workspace, scope)
     for index in members(table.sums.scopes, scope):
-        weight = scene.strength[DISTANCES] * table.restraints.weight[index]
+        weight = workspace.strength[DISTANCES] * table.restraints.weight[index]
         energy, slope, _ = _mixture(
             table.restraints, index, load(table.sums.log_distances, index), errors
         )
-        accumulate(scene.energy, DISTANCES, energy * weight)
+        accumulate(workspace.energy, DISTANCES, energy * weight)
         store(table.sums.slopes, index, slope * weight)
     if scope == WITH_GRADIENT:
-        add_gradient(table.sums, scene)
+        add_gradient(table.sums, workspace)
 
 
 @kernel
 def _misfit(
-    restraints: _Restraints, predicted: Rows, parameters: Rows, total: Sums, outliers: Rows
+    restraints: _Restraints,
+    predicted: LaneArray32,
+    parameters: LaneArray32,
+    total: LaneArray64,
+    outliers: LaneArray32,
 ) -> None:
     errors = _errors(parameters)
     for index in range(len(predicted)):
@@ -151,16 +163,20 @@ class WithOutliers(Likelihood):
             **({_SLACK: SLACK_RANGE} if self._restraints.hump_rate.any() else {}),
         }
 
-    def term(self, reach: Reach, parameters: Rows, predicted: Rows) -> Term:
+    def term(self, reach: MoveFootprint, parameters: LaneArray32, predicted: LaneArray32) -> Term:
         sums = pair_sums(self.plain.data, reach, predicted)
         return Term(_evaluate, _Table(sums, self._restraints, parameters))
 
-    def normalisation(self, parameters: Rows) -> Values:
+    def normalisation(self, parameters: LaneArray32) -> Values:
         inliers = np.log1p(-parameters[_SHARE], dtype=float)
         return self.plain.normalisation(parameters[:_SHARE]) - self.plain.count * inliers
 
     def resample(
-        self, parameters: Rows, predicted: Rows, exponent: Values, rng: np.random.Generator
+        self,
+        parameters: LaneArray32,
+        predicted: LaneArray32,
+        exponent: Values,
+        rng: np.random.Generator,
     ) -> None:
         """Take a Metropolis step in each parameter, on the scale where its prior is flat."""
         if not parameters[_SHARE].all():  # The first time, start from the plain model's fit.
@@ -182,7 +198,7 @@ class WithOutliers(Likelihood):
             parameters[row] = np.where(accepted, parameters[row], before)
             current = np.where(accepted, proposed, current)
 
-    def _step_sizes(self, parameters: Rows, exponent: Values) -> Values:
+    def _step_sizes(self, parameters: LaneArray32, exponent: Values) -> Values:
         """Return about two deviations of each conditional; no step may depend on its own row."""
         count = 1 + exponent * self.plain.count
         # Bounds tell σ only through the few restraints that press against them.
@@ -191,17 +207,17 @@ class WithOutliers(Likelihood):
         calibration = count / parameters[_SIGMA] ** 2
         return 2 / np.sqrt([2 * telling, calibration, outliers, 2 * outliers, 2 * count])
 
-    def _energy(self, parameters: Rows, predicted: Rows) -> Values:
+    def _energy(self, parameters: LaneArray32, predicted: LaneArray32) -> Values:
         total = self.normalisation(parameters)
         _misfit(self._restraints, predicted, parameters, total, predicted[:0])
         return total
 
-    def outlier_probabilities(self, parameters: Rows, predicted: Rows) -> Rows:
+    def outlier_probabilities(self, parameters: LaneArray32, predicted: LaneArray32) -> LaneArray32:
         outliers = np.empty_like(predicted)
         _misfit(self._restraints, predicted, parameters, np.zeros(LANES), outliers)
         return outliers
 
-    def residuals(self, parameters: Rows, predicted: Rows) -> Residuals:
+    def residuals(self, parameters: LaneArray32, predicted: LaneArray32) -> Residuals:
         narrow, broad = (
             self.plain.residuals(parameters[[width, _LOG_CALIBRATION]], predicted)
             for width in (_SIGMA, _WIDTH)
@@ -209,7 +225,7 @@ class WithOutliers(Likelihood):
         tail = narrow.tail * (1 - np.outer(self._restraints.hump_rate > 0, parameters[_SLACK]))
         return narrow._replace(tail=tail + parameters[_SHARE] * (broad.tail - tail))
 
-    def report(self, parameters: Rows) -> list[dict[str, Values]]:
+    def report(self, parameters: LaneArray32) -> list[dict[str, Values]]:
         (plain,) = self.plain.report(parameters[:_SHARE])
         share, width, slack = parameters[_SHARE:].astype(float)
         named = {"outlier_share": share, "outlier_sigma": width}

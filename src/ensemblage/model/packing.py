@@ -10,18 +10,18 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ensemblage.lanes.calls import opened
+from ensemblage.lanes.calls import dereference
 from ensemblage.lanes.functions import maximum, minimum
 from ensemblage.lanes.geometry import add_to, origin, squared
 from ensemblage.lanes.jit import kernel
-from ensemblage.lanes.vector import Indices, accumulate, any_lane, load_triple, spread
+from ensemblage.lanes.vector import Indices, accumulate, any_lane, broadcast, load_triple
 from ensemblage.model.term import Prior, Term
 from ensemblage.model.workspace import (
     CONTACTS,
     WITH_GRADIENT,
-    Lists,
-    Reach,
-    Scene,
+    MoveFootprint,
+    RaggedIndices,
+    Workspace,
     each_row,
     members,
 )
@@ -49,20 +49,20 @@ _MOST_PAIRS = 6.0  # Per site, in close packing. Counting down from it keeps the
 
 
 class _Table(NamedTuple):
-    scopes: Lists
+    scopes: RaggedIndices
     atoms: Indices
     residues: Indices
 
 
 @kernel
-def _evaluate(table: _Table, scene: Scene, scope: int) -> None:
-    table = opened(table)
-    positions, depth = scene.pose.positions, DEPTH * scene.strength[CONTACTS]
+def _evaluate(table: _Table, workspace: Workspace, scope: int) -> None:
+    table = dereference(table)
+    positions, depth = workspace.pose.positions, DEPTH * workspace.strength[CONTACTS]
     moved, rate = members(table.scopes, scope), 1 / (WELL[1] ** 2 - WELL[0] ** 2)
     if depth == 0 or len(moved) == 0:
         return
     for site in range(moved[0], moved[-1] + 1):
-        position, total, slope = load_triple(positions, table.atoms[site]), spread(0.0), origin()
+        position, total, slope = load_triple(positions, table.atoms[site]), broadcast(0.0), origin()
         for other in range(len(table.atoms)):
             if moved[0] <= other <= site or abs(table.residues[other] - table.residues[site]) < 2:
                 continue
@@ -74,10 +74,10 @@ def _evaluate(table: _Table, scene: Scene, scope: int) -> None:
             if scope == WITH_GRADIENT:
                 along = apart * (x * (1.0 - x) * (12 * rate * depth))
                 slope += along
-                add_to(scene.by_position, table.atoms[other], -along)
-        accumulate(scene.energy, CONTACTS, (_MOST_PAIRS - total) * depth)
+                add_to(workspace.position_gradient, table.atoms[other], -along)
+        accumulate(workspace.energy, CONTACTS, (_MOST_PAIRS - total) * depth)
         if scope == WITH_GRADIENT:
-            add_to(scene.by_position, table.atoms[site], slope)
+            add_to(workspace.position_gradient, table.atoms[site], slope)
 
 
 class Packing(Prior):
@@ -91,6 +91,6 @@ class Packing(Prior):
         self.atoms = np.array(found, np.int32)
         self.residues = molecule.residue_of[self.atoms]
 
-    def term(self, reach: Reach) -> Term:
+    def term(self, reach: MoveFootprint) -> Term:
         scopes = reach.by_points(each_row(self.atoms[:, None]))
         return Term(_evaluate, _Table(scopes, self.atoms, self.residues))

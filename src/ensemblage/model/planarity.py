@@ -9,19 +9,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ensemblage.lanes.calls import opened
+from ensemblage.lanes.calls import dereference
 from ensemblage.lanes.functions import sincos
 from ensemblage.lanes.jit import kernel
-from ensemblage.lanes.vector import Indices, Rows, accumulate
+from ensemblage.lanes.vector import Indices, LaneArray32, accumulate
 from ensemblage.model.dihedral_angle import add_gradient, dihedral
 from ensemblage.model.residue_priors import OMEGA_DEVIATION
 from ensemblage.model.term import Prior, Term
 from ensemblage.model.workspace import (
     GEOMETRY,
     WITH_GRADIENT,
-    Lists,
-    Reach,
-    Scene,
+    MoveFootprint,
+    RaggedIndices,
+    Workspace,
     each_row,
     members,
 )
@@ -32,32 +32,32 @@ IMPROPER_DEVIATION = 3.0
 
 
 class _Table(NamedTuple):
-    scopes: Lists
+    scopes: RaggedIndices
     atoms: Indices
-    kappa: Rows
+    kappa: LaneArray32
 
 
 @kernel
-def _evaluate(table: _Table, scene: Scene, scope: int) -> None:
-    table = opened(table)
+def _evaluate(table: _Table, workspace: Workspace, scope: int) -> None:
+    table = dereference(table)
     for index in members(table.scopes, scope):
-        angle, gradient = dihedral(scene.pose.positions, table.atoms[index])
+        angle, gradient = dihedral(workspace.pose.positions, table.atoms[index])
         # κ sin²θ / 2 has wells at 0° and 180°; the link's distances choose between them.
         sine, cosine = sincos(angle)
-        torque = sine * (scene.strength[GEOMETRY] * table.kappa[index])
-        accumulate(scene.energy, GEOMETRY, 0.5 * torque * sine)
+        torque = sine * (workspace.strength[GEOMETRY] * table.kappa[index])
+        accumulate(workspace.energy, GEOMETRY, 0.5 * torque * sine)
         if scope == WITH_GRADIENT:
-            add_gradient(scene.by_position, table.atoms[index], gradient, torque * cosine)
+            add_gradient(workspace.position_gradient, table.atoms[index], gradient, torque * cosine)
 
 
 class Planarity(Prior):
     """Holds the dihedral of each row of four atoms flat, to a deviation in degrees."""
 
-    def __init__(self, atoms: Indices, deviation: Rows) -> None:
+    def __init__(self, atoms: Indices, deviation: LaneArray32) -> None:
         self.atoms = atoms.astype(np.int32, order="C")
         self.kappa = (np.radians(deviation) ** -2).astype(np.float32)
 
-    def term(self, reach: Reach) -> Term:
+    def term(self, reach: MoveFootprint) -> Term:
         scopes = reach.by_points(each_row(self.atoms))
         return Term(_evaluate, _Table(scopes, self.atoms, self.kappa))
 

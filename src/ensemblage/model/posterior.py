@@ -9,17 +9,17 @@ from numpy.typing import NDArray
 from ensemblage.lanes.calls import Call, addresses, invoke
 from ensemblage.lanes.jit import kernel
 from ensemblage.lanes.types import LANES
-from ensemblage.lanes.vector import Rows, rows
-from ensemblage.model.evaluation import System, evaluate
+from ensemblage.lanes.vector import LaneArray32, rows
+from ensemblage.model.evaluation import EnergyTerms, evaluate
 from ensemblage.model.moves import find_moves
 from ensemblage.model.observations import Problem
 from ensemblage.model.sites import Sites
 from ensemblage.model.term import Likelihood, Prior, Values
-from ensemblage.model.workspace import ENERGY_ONLY, KINDS, Scene, as_lists
+from ensemblage.model.workspace import ENERGY_ONLY, KINDS, Workspace, as_ragged
 from ensemblage.molecule.kinematics import coordinates, new_pose
 from ensemblage.molecule.tree import Tree
 
-Energy = tuple[int, int]
+EnergyCall = tuple[int, int]
 """What samplers call with `invoke(*energy, scene, scope)`."""
 
 
@@ -42,10 +42,10 @@ class Posterior:
         self.moves, self.reach, self.spans = find_moves(problem, tree, switches)
         self.atom_count = len(problem.molecule.atom_names)
         self.sites = Sites(
-            self.reach.by_points(as_lists([self.atom_count + i] for i in range(len(switches)))),
+            self.reach.by_points(as_ragged([self.atom_count + i] for i in range(len(switches)))),
             self.atom_count,
-            as_lists(site.atoms for site in problem.sites),
-            as_lists(site.swapped for site in problem.sites),
+            as_ragged(site.atoms for site in problem.sites),
+            as_ragged(site.swapped for site in problem.sites),
             switches,
         )
         sizes = [len(likelihood.initial) for likelihood in likelihoods]
@@ -53,7 +53,7 @@ class Posterior:
         self.parameter_rows = [slice(*edge) for edge in pairwise(edges)]
         self.size = edges[-1]
 
-    def report(self, states: Rows) -> list[dict[str, Values]]:
+    def report(self, states: LaneArray32) -> list[dict[str, Values]]:
         """Name the nuisance parameters of states (size, count), per data set of the problem."""
         found = {
             id(data): parameters
@@ -66,8 +66,8 @@ class Posterior:
 
 
 @kernel
-def _call(energy: Energy, scene: Scene, scope: int) -> None:
-    invoke(energy[0], energy[1], scene, scope)
+def _call(energy: EnergyCall, workspace: Workspace, scope: int) -> None:
+    invoke(energy[0], energy[1], workspace, scope)
 
 
 class Batch:
@@ -76,17 +76,17 @@ class Batch:
     def __init__(self, posterior: Posterior) -> None:
         self.posterior = posterior
         tree, points = posterior.tree, posterior.atom_count + len(posterior.problem.sites)
-        self.scene = scene = Scene(
+        self.workspace = workspace = Workspace(
             state=rows(posterior.size),
             pose=new_pose(tree, points),
-            by_position=rows(points, 3),
-            by_joint=rows(tree.size),
+            position_gradient=rows(points, 3),
+            joint_gradient=rows(tree.size),
             energy=rows(KINDS, dtype=np.float64),
             strength=np.ones(KINDS, np.float32),
             tempering=np.ones((3, LANES)),
         )
         self.nuisance = [
-            (likelihood, scene.state[span], rows(sum(map(len, likelihood.datasets))))
+            (likelihood, workspace.state[span], rows(sum(map(len, likelihood.datasets))))
             for likelihood, span in zip(
                 posterior.likelihoods, posterior.parameter_rows, strict=True
             )
@@ -95,9 +95,9 @@ class Batch:
         self.reset_nuisance()
         prior_terms = [prior.term(posterior.reach) for prior in posterior.priors]
         data_terms = [each.term(posterior.reach, *arrays) for each, *arrays in self.nuisance]
-        self._priors = [Call(*term, scene, 0) for term in prior_terms]
-        self._likelihoods = [Call(*term, scene, 0) for term in data_terms]
-        system = System(
+        self._priors = [Call(*term, workspace, 0) for term in prior_terms]
+        self._likelihoods = [Call(*term, workspace, 0) for term in data_terms]
+        system = EnergyTerms(
             tree,
             posterior.sites,
             posterior.spans,
@@ -106,15 +106,15 @@ class Batch:
             wrenches=rows(tree.size + 1, 2, 3),
             factors=rows(2),
         )
-        self._system = Call(evaluate, system, scene, 0)
-        self.energy: Energy = self._system.addresses
+        self._system = Call(evaluate, system, workspace, 0)
+        self.energy: EnergyCall = self._system.addresses
 
     def reset_nuisance(self) -> None:
         for likelihood, parameters, _ in self.nuisance:
             parameters[:] = likelihood.initial[:, None]
 
     def evaluate(self, scope: int = ENERGY_ONLY) -> None:
-        _call(self.energy, self.scene, scope)
+        _call(self.energy, self.workspace, scope)
 
     def normalisation(self) -> Values:
         """Return what completes the scene's misfit to −ln(likelihood)."""
@@ -124,8 +124,10 @@ class Batch:
     def resample_nuisance(self, rng: np.random.Generator) -> None:
         """Take a Gibbs step. The scene must be evaluated, and its energy is stale afterwards."""
         for likelihood, parameters, predicted in self.nuisance:
-            likelihood.resample(parameters, predicted, self.scene.tempering[0], rng)
+            likelihood.resample(parameters, predicted, self.workspace.tempering[0], rng)
 
-    def coordinates(self, states: Rows, atoms: NDArray[np.intp] | None = None) -> Rows:
+    def coordinates(
+        self, states: LaneArray32, atoms: NDArray[np.intp] | None = None
+    ) -> LaneArray32:
         """Return (count, atoms, 3) for states (size, count)."""
         return coordinates(self.posterior.tree, states.T, atoms)

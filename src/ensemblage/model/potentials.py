@@ -11,16 +11,16 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ensemblage.lanes.calls import opened
+from ensemblage.lanes.calls import dereference
 from ensemblage.lanes.functions import exp, maximum, minimum
 from ensemblage.lanes.jit import inline, kernel
 from ensemblage.lanes.types import Lanes
-from ensemblage.lanes.vector import Rows, accumulate, load, store
+from ensemblage.lanes.vector import LaneArray32, accumulate, load, store
 from ensemblage.model import distances
 from ensemblage.model.distances import Bounded, Lognormal
 from ensemblage.model.pair_sums import PairSums, add_gradient, pair_sums, predict
 from ensemblage.model.term import Term, Values
-from ensemblage.model.workspace import DISTANCES, WITH_GRADIENT, Reach, Scene, members
+from ensemblage.model.workspace import DISTANCES, WITH_GRADIENT, MoveFootprint, Workspace, members
 
 SIGMA, LOG_CALIBRATION = 0, 1
 """The rows of a potential's parameters."""
@@ -86,29 +86,29 @@ PotentialChoice = Literal["log-harmonic", "flat-bottom", "soft-square"] | SoftSq
 class _Table(NamedTuple):
     sums: PairSums
     shape: SoftSquare
-    lower: Rows
-    upper: Rows
-    weight: Rows
-    parameters: Rows
+    lower: LaneArray32
+    upper: LaneArray32
+    weight: LaneArray32
+    parameters: LaneArray32
 
 
 @kernel
-def _evaluate(table: _Table, scene: Scene, scope: int) -> None:
-    table = opened(table)
+def _evaluate(table: _Table, workspace: Workspace, scope: int) -> None:
+    table = dereference(table)
     shape, sigma = table.shape, load(table.parameters, SIGMA)
     log_calibration = load(table.parameters, LOG_CALIBRATION)
-    scale = scene.strength[DISTANCES] / (2 * shape.weight * sigma * sigma)
-    predict(table.sums, scene, scope)
+    scale = workspace.strength[DISTANCES] / (2 * shape.weight * sigma * sigma)
+    predict(table.sums, workspace, scope)
     for restraint in members(table.sums.scopes, scope):
         distance = exp(load(table.sums.log_distances, restraint) + log_calibration)
         nearest = minimum(maximum(distance, table.lower[restraint]), table.upper[restraint])
         x = distance - nearest - shape.centre
         under, over = maximum(-x - shape.switch_below, 0.0), maximum(x - shape.switch_above, 0.0)
         energy, slope = _curve(shape, x, under, over)
-        accumulate(scene.energy, DISTANCES, energy * scale * table.weight[restraint])
+        accumulate(workspace.energy, DISTANCES, energy * scale * table.weight[restraint])
         store(table.sums.slopes, restraint, slope * distance * scale * table.weight[restraint])
     if scope == WITH_GRADIENT:
-        add_gradient(table.sums, scene)
+        add_gradient(table.sums, workspace)
 
 
 class LogHarmonic:
@@ -125,10 +125,10 @@ class LogHarmonic:
         )
         self.log_lower, self.log_upper = likelihood.log_lower, likelihood.log_upper
 
-    def term(self, reach: Reach, parameters: Rows, predicted: Rows) -> Term:
+    def term(self, reach: MoveFootprint, parameters: LaneArray32, predicted: LaneArray32) -> Term:
         return self.likelihood.term(reach, parameters, predicted)
 
-    def log_calibration(self, predicted: Rows) -> Values:
+    def log_calibration(self, predicted: LaneArray32) -> Values:
         """Return per replica the logarithm of the factor that best scales distances to targets."""
         if not self.calibrated:
             return np.zeros(predicted.shape[1])
@@ -164,13 +164,13 @@ class InAngstroms(LogHarmonic):
             self.typical_sigma = float(limits.initial[SIGMA]) * distances.TYPICAL_DISTANCE
         self.lower, self.upper = np.exp(self.log_lower), np.exp(self.log_upper)
 
-    def term(self, reach: Reach, parameters: Rows, predicted: Rows) -> Term:
+    def term(self, reach: MoveFootprint, parameters: LaneArray32, predicted: LaneArray32) -> Term:
         arrays = (each.astype(np.float32) for each in (self.lower, self.upper, self.data.weight))
         lower, upper, weight = arrays
         sums = pair_sums(self.data, reach, predicted)
         return Term(_evaluate, _Table(sums, self.shape, lower, upper, weight, parameters))
 
-    def log_calibration(self, predicted: Rows) -> Values:
+    def log_calibration(self, predicted: LaneArray32) -> Values:
         """Go from equal geometric means to the least energy, by reweighted least squares."""
         found = super().log_calibration(predicted)
         for _ in range(0 if self.walls else _CALIBRATION_STEPS):

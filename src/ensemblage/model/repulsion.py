@@ -12,25 +12,32 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ensemblage.lanes.calls import opened
+from ensemblage.lanes.calls import dereference
 from ensemblage.lanes.functions import maximum, minimum
 from ensemblage.lanes.geometry import add_to, length, origin, squared
 from ensemblage.lanes.jit import inline, kernel
 from ensemblage.lanes.types import Lanes, Triple
 from ensemblage.lanes.vector import (
     Indices,
-    Rows,
+    LaneArray32,
     accumulate,
     any_lane,
+    broadcast,
     load,
     load_triple,
     rows,
-    spread,
     store,
 )
 from ensemblage.model.contacts import Contacts, squared_limits
 from ensemblage.model.term import Prior, Term
-from ensemblage.model.workspace import CONTACTS, WITH_GRADIENT, Lists, Reach, Scene, members
+from ensemblage.model.workspace import (
+    CONTACTS,
+    WITH_GRADIENT,
+    MoveFootprint,
+    RaggedIndices,
+    Workspace,
+    members,
+)
 
 STIFFNESS = 0.7
 """k, in kT/Å⁴."""
@@ -39,17 +46,17 @@ _SEGMENT = 6  # Blocks in a segment: about three residues.
 
 
 class _Table(NamedTuple):
-    scopes: Lists
+    scopes: RaggedIndices
     contacts: Contacts
-    centres: Rows
-    extents: Rows
+    centres: LaneArray32
+    extents: LaneArray32
     """Bounding spheres: those of the blocks, then those of the segments."""
     segments: Indices
     partners: Indices
     candidates: Indices
     """The lists of the three stages."""
     passed: NDArray[np.uint8]
-    own: Rows
+    own: LaneArray32
     """The positions of the block in hand, side by side."""
 
 
@@ -59,7 +66,7 @@ def _within(first: Triple, second: Triple, distance: Lanes) -> bool:
 
 
 @inline
-def _enclose_blocks(table: _Table, positions: Rows, first: int, last: int) -> None:
+def _enclose_blocks(table: _Table, positions: LaneArray32, first: int, last: int) -> None:
     contacts, blocks = table.contacts, len(table.contacts.sizes)
     for block in range(first, last):
         atoms = contacts.atoms[block, : contacts.sizes[block]]
@@ -67,7 +74,7 @@ def _enclose_blocks(table: _Table, positions: Rows, first: int, last: int) -> No
         for atom in atoms:
             centre += load_triple(positions, atom)
         centre *= 1 / len(atoms)
-        extent = spread(0.0)
+        extent = broadcast(0.0)
         for atom in atoms:
             out = length(load_triple(positions, atom) - centre) + contacts.radii[atom]
             extent = maximum(extent, out)
@@ -79,7 +86,7 @@ def _enclose_blocks(table: _Table, positions: Rows, first: int, last: int) -> No
         for block in range(low, high):
             centre += load_triple(table.centres, block)
         centre *= 1 / (high - low)
-        extent = spread(0.0)
+        extent = broadcast(0.0)
         for block in range(low, high):
             out = length(load_triple(table.centres, block) - centre) + load(table.extents, block)
             extent = maximum(extent, out)
@@ -127,7 +134,7 @@ def _find_partners(table: _Table, block: int, first: int) -> int:
 
 
 @inline
-def _find_candidates(table: _Table, positions: Rows, block: int, partners: int) -> int:
+def _find_candidates(table: _Table, positions: LaneArray32, block: int, partners: int) -> int:
     """List the atoms of the partners that reach into the block's sphere."""
     contacts, count = table.contacts, 0
     centre, extent = load_triple(table.centres, block), load(table.extents, block)
@@ -142,7 +149,7 @@ def _find_candidates(table: _Table, positions: Rows, block: int, partners: int) 
 
 
 @inline
-def _keep_overlapping(table: _Table, positions: Rows, block: int, count: int) -> int:
+def _keep_overlapping(table: _Table, positions: LaneArray32, block: int, count: int) -> int:
     """Keep the candidates that overlap one of the block's atoms."""
     size = table.contacts.sizes[block]
     for index in range(count):
@@ -151,7 +158,7 @@ def _keep_overlapping(table: _Table, positions: Rows, block: int, count: int) ->
             load_triple(positions, other),
             squared_limits(table.contacts, block, other),
         )
-        clearance = spread(0.0)
+        clearance = broadcast(0.0)
         for slot in range(size):
             apart = load_triple(table.own, slot) - position
             gap = apart.x * apart.x - limits[slot] + apart.y * apart.y + apart.z * apart.z
@@ -161,12 +168,12 @@ def _keep_overlapping(table: _Table, positions: Rows, block: int, count: int) ->
 
 
 @kernel
-def _evaluate(table: _Table, scene: Scene, scope: int) -> None:
-    table = opened(table)
-    contacts, positions = table.contacts, scene.pose.positions
+def _evaluate(table: _Table, workspace: Workspace, scope: int) -> None:
+    table = dereference(table)
+    contacts, positions = table.contacts, workspace.pose.positions
     moved, stiffness = (
         members(table.scopes, scope),
-        np.float32(STIFFNESS) * scene.strength[CONTACTS],
+        np.float32(STIFFNESS) * workspace.strength[CONTACTS],
     )
     if len(moved) == 0 or stiffness == 0:
         return
@@ -177,7 +184,7 @@ def _evaluate(table: _Table, scene: Scene, scope: int) -> None:
         for slot in range(len(atoms)):
             store(table.own, slot, load_triple(positions, atoms[slot]))
         count = _find_candidates(table, positions, block, _find_partners(table, block, first))
-        total = spread(0.0)
+        total = broadcast(0.0)
         for other in table.candidates[: _keep_overlapping(table, positions, block, count)]:
             position, limits = load_triple(positions, other), squared_limits(contacts, block, other)
             slope = origin()
@@ -188,10 +195,10 @@ def _evaluate(table: _Table, scene: Scene, scope: int) -> None:
                 if scope == WITH_GRADIENT:
                     along = apart * (overlap * 4.0 * stiffness)
                     slope += along
-                    add_to(scene.by_position, atoms[slot], -along)
+                    add_to(workspace.position_gradient, atoms[slot], -along)
             if scope == WITH_GRADIENT:
-                add_to(scene.by_position, other, slope)
-        accumulate(scene.energy, CONTACTS, total * stiffness)
+                add_to(workspace.position_gradient, other, slope)
+        accumulate(workspace.energy, CONTACTS, total * stiffness)
 
 
 class Repulsion(Prior):
@@ -200,14 +207,14 @@ class Repulsion(Prior):
     def __init__(self, contacts: Contacts) -> None:
         self.contacts = contacts
 
-    def term(self, reach: Reach) -> Term:
+    def term(self, reach: MoveFootprint) -> Term:
         contacts = self.contacts
         blocks, width = contacts.atoms.shape
         atoms, spheres = len(contacts.radii), blocks + -(-blocks // _SEGMENT)
         in_blocks = contacts.atoms[np.arange(width) < contacts.sizes[:, None]]
         starts = np.cumsum([0, *contacts.sizes], dtype=np.int32)
         table = _Table(
-            scopes=reach.by_points(Lists(in_blocks.astype(np.int32), starts)),
+            scopes=reach.by_points(RaggedIndices(in_blocks.astype(np.int32), starts)),
             contacts=contacts,
             centres=rows(spheres, 3),
             extents=rows(spheres),

@@ -5,7 +5,7 @@ import numpy as np
 from ensemblage.model.term import Prior
 from ensemblage.model.torsion_densities import (
     BackboneClass,
-    Mixture,
+    VonMisesMixture,
     backbone_density,
     rotamer_density,
 )
@@ -24,13 +24,13 @@ SWIVEL_DEVIATION = 10.0
 """Degrees. No prior on the orientation of the whole molecule affects its internal geometry."""
 
 
-def _wells(means: list[float], deviation: float, shares: list[float]) -> Mixture:
+def _wells(means: list[float], deviation: float, shares: list[float]) -> VonMisesMixture:
     """Make a mixture over one torsion, from degrees."""
     kappa = np.full((len(means), 1), np.radians(deviation) ** -2)
-    return Mixture(np.log(shares), np.radians(means)[:, None], kappa, np.zeros(len(means)))
+    return VonMisesMixture(np.log(shares), np.radians(means)[:, None], kappa, np.zeros(len(means)))
 
 
-def _omega(cis: bool | None) -> Mixture:
+def _omega(cis: bool | None) -> VonMisesMixture:
     if cis is None:
         return _wells([180, 0], OMEGA_DEVIATION, [1 - CIS_PROLINE_SHARE, CIS_PROLINE_SHARE])
     return _wells([0 if cis else 180], OMEGA_DEVIATION, [1])
@@ -52,7 +52,7 @@ def torsion_priors(molecule: Molecule, tree: Tree, *, statistical: bool) -> list
     by_residue: list[dict[str, int]] = [{} for _ in molecule.residues]
     for torsion, joint in zip(molecule.torsions, tree.joints_of_torsions().tolist(), strict=True):
         by_residue[torsion.residue][torsion.name] = joint
-    chosen: dict[int, list[tuple[list[int], Mixture]]] = {GEOMETRY: [], TORSIONS: []}
+    chosen: dict[int, list[tuple[list[int], VonMisesMixture]]] = {GEOMETRY: [], TORSIONS: []}
     for index, joints in enumerate(by_residue):
         for kind, names, mixture in _candidates(molecule, index, joints, statistical):
             if all(name in joints for name in names):
@@ -65,7 +65,7 @@ def torsion_priors(molecule: Molecule, tree: Tree, *, statistical: bool) -> list
 
 def _candidates(
     molecule: Molecule, index: int, joints: dict[str, int], statistical: bool
-) -> list[tuple[int, list[str], Mixture]]:
+) -> list[tuple[int, list[str], VonMisesMixture]]:
     parent = molecule.parents[index]
     pucker, deviation = PROLINE_PUCKER
     found = [

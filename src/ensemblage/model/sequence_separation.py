@@ -33,7 +33,7 @@ def range_classes(molecule: Molecule, residue_pairs: Indices, starts: Indices) -
     return np.minimum.reduceat(classes, starts[:-1]).astype(np.int32)
 
 
-def held_residues(problem: Problem) -> NDArray[np.bool_]:
+def restrained_residues(problem: Problem) -> NDArray[np.bool_]:
     """Mark the residues that a restraint puts in contact with a distant one, and single gaps."""
     held = np.zeros(len(problem.molecule.residues), bool)
     residue_of = point_residues(problem.molecule, problem.sites)

@@ -14,14 +14,14 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
-from ensemblage.lanes.calls import opened
+from ensemblage.lanes.calls import dereference
 from ensemblage.lanes.functions import maximum
 from ensemblage.lanes.geometry import dot, length
 from ensemblage.lanes.jit import inline, kernel
 from ensemblage.lanes.types import LANES
 from ensemblage.lanes.vector import (
     Indices,
-    Rows,
+    LaneArray32,
     any_lane,
     floor,
     load,
@@ -32,7 +32,15 @@ from ensemblage.lanes.vector import (
     vector,
 )
 from ensemblage.model.term import Prior, Term, Values
-from ensemblage.model.workspace import CONTACTS, Lists, Reach, Scene, as_lists, each_row, members
+from ensemblage.model.workspace import (
+    CONTACTS,
+    MoveFootprint,
+    RaggedIndices,
+    Workspace,
+    as_ragged,
+    each_row,
+    members,
+)
 from ensemblage.molecule.tree import Tree
 
 _CELL = 0.8  # Of the largest radius. Finer cells list fewer beads, but overflow the cache.
@@ -43,15 +51,15 @@ _PLACES = _SLOTS * LANES
 
 
 class _Grids(NamedTuple):
-    corner: Rows
-    shape: Rows
+    corner: LaneArray32
+    shape: LaneArray32
     """These two are (bodies, 3)."""
-    per_length: Rows
+    per_length: LaneArray32
     first_cell: Indices
     """A body's first cell is empty, and stands for all that lies outside its grid."""
     first_rows: Indices
     """Per cell, where its neighbours begin among the spheres; 0 if it has none."""
-    spheres: Rows
+    spheres: LaneArray32
     """(rows, 4): centres and radii."""
     continues: NDArray[np.uint8]
     """Per row, whether the next belongs to the same cell."""
@@ -60,38 +68,43 @@ class _Grids(NamedTuple):
 class _Work(NamedTuple):
     """A slot holds one bead, in all lanes."""
 
-    local: Rows
-    radii: Rows
-    cells: Rows
+    local: LaneArray32
+    radii: LaneArray32
+    cells: LaneArray32
     whole_cells: Indices
     listed: NDArray[np.int64]
     """Each is row × _PLACES + slot × LANES + lane."""
-    sums: Rows
+    sums: LaneArray32
 
 
 class _Table(NamedTuple):
-    scopes: Lists
+    scopes: RaggedIndices
     pairs: Indices
     """The body whose grid is used, and the one whose beads are looked up in it."""
     frames: Indices
-    beads: Lists
-    radii: Rows
+    beads: RaggedIndices
+    radii: LaneArray32
     grids: _Grids
     stiffness: float
     work: _Work
 
 
 @inline
-def _locate(table: _Table, scene: Scene, body: int, beads: Indices) -> int:
+def _locate(table: _Table, workspace: Workspace, body: int, beads: Indices) -> int:
     """Put in the slots those beads that any replica has within a body's grid, and count them."""
-    grids, work, frames, frame = table.grids, table.work, scene.pose.frames, 4 * table.frames[body]
+    grids, work, frames, frame = (
+        table.grids,
+        table.work,
+        workspace.pose.frames,
+        4 * table.frames[body],
+    )
     x, y = load_triple(frames, frame), load_triple(frames, frame + 1)
     z, origin = load_triple(frames, frame + 2), load_triple(frames, frame + 3)
     corner = vector(grids.corner[body, 0], grids.corner[body, 1], grids.corner[body, 2])
     size = vector(grids.shape[body, 0], grids.shape[body, 1], grids.shape[body, 2])
     slot = 0
     for bead in beads:
-        offset = load_triple(scene.pose.positions, bead) - origin
+        offset = load_triple(workspace.pose.positions, bead) - origin
         local = vector(dot(offset, x), dot(offset, y), dot(offset, z))
         at = (local - corner) * grids.per_length[body]
         inside = (at.x > 0.0) & (at.y > 0.0) & (at.z > 0.0)
@@ -139,8 +152,8 @@ def _add_overlaps(grids: _Grids, work: _Work, count: int) -> None:
 
 
 @kernel
-def _evaluate(table: _Table, scene: Scene, scope: int) -> None:
-    table = opened(table)
+def _evaluate(table: _Table, workspace: Workspace, scope: int) -> None:
+    table = dereference(table)
     grids, work = table.grids, table.work
     for lane in range(LANES):
         store(work.sums, lane, 0.0)
@@ -148,13 +161,13 @@ def _evaluate(table: _Table, scene: Scene, scope: int) -> None:
         body, others = table.pairs[pair, 0], members(table.beads, table.pairs[pair, 1])
         first_rows = grids.first_rows[grids.first_cell[body] :]
         for first in range(0, len(others), _SLOTS):
-            slots = _locate(table, scene, body, others[first : first + _SLOTS])
+            slots = _locate(table, workspace, body, others[first : first + _SLOTS])
             _add_overlaps(grids, work, _list_rows(first_rows, work, slots))
     for lane in range(LANES):
         total = np.float32(0)
         for neighbour in range(LANES):
             total += work.sums[lane, neighbour]
-        scene.energy[CONTACTS, lane] += 0.5 * table.stiffness * total
+        workspace.energy[CONTACTS, lane] += 0.5 * table.stiffness * total
 
 
 class _Grid(NamedTuple):
@@ -162,7 +175,7 @@ class _Grid(NamedTuple):
     shape: NDArray[np.intp]
     spacing: float
     rows_per_cell: NDArray[np.intp]
-    spheres: Rows
+    spheres: LaneArray32
     """(rows, 4, LANES): centres and radii."""
 
 
@@ -216,13 +229,13 @@ class SoftSpheres(Prior):
             continues,
         )
 
-    def term(self, reach: Reach) -> Term:
+    def term(self, reach: MoveFootprint) -> Term:
         one_bead = np.array([own[0] for own in self.beads])
         table = _Table(
             reach.by_points(each_row(one_bead[self.pairs])),
             self.pairs,
             self.frames,
-            as_lists(self.beads),
+            as_ragged(self.beads),
             self.radii,
             self.grids,
             self.stiffness,

@@ -10,12 +10,12 @@ from ensemblage.lanes.jit import inline
 from ensemblage.lanes.types import Triple
 from ensemblage.lanes.vector import (
     Indices,
-    Rows,
+    LaneArray32,
     any_lane,
+    broadcast,
     load,
     load_triple,
     rows,
-    spread,
     sqrt,
     store,
 )
@@ -26,8 +26,8 @@ _MARGIN = 0.01  # Å, so that rounding never hides an atom that is within reach.
 
 class Spheres(NamedTuple):
     atoms: Indices
-    centres: Rows
-    reaches: Rows
+    centres: LaneArray32
+    reaches: LaneArray32
     """Squared, and from the centre."""
     near: Indices
     """What `find_near` fills: places in `atoms`."""
@@ -39,11 +39,11 @@ def new_spheres(atoms: Indices) -> Spheres:
 
 
 @inline
-def enclose(spheres: Spheres, positions: Rows, reach: float) -> None:
+def enclose(spheres: Spheres, positions: LaneArray32, reach: float) -> None:
     """Prepare to find the atoms within `reach` of any point."""
     for sphere in range(len(spheres.reaches)):
         atoms = spheres.atoms[_RUN * sphere : _RUN * (sphere + 1)]
-        centre, extent = origin(), spread(0.0)
+        centre, extent = origin(), broadcast(0.0)
         for atom in atoms:
             centre += load_triple(positions, atom)
         centre *= 1 / len(atoms)

@@ -10,7 +10,7 @@ from itertools import pairwise
 import numpy as np
 
 from ensemblage.model.observations import Problem
-from ensemblage.model.sequence_separation import held_residues
+from ensemblage.model.sequence_separation import restrained_residues
 from ensemblage.model.springs import Springs
 from ensemblage.model.term import Prior
 from ensemblage.model.workspace import GEOMETRY
@@ -29,7 +29,7 @@ def symmetry_priors(problem: Problem) -> list[Prior]:
     ]
     for group in problem.symmetric_chains:
         copies = np.array([carbons[chains == chain] for chain in group])
-        copies = copies[:, held_residues(problem)[molecule.residue_of[copies]].any(axis=0)]
+        copies = copies[:, restrained_residues(problem)[molecule.residue_of[copies]].any(axis=0)]
         for share in _PARTNERS:
             partners = np.roll(copies, 1 + int(share * copies.shape[1]), axis=1)
             for one, other in pairwise(range(len(group))):

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ensemblage.lanes.vector import Rows
+from ensemblage.lanes.vector import LaneArray32
 from ensemblage.model.observations import Measurements
 from ensemblage.model.residuals import Residuals
-from ensemblage.model.workspace import Reach
+from ensemblage.model.workspace import MoveFootprint
 
 Values = NDArray[np.float64]
 
@@ -26,7 +26,7 @@ class Prior(ABC):
     """A part of the prior. Its energy is never negative, as Tsallis tempering requires."""
 
     @abstractmethod
-    def term(self, reach: Reach) -> Term:
+    def term(self, reach: MoveFootprint) -> Term:
         """Make the term for one batch of replicas, with scratch space of its own."""
 
 
@@ -42,27 +42,31 @@ class Likelihood(ABC):
     """Values that are fit to start annealing from."""
 
     @abstractmethod
-    def term(self, reach: Reach, parameters: Rows, predicted: Rows) -> Term:
+    def term(self, reach: MoveFootprint, parameters: LaneArray32, predicted: LaneArray32) -> Term:
         """Make a term that reads `parameters`, fills `predicted`, and adds the misfit."""
 
     @abstractmethod
-    def normalisation(self, parameters: Rows) -> Values:
+    def normalisation(self, parameters: LaneArray32) -> Values:
         """Return per replica the rest of −ln(likelihood): what no coordinate affects."""
 
     @abstractmethod
     def resample(
-        self, parameters: Rows, predicted: Rows, exponent: Values, rng: np.random.Generator
+        self,
+        parameters: LaneArray32,
+        predicted: LaneArray32,
+        exponent: Values,
+        rng: np.random.Generator,
     ) -> None:
         """Update `parameters` so as to preserve their prior × likelihood**exponent."""
 
     @abstractmethod
-    def report(self, parameters: Rows) -> list[dict[str, Values]]:
+    def report(self, parameters: LaneArray32) -> list[dict[str, Values]]:
         """Return per data set its parameters by name, in users' units; one must be `sigma`."""
 
-    def residuals(self, parameters: Rows, predicted: Rows) -> Residuals:
+    def residuals(self, parameters: LaneArray32, predicted: LaneArray32) -> Residuals:
         """Compare with the data. Any likelihood that `infer` samples must be able to."""
         raise NotImplementedError
 
-    def outlier_probabilities(self, parameters: Rows, predicted: Rows) -> Rows:
+    def outlier_probabilities(self, parameters: LaneArray32, predicted: LaneArray32) -> LaneArray32:
         """Return (restraints, replicas), with NaN where the model allows no outliers."""
         return np.full_like(predicted, np.nan)

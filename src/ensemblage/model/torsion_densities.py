@@ -18,7 +18,7 @@ BackboneClass = Literal[
 ]
 
 
-class Mixture(NamedTuple):
+class VonMisesMixture(NamedTuple):
     """A normalised density of c components over k torsions θ, in radians.
 
     The density is the sum over j of the exponential of
@@ -39,12 +39,12 @@ class Mixture(NamedTuple):
     """Shape (c,). It is zero where k is 1."""
 
 
-def backbone_density(name: BackboneClass) -> Mixture:
+def backbone_density(name: BackboneClass) -> VonMisesMixture:
     """The density over (phi, psi) of a class of residues."""
     return _mixture(_parameters()["backbone"][name])
 
 
-def rotamer_density(residue_code: str) -> Mixture | None:
+def rotamer_density(residue_code: str) -> VonMisesMixture | None:
     """The density over the heavy-atom torsions chi1, chi2, ... of a standard amino acid.
 
     The code has three capital letters. GLY, ALA and PRO have no free chi and give None.
@@ -54,8 +54,10 @@ def rotamer_density(residue_code: str) -> Mixture | None:
     return _mixture(_parameters()["rotamer"][residue_code])
 
 
-def _mixture(fields: dict[str, list[Any]]) -> Mixture:
-    return Mixture(*(np.array(fields[name], dtype=np.float64) for name in Mixture._fields))
+def _mixture(fields: dict[str, list[Any]]) -> VonMisesMixture:
+    return VonMisesMixture(
+        *(np.array(fields[name], dtype=np.float64) for name in VonMisesMixture._fields)
+    )
 
 
 @cache

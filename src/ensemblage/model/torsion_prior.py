@@ -9,14 +9,21 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from ensemblage.lanes.calls import opened
+from ensemblage.lanes.calls import dereference
 from ensemblage.lanes.functions import exp, log, maximum
 from ensemblage.lanes.jit import inline, kernel
 from ensemblage.lanes.types import Lanes
-from ensemblage.lanes.vector import Indices, Rows, accumulate, load, rows, spread, store
+from ensemblage.lanes.vector import Indices, LaneArray32, accumulate, broadcast, load, rows, store
 from ensemblage.model.term import Prior, Term
-from ensemblage.model.torsion_densities import Mixture
-from ensemblage.model.workspace import WITH_GRADIENT, Lists, Reach, Scene, each_row, members
+from ensemblage.model.torsion_densities import VonMisesMixture
+from ensemblage.model.workspace import (
+    WITH_GRADIENT,
+    MoveFootprint,
+    RaggedIndices,
+    Workspace,
+    each_row,
+    members,
+)
 
 _WIDTH = 4  # Shorter mixtures repeat their first torsion, with a concentration of zero.
 
@@ -25,18 +32,20 @@ _LOG_WEIGHT, _COUPLING, _FIRST_TORSION = 0, 1, 2
 
 
 class _Table(NamedTuple):
-    scopes: Lists
+    scopes: RaggedIndices
     kind: int
     joints: Indices
     widths: Indices
     starts: Indices
-    components: Rows
-    logs: Rows
-    slopes: Rows
+    components: LaneArray32
+    logs: LaneArray32
+    slopes: LaneArray32
 
 
 @inline
-def _offset(circle: Rows, joint: int, component: Rows, slot: int) -> tuple[Lanes, Lanes, float]:
+def _offset(
+    circle: LaneArray32, joint: int, component: LaneArray32, slot: int
+) -> tuple[Lanes, Lanes, float]:
     """Return sin(θ − μ), cos(θ − μ) and κ."""
     column = _FIRST_TORSION + 3 * slot
     sine, cosine = load(circle, 2 * joint), load(circle, 2 * joint + 1)
@@ -49,13 +58,13 @@ def _offset(circle: Rows, joint: int, component: Rows, slot: int) -> tuple[Lanes
 
 
 @kernel
-def _evaluate(table: _Table, scene: Scene, scope: int) -> None:
-    table = opened(table)
-    circle, strength = scene.pose.circle, scene.strength[table.kind]
+def _evaluate(table: _Table, workspace: Workspace, scope: int) -> None:
+    table = dereference(table)
+    circle, strength = workspace.pose.circle, workspace.strength[table.kind]
     for mixture in members(table.scopes, scope):
         joints, width = table.joints[mixture], table.widths[mixture]
         components = table.components[table.starts[mixture] : table.starts[mixture + 1]]
-        peak = spread(-np.inf)
+        peak = broadcast(-np.inf)
         for index in range(len(components)):
             component = components[index]
             sine0, cosine0, kappa0 = _offset(circle, joints[0], component, 0)
@@ -71,24 +80,28 @@ def _evaluate(table: _Table, scene: Scene, scope: int) -> None:
                 store(table.slopes, _WIDTH * index + slot, kappa * sine)
             store(table.logs, index, value)
             peak = maximum(peak, value)
-        total = spread(0.0)
+        total = broadcast(0.0)
         for index in range(len(components)):
             share = exp(load(table.logs, index) - peak)
             store(table.logs, index, share)
             total += share
-        accumulate(scene.energy, table.kind, -strength * (peak + log(total)))
+        accumulate(workspace.energy, table.kind, -strength * (peak + log(total)))
         for slot in range(width if scope == WITH_GRADIENT else 0):
-            slope = spread(0.0)
+            slope = broadcast(0.0)
             for index in range(len(components)):
                 slope += load(table.logs, index) * load(table.slopes, _WIDTH * index + slot)
             joint = joints[slot]
-            store(scene.by_joint, joint, load(scene.by_joint, joint) + slope * (strength / total))
+            store(
+                workspace.joint_gradient,
+                joint,
+                load(workspace.joint_gradient, joint) + slope * (strength / total),
+            )
 
 
 class TorsionPrior(Prior):
     """Independent mixtures, each given with the joints that it is over."""
 
-    def __init__(self, kind: int, mixtures: list[tuple[list[int], Mixture]]) -> None:
+    def __init__(self, kind: int, mixtures: list[tuple[list[int], VonMisesMixture]]) -> None:
         self.kind = kind
         self.joints = np.array([(joints + joints[:1] * 3)[:_WIDTH] for joints, _ in mixtures])
         self.widths = np.array([len(joints) for joints, _ in mixtures], np.int32)
@@ -96,7 +109,7 @@ class TorsionPrior(Prior):
         self.starts = np.cumsum([0, *map(len, packed)], dtype=np.int32)
         self.components = np.concatenate(packed, dtype=np.float32)
 
-    def term(self, reach: Reach) -> Term:
+    def term(self, reach: MoveFootprint) -> Term:
         longest = np.diff(self.starts).max()
         table = _Table(
             reach.by_joints(each_row(self.joints)),
@@ -111,7 +124,7 @@ class TorsionPrior(Prior):
         return Term(_evaluate, table)
 
 
-def _pack(mixture: Mixture) -> np.ndarray:
+def _pack(mixture: VonMisesMixture) -> np.ndarray:
     """Lay the components out in rows, scaled so that the density never exceeds 1."""
     count, width = mixture.mean.shape
     per_torsion = np.zeros((count, _WIDTH, 3))

@@ -17,7 +17,7 @@ import numpy as np
 from scipy import special
 from scipy.interpolate import CubicSpline
 
-from ensemblage.lanes.vector import Rows
+from ensemblage.lanes.vector import LaneArray32
 from ensemblage.model.distances import Bounded, Lognormal
 from ensemblage.model.posterior import Posterior
 from ensemblage.model.potentials import (
@@ -28,7 +28,7 @@ from ensemblage.model.potentials import (
     potential_for,
 )
 from ensemblage.model.term import Likelihood, Term, Values
-from ensemblage.model.workspace import Reach
+from ensemblage.model.workspace import MoveFootprint
 
 Weighting = Literal["marginal", "joint", "update", "fixed"]
 
@@ -52,18 +52,22 @@ class Weighted(Likelihood):
         rule = np.r_[3 / 8, 7 / 6, 23 / 24, np.ones(_NODES - 6), 23 / 24, 7 / 6, 3 / 8]
         self._log_spacing = np.log(rule * np.log(self._nodes[1] / self._nodes[0]))
 
-    def term(self, reach: Reach, parameters: Rows, predicted: Rows) -> Term:
+    def term(self, reach: MoveFootprint, parameters: LaneArray32, predicted: LaneArray32) -> Term:
         return self.potential.term(reach, parameters, predicted)
 
-    def squares(self, parameters: Rows, predicted: Rows) -> Values:
+    def squares(self, parameters: LaneArray32, predicted: LaneArray32) -> Values:
         """Return the terms of χ², (restraints, replicas)."""
         return self.potential.squares(predicted + parameters[LOG_CALIBRATION].astype(float))
 
-    def normalisation(self, parameters: Rows) -> Values:
+    def normalisation(self, parameters: LaneArray32) -> Values:
         return parameters[_REST].astype(float)
 
     def resample(
-        self, parameters: Rows, predicted: Rows, exponent: Values, rng: np.random.Generator
+        self,
+        parameters: LaneArray32,
+        predicted: LaneArray32,
+        exponent: Values,
+        rng: np.random.Generator,
     ) -> None:
         parameters[LOG_CALIBRATION] = self.potential.log_calibration(predicted)
         if self.weighting != "fixed":
@@ -85,7 +89,7 @@ class Weighted(Likelihood):
         mean_weight = special.softmax(logs, axis=1) @ self._nodes**-2
         return mean_weight**-0.5, -special.logsumexp(logs, axis=1)
 
-    def report(self, parameters: Rows) -> list[dict[str, Values]]:
+    def report(self, parameters: LaneArray32) -> list[dict[str, Values]]:
         sigma = parameters[SIGMA].astype(float)
         return [{"sigma": sigma, "weight": sigma**-2}]
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from ensemblage.lanes.jit import paste
-from ensemblage.lanes.vector import Indices, Rows, Sums
+from ensemblage.lanes.jit import inline_view
+from ensemblage.lanes.vector import Indices, LaneArray32, LaneArray64
 from ensemblage.molecule.kinematics import Pose
 
 # The kinds of energy, which annealing brings in at different times. Priors come first.
@@ -22,69 +22,71 @@ WITH_GRADIENT, ENERGY_ONLY = 0, 1
 FIRST_LOCAL = 2
 
 
-class Scene(NamedTuple):
+class Workspace(NamedTuple):
     """One batch of replicas."""
 
-    state: Rows
+    state: LaneArray32
     """Everything that is sampled: joints, then stereo swaps (0 or 1), then nuisance parameters."""
     pose: Pose
-    by_position: Rows
-    by_joint: Rows
+    position_gradient: LaneArray32
+    joint_gradient: LaneArray32
     """These two gather the gradient of the energy."""
-    energy: Sums
+    energy: LaneArray64
     """(kinds): in kT, untempered, and without the likelihoods' normalisation."""
-    strength: Rows
+    strength: LaneArray32
     """One number per kind that scales its energy: all ones, except while annealing."""
-    tempering: Sums
+    tempering: LaneArray64
     """(3): the exponent λ of the likelihood, β of the prior, and the prior's Tsallis q."""
 
 
-class Lists(NamedTuple):
+class RaggedIndices(NamedTuple):
     """Lists of indices, end to end."""
 
     items: Indices
     starts: Indices
 
 
-def as_lists(lists: Iterable[Sequence[int] | Indices]) -> Lists:
+def as_ragged(lists: Iterable[Sequence[int] | Indices]) -> RaggedIndices:
     arrays = [np.asarray(each, np.int32) for each in lists]
     starts = np.cumsum([0, *map(len, arrays)], dtype=np.int32)
-    return Lists(np.concatenate([np.zeros(0, np.int32), *arrays]), starts)
+    return RaggedIndices(np.concatenate([np.zeros(0, np.int32), *arrays]), starts)
 
 
-@paste
-def members(lists: Lists, index: int) -> Indices:
+@inline_view
+def members(lists: RaggedIndices, index: int) -> Indices:
     return lists.items[lists.starts[index] : lists.starts[index + 1]]
 
 
 @dataclass(frozen=True)
-class Reach:
+class MoveFootprint:
     """What each local move changes, from which a term works out what to evaluate for it."""
 
-    points: Lists
-    joints: Lists
+    points: RaggedIndices
+    joints: RaggedIndices
 
-    def by_points(self, needs: Lists) -> Lists:
+    def by_points(self, needs: RaggedIndices) -> RaggedIndices:
         """Return per scope the items to evaluate, given the points that each item depends on."""
         return _affected(self.points, needs)
 
-    def by_joints(self, needs: Lists) -> Lists:
+    def by_joints(self, needs: RaggedIndices) -> RaggedIndices:
         return _affected(self.joints, needs)
 
 
-def each_row(indices: Indices) -> Lists:
+def each_row(indices: Indices) -> RaggedIndices:
     """Make a list of each row of a matrix."""
     count, width = indices.shape
-    return Lists(indices.astype(np.int32).ravel(), np.arange(count + 1, dtype=np.int32) * width)
+    return RaggedIndices(
+        indices.astype(np.int32).ravel(), np.arange(count + 1, dtype=np.int32) * width
+    )
 
 
-def _affected(changed: Lists, needs: Lists) -> Lists:
+def _affected(changed: RaggedIndices, needs: RaggedIndices) -> RaggedIndices:
     width = 1 + max(changed.items.max(initial=0), needs.items.max(initial=0))
 
-    def incidence(lists: Lists) -> sparse.csr_array:
+    def incidence(lists: RaggedIndices) -> sparse.csr_array:
         shape = (len(lists.starts) - 1, width)
         return sparse.csr_array((np.ones(len(lists.items)), *lists), shape=shape)
 
     touched = (incidence(changed) @ incidence(needs).T).sorted_indices()
     everything = np.arange(len(needs.starts) - 1, dtype=np.int32)
-    return as_lists([everything] * FIRST_LOCAL + np.split(touched.indices, touched.indptr[1:-1]))
+    return as_ragged([everything] * FIRST_LOCAL + np.split(touched.indices, touched.indptr[1:-1]))

@@ -13,9 +13,9 @@ from ensemblage.molecule.amino_acid_geometry import ROTOR
 from ensemblage.molecule.components import METALS, unsupported_reason
 from ensemblage.molecule.covalent_restraints import Skeleton, covalent_closures, metal_closures
 from ensemblage.molecule.measure import Vector
-from ensemblage.molecule.molecule import AtomPairing, Closure, Link, Molecule, Residue, Torsion
-from ensemblage.molecule.residue_variants import residue_forms
-from ensemblage.molecule.templates import JOINED, Form, Template, template
+from ensemblage.molecule.molecule import Closure, Link, Molecule, Residue, SwappablePair, Torsion
+from ensemblage.molecule.residue_variants import residue_variants
+from ensemblage.molecule.templates import JOINED, ResidueVariant, Template, template
 
 __all__ = ["build_molecule", "unsupported_reason"]
 
@@ -30,7 +30,7 @@ def build_molecule(residues: Sequence[Residue], links: Sequence[Link] = ()) -> M
 
     Each link takes away the atoms that it displaces. In `coordinates` the links are still open.
     """
-    forms, links = residue_forms(residues, links)
+    forms, links = residue_variants(residues, links)
     templates = [_template(residue, form) for residue, form in zip(residues, forms, strict=True)]
     atoms = [(i, name) for i, t in enumerate(templates) for name in t.elements]
     index = {atom: k for k, atom in enumerate(atoms)}
@@ -45,7 +45,7 @@ def build_molecule(residues: Sequence[Residue], links: Sequence[Link] = ()) -> M
     for i, t in enumerate(templates):
         bonds += [(find(i, a)[0], find(i, b)[0]) for a, b in t.bonds]
         hinges += [(name, i, find(i, *four)) for name, four in t.torsions]
-        pairings += [AtomPairing(kind, find(i, *a), find(i, *b)) for kind, a, b in t.pairings]
+        pairings += [SwappablePair(kind, find(i, *a), find(i, *b)) for kind, a, b in t.pairings]
     elements = tuple(element for t in templates for element in t.elements.values())
     skeleton = Skeleton(elements, _chain_up(forms, templates), [[] for _ in atoms])
     for a, b in bonds:
@@ -97,14 +97,14 @@ def build_molecule(residues: Sequence[Residue], links: Sequence[Link] = ()) -> M
     )
 
 
-def _template(residue: Residue, form: Form) -> Template:
+def _template(residue: Residue, form: ResidueVariant) -> Template:
     try:
         return template(form)
     except InputError as error:
         raise InputError(f"{residue.label}: {error}") from None
 
 
-def _chain_up(forms: list[Form], templates: list[Template]) -> Vector:
+def _chain_up(forms: list[ResidueVariant], templates: list[Template]) -> Vector:
     blocks, bodies = [], 0
     origin, axes = np.zeros(3), np.eye(3)
     for form, t in zip(forms, templates, strict=True):

@@ -9,18 +9,18 @@ from ensemblage.lanes.functions import sincos
 from ensemblage.lanes.geometry import add_to, cross, dot, origin
 from ensemblage.lanes.jit import inline, kernel
 from ensemblage.lanes.types import LANES, Triple
-from ensemblage.lanes.vector import Rows, load, load_triple, rows, store
+from ensemblage.lanes.vector import LaneArray32, load, load_triple, rows, store
 from ensemblage.molecule.tree import Tree
 
 
 class Pose(NamedTuple):
     """A tree set in space, once per lane."""
 
-    frames: Rows
+    frames: LaneArray32
     """(joints + 1, 4, 3): three axes and an origin."""
-    circle: Rows
+    circle: LaneArray32
     """(joints, 2): the sine and cosine of each joint's value."""
-    positions: Rows
+    positions: LaneArray32
     """(points, 3): atoms first."""
 
 
@@ -33,17 +33,17 @@ def new_pose(tree: Tree, points: int) -> Pose:
 
 
 @inline
-def axis_and_pivot(frames: Rows, joint: int) -> tuple[Triple, Triple]:
+def axis_and_pivot(frames: LaneArray32, joint: int) -> tuple[Triple, Triple]:
     return load_triple(frames, 4 * joint + 6), load_triple(frames, 4 * joint + 7)
 
 
 @inline
-def _combine(x: Triple, y: Triple, z: Triple, weights: Rows) -> Triple:
+def _combine(x: Triple, y: Triple, z: Triple, weights: LaneArray32) -> Triple:
     return x * weights[0] + y * weights[1] + z * weights[2]
 
 
 @kernel
-def place(tree: Tree, values: Rows, pose: Pose, first: int, last: int) -> None:
+def place(tree: Tree, values: LaneArray32, pose: Pose, first: int, last: int) -> None:
     """Set the frames and atoms that joints `first` to `last` − 1 carry."""
     frames = pose.frames
     for joint in range(first, last):
@@ -73,7 +73,9 @@ def place(tree: Tree, values: Rows, pose: Pose, first: int, last: int) -> None:
             store(pose.positions, tree.atoms[slot], pivot + _combine(x, y, z, tree.local[slot]))
 
 
-def coordinates(tree: Tree, values: Rows, atoms: NDArray[np.intp] | None = None) -> Rows:
+def coordinates(
+    tree: Tree, values: LaneArray32, atoms: NDArray[np.intp] | None = None
+) -> LaneArray32:
     """Return (count, atoms, 3) for rows (count, at least joints) of the joints' values."""
     chosen = np.arange(len(tree.atoms)) if atoms is None else atoms
     pose, batch = new_pose(tree, len(tree.atoms)), rows(tree.size)
@@ -87,8 +89,14 @@ def coordinates(tree: Tree, values: Rows, atoms: NDArray[np.intp] | None = None)
 
 
 @kernel
-def pull_back(tree: Tree, pose: Pose, by_position: Rows, wrenches: Rows, by_joint: Rows) -> None:
-    """Add to `by_joint` the gradient that is given `by_position`, in one sweep to the root.
+def pull_back(
+    tree: Tree,
+    pose: Pose,
+    position_gradient: LaneArray32,
+    wrenches: LaneArray32,
+    joint_gradient: LaneArray32,
+) -> None:
+    """Add to `joint_gradient` what `position_gradient` implies, in one sweep to the root.
 
     `wrenches` is (joints + 1, 2, 3) of scratch; it must start as zeros, and is left so.
     """
@@ -98,12 +106,12 @@ def pull_back(tree: Tree, pose: Pose, by_position: Rows, wrenches: Rows, by_join
         store(wrenches, 2 * frame, origin())
         store(wrenches, 2 * frame + 1, origin())
         for slot in range(tree.starts[frame], tree.starts[frame + 1]):
-            slope = load_triple(by_position, tree.atoms[slot])
+            slope = load_triple(position_gradient, tree.atoms[slot])
             force += slope
             torque += cross(load_triple(pose.positions, tree.atoms[slot]), slope)
         axis, pivot = axis_and_pivot(pose.frames, joint)
         along = dot(axis, force if tree.slides[joint] else torque - cross(pivot, force))
-        store(by_joint, joint, load(by_joint, joint) + along)
+        store(joint_gradient, joint, load(joint_gradient, joint) + along)
         if above:
             add_to(wrenches, 2 * above, force)
             add_to(wrenches, 2 * above + 1, torque)

@@ -8,12 +8,12 @@ from functools import cache
 
 import numpy as np
 
-from ensemblage.molecule.amino_acid_geometry import BACKBONES, ROTOR, Site
+from ensemblage.molecule.amino_acid_geometry import BACKBONES, ROTOR, InternalCoordinate
 from ensemblage.molecule.components import L_FORMS, Component, read_component
 from ensemblage.molecule.hydrogens import BOND_LENGTHS
 from ensemblage.molecule.residue_topology import (
     EXTENDED_PHI,
-    Blueprint,
+    ResidueTopology,
     mirror_blueprint,
     standard_blueprint,
 )
@@ -25,7 +25,7 @@ _STRAIGHTEST = 179.0
 
 
 @cache
-def blueprint(name: str) -> Blueprint:
+def blueprint(name: str) -> ResidueTopology:
     """Of any amino acid that `unsupported_reason` accepts."""
     if name in BACKBONES:
         return standard_blueprint(name)
@@ -41,7 +41,7 @@ def blueprint(name: str) -> Blueprint:
     return _modified(component)._replace(mirrored=mirrored)
 
 
-def _modified(component: Component) -> Blueprint:
+def _modified(component: Component) -> ResidueTopology:
     code = L_FORMS.get(component.parent, component.parent)
     model = standard_blueprint(code if code in BACKBONES else "ALA")
     on_nitrogen = [atom for atom in component.heavy("N") if atom != "CA"]
@@ -56,7 +56,7 @@ def _modified(component: Component) -> Blueprint:
     else:
         phi = EXTENDED_PHI
 
-    sites: dict[str, Site] = {}
+    sites: dict[str, InternalCoordinate] = {}
     optional = []
     # Each atom's first child, whose dihedral those of the others are counted from.
     eldest = {"CA": ("C", phi)}
@@ -64,12 +64,12 @@ def _modified(component: Component) -> Blueprint:
         length = component.measure(c, atom)
         b = parents.get(c, "N")
         if c == "N":
-            site = Site(atom, c, length, 120.0, 180.0)
+            site = InternalCoordinate(atom, c, length, 120.0, 180.0)
         else:
             angle = min(component.measure(b, c, atom), _STRAIGHTEST)
             # Any atom can stand behind N–CA, where only differences of dihedrals are used.
             a = parents.get(b, "N") if b != "N" else "O" if c == "CA" else "CA"
-            site = Site(atom, c, length, angle, component.measure(a, b, c, atom))
+            site = InternalCoordinate(atom, c, length, angle, component.measure(a, b, c, atom))
             if b == "N" and c != "CA":  # It will be counted from the previous carbonyl, not CA.
                 site = site._replace(dihedral=site.dihedral + 180)
             if c in eldest:
@@ -104,13 +104,13 @@ def _modified(component: Component) -> Blueprint:
     if proline:
         rings = list(dict.fromkeys([*model.rings, *(r for r in rings if "N" not in r)]))
     placed = tuple(sites.values())
-    return Blueprint(
+    return ResidueTopology(
         shape, phi, " ".join(alpha), placed, tuple(rings), tuple(optional), parent, False, proline
     )
 
 
 def _spanning_tree(
-    component: Component, model: Blueprint
+    component: Component, model: ResidueTopology
 ) -> tuple[dict[str, str], list[tuple[str, str]]]:
     """The parent of each atom beyond the backbone, as in the model where possible, and the bonds
     left over. A lone proton at the end of a branch counts, since no rule places it."""
@@ -139,10 +139,13 @@ def _spanning_tree(
 
 
 def _counterparts(
-    component: Component, model: Blueprint, parents: dict[str, str], rings: list[tuple[str, str]]
-) -> dict[str, Site]:
+    component: Component,
+    model: ResidueTopology,
+    parents: dict[str, str],
+    rings: list[tuple[str, str]],
+) -> dict[str, InternalCoordinate]:
     """The model's sites that the component shares. Rings must all match, or they would open."""
-    shared: dict[str, Site] = {}
+    shared: dict[str, InternalCoordinate] = {}
     if len(component.heavy("CA")) > 3:
         return shared  # With two branches on CA, the one named CB may stand where HA does.
     for site in model.sites:
@@ -161,8 +164,11 @@ def _counterparts(
 
 
 def _adopt(
-    site: Site, surveyed: dict[str, Site], eldest: tuple[str, float] | None, phi_change: float
-) -> Site:
+    site: InternalCoordinate,
+    surveyed: dict[str, InternalCoordinate],
+    eldest: tuple[str, float] | None,
+    phi_change: float,
+) -> InternalCoordinate:
     """Take the surveyed length and angle, and the dihedral unless a new sibling has set it."""
     model = surveyed[site.name]
     site = site._replace(length=model.length, angle=model.angle)
@@ -194,7 +200,7 @@ def _turns(component: Component, first: str, second: str) -> bool:
     return True
 
 
-def _torsion_name(model: Blueprint, atom: str) -> str:
+def _torsion_name(model: ResidueTopology, atom: str) -> str:
     """The model's name for the torsion that this atom defines, if it has the atom."""
     atom = {"SE": "SD" if model.parent == "MET" else "SG"}.get(atom, atom)
     return next((site.torsion for site in model.sites if site.name == atom and site.torsion), ROTOR)

@@ -63,7 +63,7 @@ class Closure(NamedTuple):
     """Its standard deviation, in Å."""
 
 
-class AtomPairing(NamedTuple):
+class SwappablePair(NamedTuple):
     """Two sets of atoms whose names could be exchanged, such as HB2 and HB3."""
 
     kind: Literal["prochiral", "ring"]
@@ -86,7 +86,7 @@ class Molecule:
     """(bonds, 2): every covalent or metal bond, those held by closures included."""
     torsions: tuple[Torsion, ...]
     closures: tuple[Closure, ...]
-    pairings: tuple[AtomPairing, ...]
+    pairings: tuple[SwappablePair, ...]
     parents: tuple[str | None, ...] = ()
     """Per residue, the standard amino acid whose torsion preferences it shares, if any."""
     mirrored: tuple[bool, ...] = ()

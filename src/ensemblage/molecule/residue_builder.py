@@ -6,16 +6,16 @@ from typing import Literal
 import numpy as np
 
 from ensemblage.molecule import hydrogens
-from ensemblage.molecule.amino_acid_geometry import ROTOR, Site
+from ensemblage.molecule.amino_acid_geometry import ROTOR, InternalCoordinate
 from ensemblage.molecule.measure import frame, place
-from ensemblage.molecule.residue_topology import Blueprint
+from ensemblage.molecule.residue_topology import ResidueTopology
 
 Pairing = tuple[Literal["prochiral", "ring"], tuple[str, ...], tuple[str, ...]]
 Hinge = tuple[str, tuple[str, ...]]
 _PREVIOUS = {"-CA": np.array([-0.68, 1.36, 0.0]), "-C": np.zeros(3)}
 
 
-class Draft:
+class ResidueBuilder:
     """Atoms of the neighbouring residues have points and bonds, but no element."""
 
     def __init__(self) -> None:
@@ -48,8 +48,8 @@ class Draft:
             self.bonds = [bond for bond in self.bonds if gone not in bond]
 
 
-def place_sites(sites: list[Site], plan: Blueprint) -> Draft:
-    draft = Draft()
+def place_sites(sites: list[InternalCoordinate], plan: ResidueTopology) -> ResidueBuilder:
+    draft = ResidueBuilder()
     points, parents = draft.points, {"-C": "-CA", sites[0].name: "-C"}
     points[sites[0].name] = np.array([sites[0].length, 0, 0])
     for site in sites[1:]:
@@ -64,7 +64,7 @@ def place_sites(sites: list[Site], plan: Blueprint) -> Draft:
     return draft
 
 
-def place_hydrogens(draft: Draft, sites: list[Site]) -> None:
+def place_hydrogens(draft: ResidueBuilder, sites: list[InternalCoordinate]) -> None:
     points = draft.points
     for site in sites:
         if not (names := site.hydrogens.split()):
@@ -83,7 +83,7 @@ def place_hydrogens(draft: Draft, sites: list[Site]) -> None:
         draft.bonds += [(site.name, atom) for atom in names]
 
 
-def fold_ring(draft: Draft, angle: float) -> None:
+def fold_ring(draft: ResidueBuilder, angle: float) -> None:
     """Turn CG and all that it carries out of proline's flat ring."""
     points = draft.points
     flap = ["CG"]
@@ -97,7 +97,7 @@ def fold_ring(draft: Draft, angle: float) -> None:
     draft.torsions.append(("pucker", ("CA", "CB", "CD", "CG")))
 
 
-def find_hinges(draft: Draft, present: set[str]) -> list[Hinge]:
+def find_hinges(draft: ResidueBuilder, present: set[str]) -> list[Hinge]:
     """A hinge that has lost an outer atom goes by another, or ceases if it has nothing to turn."""
     hinges: list[Hinge] = []
     for name, (a, b, c, d) in draft.torsions:
@@ -114,7 +114,7 @@ def find_hinges(draft: Draft, present: set[str]) -> list[Hinge]:
     return hinges
 
 
-def find_pairings(draft: Draft) -> list[Pairing]:
+def find_pairings(draft: ResidueBuilder) -> list[Pairing]:
     """Twin branches and the sides of a symmetric ring, then the proton pairs outside those."""
 
     def half(*atoms: str) -> tuple[str, ...]:

@@ -9,21 +9,21 @@ from ensemblage.molecule.amino_acid_geometry import (
     RING_BONDS,
     SIDE_CHAINS,
     Backbone,
-    Site,
+    InternalCoordinate,
 )
 
 EXTENDED_PHI = -120.0
 PROLINE_PHI = -65.0
 
 
-class Blueprint(NamedTuple):
+class ResidueTopology(NamedTuple):
     """An amino acid in its L form. A D residue is built as that and then reflected."""
 
     backbone: Backbone
     phi: float
     """In degrees. The dihedrals of CA's substituents go with it; those of N's count from CA."""
     alpha_hydrogens: str
-    sites: tuple[Site, ...]
+    sites: tuple[InternalCoordinate, ...]
     """The atoms beyond N, CA, C and O, parents first."""
     rings: tuple[tuple[str, str], ...] = ()
     """The bonds that close rings."""
@@ -35,19 +35,21 @@ class Blueprint(NamedTuple):
     """Whether it has proline's ring."""
 
 
-def standard_blueprint(name: str) -> Blueprint:
+def standard_blueprint(name: str) -> ResidueTopology:
     shape = BACKBONES[name]
     if name == "GLY":
-        return Blueprint(shape, EXTENDED_PHI, "HA2 HA3", (), parent=name)
+        return ResidueTopology(shape, EXTENDED_PHI, "HA2 HA3", (), parent=name)
     phi = PROLINE_PHI if name == "PRO" else EXTENDED_PHI
     protons = BETA_HYDROGENS.get(name, "HB2 HB3")
-    beta = Site("CB", "CA", shape.ca_cb, shape.n_ca_cb, phi - shape.beta_offset, protons)
+    beta = InternalCoordinate(
+        "CB", "CA", shape.ca_cb, shape.n_ca_cb, phi - shape.beta_offset, protons
+    )
     rings, optional = RING_BONDS.get(name, ()), OPTIONAL_PROTONS.get(name, ())
     sites = (beta, *SIDE_CHAINS[name])
-    return Blueprint(shape, phi, "HA", sites, rings, optional, name, puckers=name == "PRO")
+    return ResidueTopology(shape, phi, "HA", sites, rings, optional, name, puckers=name == "PRO")
 
 
-def mirror_blueprint(name: str) -> Blueprint:
+def mirror_blueprint(name: str) -> ResidueTopology:
     """The D form of a standard amino acid.
 
     IUPAC names prochiral methyls by a sense of rotation, which a mirror reverses, so the two change

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from ensemblage.exceptions import InputError
 from ensemblage.molecule.components import METALS, unsupported_reason
 from ensemblage.molecule.molecule import Link, Residue
-from ensemblage.molecule.templates import JOINED, End, Form
+from ensemblage.molecule.templates import JOINED, End, ResidueVariant
 
 _MOST_LIGANDS = 6
 
 
-def residue_forms(
+def residue_variants(
     residues: Sequence[Residue], links: Sequence[Link]
-) -> tuple[list[Form], list[Link]]:
+) -> tuple[list[ResidueVariant], list[Link]]:
     """Return the forms, and the links without repeats and with any metal second."""
     _check_sequence(residues)
     before: list[End] = ["free"] * len(residues)
@@ -43,7 +43,7 @@ def residue_forms(
             if side and side[k] == "free":
                 side[k] = "open"
     forms = [
-        Form(
+        ResidueVariant(
             r.name,
             before[i],
             after[i],

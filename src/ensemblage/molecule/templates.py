@@ -7,21 +7,21 @@ import numpy as np
 
 from ensemblage.exceptions import InputError
 from ensemblage.molecule import hydrogens
-from ensemblage.molecule.amino_acid_geometry import ROTOR, Site
+from ensemblage.molecule.amino_acid_geometry import ROTOR, InternalCoordinate
 from ensemblage.molecule.components import CAPS, METALS
 from ensemblage.molecule.measure import Vector, frame
 from ensemblage.molecule.modified import blueprint
 from ensemblage.molecule.residue_builder import (
-    Draft,
     Hinge,
     Pairing,
+    ResidueBuilder,
     find_hinges,
     find_pairings,
     fold_ring,
     place_hydrogens,
     place_sites,
 )
-from ensemblage.molecule.residue_topology import Blueprint, standard_blueprint
+from ensemblage.molecule.residue_topology import ResidueTopology, standard_blueprint
 
 End = Literal["trans", "cis", "open", "free"]
 """A peptide bond; the shape of one whose other half is not in the tree; or a charged terminus."""
@@ -34,7 +34,7 @@ PUCKER = 35.0  # degrees that proline's CG lies out of the plane of its ring
 _EXTENDED_PSI = 135.0
 
 
-class Form(NamedTuple):
+class ResidueVariant(NamedTuple):
     """All that decides a residue's atoms and geometry."""
 
     name: str
@@ -65,7 +65,7 @@ class Template(NamedTuple):
 
 
 @lru_cache(maxsize=1024)
-def template(form: Form) -> Template:
+def template(form: ResidueVariant) -> Template:
     if form.name in METALS:
         return Template(
             {form.name: form.name}, np.zeros((1, 3)), (np.zeros(3), np.eye(3)), [], [], []
@@ -106,7 +106,7 @@ def template(form: Form) -> Template:
     )
 
 
-def _sites(plan: Blueprint, form: Form) -> list[Site]:
+def _sites(plan: ResidueTopology, form: ResidueVariant) -> list[InternalCoordinate]:
     shape, psi = plan.backbone, _EXTENDED_PSI
     in_ring = any("N" in bond for bond in plan.rings)
     on_nitrogen = [site.name for site in plan.sites if site.parent == "N"]
@@ -127,12 +127,16 @@ def _sites(plan: Blueprint, form: Form) -> list[Site]:
     # Any ring through N but proline's has no prior to hold its nitrogen planar, so it is rigid.
     phi_turns = form.before != "free" and (not in_ring or (plan.puckers and plan.parent == "PRO"))
     sites = [
-        Site("N", "-C", shape.c_n, PEPTIDE_ANGLE, 0, amide),
-        Site("CA", "N", shape.n_ca, c_n_ca, omega, plan.alpha_hydrogens, "omega"),
-        Site("C", "CA", shape.ca_c, shape.n_ca_c, plan.phi, "", "phi" if phi_turns else ""),
+        InternalCoordinate("N", "-C", shape.c_n, PEPTIDE_ANGLE, 0, amide),
+        InternalCoordinate("CA", "N", shape.n_ca, c_n_ca, omega, plan.alpha_hydrogens, "omega"),
+        InternalCoordinate(
+            "C", "CA", shape.ca_c, shape.n_ca_c, plan.phi, "", "phi" if phi_turns else ""
+        ),
     ]
     free = form.after == "free"
-    sites.append(Site("O", "C", *((1.25, 117.5) if free else (1.233, shape.ca_c_o)), psi + 180))
+    sites.append(
+        InternalCoordinate("O", "C", *((1.25, 117.5) if free else (1.233, shape.ca_c_o)), psi + 180)
+    )
     for site in plan.sites:
         if site.parent == "N":
             site = site._replace(angle=180 - c_n_ca / 2, dihedral=site.dihedral + omega)
@@ -140,35 +144,39 @@ def _sites(plan: Blueprint, form: Form) -> list[Site]:
     if free:
         return [
             *sites,
-            Site("OXT", "C", 1.25, 117.5, psi, "", "psi"),
-            Site("HXT", "OXT", 0.97, 110, 180),
+            InternalCoordinate("OXT", "C", 1.25, 117.5, psi, "", "psi"),
+            InternalCoordinate("HXT", "OXT", 0.97, 110, 180),
         ]
     return [*sites, _next_nitrogen(form, psi)._replace(torsion="psi")]
 
 
-def _next_nitrogen(form: Form, dihedral: float) -> Site:
-    return Site("+N", "C", 1.33, CIS_ANGLES[0] if form.after == "cis" else PEPTIDE_ANGLE, dihedral)
+def _next_nitrogen(form: ResidueVariant, dihedral: float) -> InternalCoordinate:
+    return InternalCoordinate(
+        "+N", "C", 1.33, CIS_ANGLES[0] if form.after == "cis" else PEPTIDE_ANGLE, dihedral
+    )
 
 
-def _cap_sites(form: Form) -> list[Site]:
+def _cap_sites(form: ResidueVariant) -> list[InternalCoordinate]:
     """Pieces of a glycine. The acetyl group hangs from a nitrogen that is no atom."""
     if form.name == "ACE":
         return [
-            Site("-N", "-C", 1.33, PEPTIDE_ANGLE, 0),
-            Site("CH3", "-N", 1.46, 121.5, 180, "H1 H2 H3"),
-            Site("C", "CH3", 1.51, 111.0, 180),
-            Site("O", "C", 1.233, 121.0, 0),
+            InternalCoordinate("-N", "-C", 1.33, PEPTIDE_ANGLE, 0),
+            InternalCoordinate("CH3", "-N", 1.46, 121.5, 180, "H1 H2 H3"),
+            InternalCoordinate("C", "CH3", 1.51, 111.0, 180),
+            InternalCoordinate("O", "C", 1.233, 121.0, 0),
             _next_nitrogen(form, 180),
         ]
     if form.name == "NH2":
-        return [Site("N", "-C", 1.328, PEPTIDE_ANGLE, 0, "HN1 HN2")]
+        return [InternalCoordinate("N", "-C", 1.328, PEPTIDE_ANGLE, 0, "HN1 HN2")]
     return [
-        Site("N", "-C", 1.33, PEPTIDE_ANGLE, 0, "HN1"),
-        Site("C", "N", 1.455, 121.5, 0 if form.before == "cis" else 180, "H1 H2 H3", "omega"),
+        InternalCoordinate("N", "-C", 1.33, PEPTIDE_ANGLE, 0, "HN1"),
+        InternalCoordinate(
+            "C", "N", 1.455, 121.5, 0 if form.before == "cis" else 180, "H1 H2 H3", "omega"
+        ),
     ]
 
 
-def _protonate(draft: Draft, plan: Blueprint, form: Form) -> None:
+def _protonate(draft: ResidueBuilder, plan: ResidueTopology, form: ResidueVariant) -> None:
     if unknown := sorted(form.added - set(draft.elements)):
         raise InputError(f"cannot add atom {unknown[0]}")
     added = form.added
@@ -186,7 +194,7 @@ def _protonate(draft: Draft, plan: Blueprint, form: Form) -> None:
         draft.remove(atom)
 
 
-def _make_room(draft: Draft, atom: str, form: Form) -> None:
+def _make_room(draft: ResidueBuilder, atom: str, form: ResidueVariant) -> None:
     """Take away what a new bond to this atom displaces, unless the form already lacks it."""
     if draft.elements.get(atom, "H") == "H":
         raise InputError(f"has no heavy atom {atom} to link")

@@ -20,21 +20,26 @@ from ensemblage.lanes.jit import inline, kernel
 from ensemblage.lanes.types import LANES, Mask
 from ensemblage.lanes.vector import (
     Indices,
-    Rows,
+    LaneArray32,
+    broadcast,
     load,
     load_triple,
     rows,
     select,
-    spread,
     store,
     vector,
 )
 from ensemblage.model.complexes import JOINTS, Complex
 from ensemblage.model.crosslinks import FAR, Linker, chance
-from ensemblage.model.posterior import Batch, Energy
+from ensemblage.model.posterior import Batch, EnergyCall
 from ensemblage.model.term import Values
-from ensemblage.model.workspace import CONTACTS, ENERGY_ONLY, Scene
-from ensemblage.sampling.rigid_moves import Criterion, count_satisfied, is_good, total_energy
+from ensemblage.model.workspace import CONTACTS, ENERGY_ONLY, Workspace
+from ensemblage.sampling.rigid_moves import (
+    GoodModelCriterion,
+    count_satisfied,
+    is_good,
+    total_energy,
+)
 
 _ROUNDING = 2e-3  # Å, kept in hand so that float32 never drops a pose on the boundary
 _AT_ONCE = 2**16  # poses
@@ -54,23 +59,23 @@ def uniform_rotations(degrees: float) -> Rotation:
 class Grid(NamedTuple):
     """A pose is a row of four: the index of a rotation, and a translation in steps."""
 
-    matrices: Rows
-    angles: Rows
+    matrices: LaneArray32
+    angles: LaneArray32
     step: float
     reach: float
     """Å between the centres, beyond which the bodies cannot touch or may not lie."""
 
 
 class _Bounds(NamedTuple):
-    held: Rows
-    turned: Rows
-    moves: Rows
+    held: LaneArray32
+    turned: LaneArray32
+    moves: LaneArray32
     """A pair's distance is |held − R·turned − moves·t|; `moves` is 0 within a body, else 1."""
     starts: Indices
     linker: Linker
-    parameters: Rows
-    distances: Rows
-    cubes: Rows
+    parameters: LaneArray32
+    distances: LaneArray32
+    cubes: LaneArray32
     """Three columns of rotations and the middles, as triples; then half the diagonals."""
 
 
@@ -86,17 +91,21 @@ def make_grid(posterior: Complex, degrees: float, step: float) -> Grid:
 
 
 @inline
-def _may_hold_good(grid: Grid, bounds: _Bounds, criterion: Criterion) -> Mask:
+def _may_hold_good(grid: Grid, bounds: _Bounds, criterion: GoodModelCriterion) -> Mask:
     x, y, z = (
         load_triple(bounds.cubes, 0),
         load_triple(bounds.cubes, 1),
         load_triple(bounds.cubes, 2),
     )
     middle, slack = load_triple(bounds.cubes, 3), load(bounds.cubes, 12)
-    sigma, psi, score = spread(bounds.parameters[0]), spread(bounds.parameters[1]), spread(0.0)
+    sigma, psi, score = (
+        broadcast(bounds.parameters[0]),
+        broadcast(bounds.parameters[1]),
+        broadcast(0.0),
+    )
     scored = criterion.max_score < math.inf
     for link in range(len(bounds.distances)):
-        seen, nearest = spread(0.0), spread(FAR)
+        seen, nearest = broadcast(0.0), broadcast(FAR)
         for pair in range(bounds.starts[link], bounds.starts[link + 1]):
             held, turned, moves = bounds.held[pair], bounds.turned[pair], bounds.moves[pair]
             other = x * turned[0] + y * turned[1] + z * turned[2] + middle * moves
@@ -114,7 +123,12 @@ def _may_hold_good(grid: Grid, bounds: _Bounds, criterion: Criterion) -> Mask:
 
 @kernel
 def _prune(
-    grid: Grid, bounds: _Bounds, criterion: Criterion, stack: Indices, depth: int, poses: Indices
+    grid: Grid,
+    bounds: _Bounds,
+    criterion: GoodModelCriterion,
+    stack: Indices,
+    depth: int,
+    poses: Indices,
 ) -> tuple[int, int]:
     """Work down a stack of cubes (rotation, corner, side) until `poses` is full; count both."""
     cubes, count = bounds.cubes, 0
@@ -149,27 +163,27 @@ def _prune(
 
 @kernel
 def _judge(
-    energy: Energy,
-    scene: Scene,
-    distances: Rows,
+    energy: EnergyCall,
+    workspace: Workspace,
+    distances: LaneArray32,
     grid: Grid,
-    criterion: Criterion,
+    criterion: GoodModelCriterion,
     max_overlap: float,
     poses: Indices,
-    scratch: Rows,
-    scores: Rows,
+    scratch: LaneArray32,
+    scores: LaneArray32,
 ) -> None:
     """Score the poses. One that is not good gets NaN."""
     for first in range(0, len(poses), LANES):
         width = min(LANES, len(poses) - first)
         for lane in range(width):
             for axis in range(3):
-                scene.state[axis, lane] = poses[first + lane, 1 + axis] * grid.step
-                scene.state[3 + axis, lane] = grid.angles[poses[first + lane, 0], axis]
-        invoke(energy[0], energy[1], scene, ENERGY_ONLY)
+                workspace.state[axis, lane] = poses[first + lane, 1 + axis] * grid.step
+                workspace.state[3 + axis, lane] = grid.angles[poses[first + lane, 0], axis]
+        invoke(energy[0], energy[1], workspace, ENERGY_ONLY)
         store(scratch, 0, count_satisfied(criterion, distances))
         for lane in range(width):
-            score, overlap = total_energy(scene, lane), scene.energy[CONTACTS, lane]
+            score, overlap = total_energy(workspace, lane), workspace.energy[CONTACTS, lane]
             good = is_good(criterion, scratch[lane], score) and 0 < overlap <= max_overlap
             scores[first + lane] = score if good and score < FAR else math.nan
 
@@ -178,10 +192,10 @@ class Enumerator:
     """For a complex of two bodies, with σ and ψ held at `parameters`. One thread may use it."""
 
     def __init__(
-        self, posterior: Complex, grid: Grid, criterion: Criterion, parameters: Values
+        self, posterior: Complex, grid: Grid, criterion: GoodModelCriterion, parameters: Values
     ) -> None:
         self.grid, self.criterion, self.batch = grid, criterion, Batch(posterior)
-        self.batch.scene.state[JOINTS:] = parameters[:, None]
+        self.batch.workspace.state[JOINTS:] = parameters[:, None]
         bodies, data = posterior.bodies, posterior.links.data
         signed = bodies.offsets[data.pairs] * np.array([1, -1])[:, None]
         carried = bodies.body_of[data.pairs]
@@ -215,10 +229,10 @@ class Enumerator:
             depth, count = _prune(self.grid, self._bounds, self.criterion, stack, depth, poses)
             yield poses[:count]
 
-    def good(self, poses: Indices, max_overlap: float) -> tuple[Indices, Rows]:
+    def good(self, poses: Indices, max_overlap: float) -> tuple[Indices, LaneArray32]:
         """Keep the good poses that overlap, but by so many kT at most; and give their scores."""
         batch, scores = self.batch, np.empty(len(poses), np.float32)
         rules = self.grid, self.criterion, float(max_overlap)
-        _judge(batch.energy, batch.scene, batch.nuisance[0][2], *rules, poses, rows(), scores)
+        _judge(batch.energy, batch.workspace, batch.nuisance[0][2], *rules, poses, rows(), scores)
         kept = ~np.isnan(scores)
         return poses[kept], scores[kept]

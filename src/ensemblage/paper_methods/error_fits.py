@@ -25,7 +25,7 @@ _GRID = np.sinh(np.linspace(-1, 1, 2001) * np.arcsinh(200 / 0.01)) * 0.01
 """Å from the centre: fine there, and out to where the least slope has left nothing."""
 
 
-class Sample(NamedTuple):
+class DistanceErrors(NamedTuple):
     """Per restraint: the measured and the true distance in Å, and its share of one measurement."""
 
     observed: Values
@@ -41,14 +41,14 @@ class Sample(NamedTuple):
     def log_ratios(self) -> Values:
         return np.log(self.observed / self.reference)
 
-    def calibrated(self) -> "Sample":
+    def calibrated(self) -> "DistanceErrors":
         """Scale the true distances to the geometric mean of the measured ones."""
         gamma = np.exp(np.average(self.log_ratios, weights=self.weight))
         return self._replace(reference=gamma * self.reference)
 
 
-def pooled(samples: Iterable[Sample]) -> Sample:
-    return Sample(*map(np.concatenate, zip(*samples, strict=True)))
+def pooled(samples: Iterable[DistanceErrors]) -> DistanceErrors:
+    return DistanceErrors(*map(np.concatenate, zip(*samples, strict=True)))
 
 
 class Normal(NamedTuple):
@@ -65,7 +65,7 @@ def fit_normal(values: Values, weight: Values) -> Normal:
     return Normal(float(mean), max(float(np.sqrt(variance)), _LEAST_DEVIATION))
 
 
-def compare(sample: Sample) -> dict[str, Any]:
+def compare(sample: DistanceErrors) -> dict[str, Any]:
     """Fit a Gaussian and a lognormal, and score both as densities of the measured distance.
 
     Each has two parameters, so their likelihoods compare directly (Vuong 1989).

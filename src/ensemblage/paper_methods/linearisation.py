@@ -15,7 +15,7 @@ from scipy.spatial import KDTree
 
 from ensemblage.exceptions import InputError
 from ensemblage.lanes.types import LANES
-from ensemblage.lanes.vector import Indices, Rows
+from ensemblage.lanes.vector import Indices, LaneArray32
 from ensemblage.model.bodies import SEPARATION, FreeBodies
 from ensemblage.model.contacts import Contacts
 from ensemblage.model.couplings import Karplus
@@ -92,7 +92,7 @@ def _error_rows(likelihood: Likelihood) -> NDArray[np.intp]:
     return first + 2 * np.arange(len(likelihood.datasets))
 
 
-def _data(likelihood: Likelihood, parameters: Rows, predicted: Rows) -> _Source:
+def _data(likelihood: Likelihood, parameters: LaneArray32, predicted: LaneArray32) -> _Source:
     """Describe a likelihood at its present errors, which `parameters` has alike in all lanes."""
     read: Callable[[], NDArray[np.floating]]
     match likelihood:
@@ -116,12 +116,12 @@ def _data(likelihood: Likelihood, parameters: Rows, predicted: Rows) -> _Source:
     return _Source(np.arange(len(weights)), read, lower, upper, sigmas / np.sqrt(weights))
 
 
-def _squared_distances(positions: Rows, pairs: Indices) -> Rows:
+def _squared_distances(positions: LaneArray32, pairs: Indices) -> LaneArray32:
     apart = positions[pairs[:, 0]] - positions[pairs[:, 1]]
     return np.einsum("pxl,pxl->pl", apart, apart)
 
 
-def _contacts(contacts: Contacts, positions: Rows) -> _Source:
+def _contacts(contacts: Contacts, positions: LaneArray32) -> _Source:
     """The repulsion k(d₀² − d²)² is a lower limit on d², with a Gaussian shoulder."""
     count = len(contacts.radii)
     cutoff = 2 * contacts.radii.max() + CONTACT_MARGIN
@@ -144,13 +144,13 @@ def _contacts(contacts: Contacts, positions: Rows) -> _Source:
     )
 
 
-def _geometry(prior: Repulsion | Springs, positions: Rows) -> _Source:
+def _geometry(prior: Repulsion | Springs, positions: LaneArray32) -> _Source:
     """Treat a prior on distances as observations, as Altman and Jardetzky did."""
     if isinstance(prior, Repulsion):
         return _contacts(prior.contacts, positions)
     first, second, rest = prior.atoms[:, :2], prior.atoms[:, 2:], prior.rest
 
-    def read() -> Rows:
+    def read() -> LaneArray32:
         lengths = [np.sqrt(_squared_distances(positions, pairs)) for pairs in (first, second)]
         return lengths[0] - lengths[1]
 
@@ -166,9 +166,9 @@ def _by_step(priors: Iterable[Prior]) -> Iterable[tuple[float, list[Prior]]]:
     return groups.items()
 
 
-def _gradient(batch: Batch) -> Rows:
+def _gradient(batch: Batch) -> LaneArray32:
     batch.evaluate(WITH_GRADIENT)
-    return batch.scene.by_joint
+    return batch.workspace.joint_gradient
 
 
 class Linearisation:
@@ -202,10 +202,12 @@ class Linearisation:
 
     def __call__(self, point: Values) -> tuple[Gaussian, Observations]:
         batch, state = self._batch, self.as_state(point)
-        batch.scene.state[:] = state[:, None]
+        batch.workspace.state[:] = state[:, None]
         batch.evaluate()
         sources = [_data(*each) for each in batch.nuisance]
-        sources += [_geometry(prior, batch.scene.pose.positions) for prior in self._on_distances]
+        sources += [
+            _geometry(prior, batch.workspace.pose.positions) for prior in self._on_distances
+        ]
 
         def read() -> NDArray[np.floating]:
             batch.evaluate()
@@ -226,8 +228,8 @@ class Linearisation:
         joints, unit = np.arange(tree.size), np.where(tree.slides, SEPARATION, LOOSEST_TORSION)
         slope, curvature = np.zeros(tree.size), np.zeros((tree.size, tree.size))
         for batch, step in self._smooth:
-            own_state = state[: len(batch.scene.state)]
-            batch.scene.state[:] = own_state[:, None]
+            own_state = state[: len(batch.workspace.state)]
+            batch.workspace.state[:] = own_state[:, None]
             slope += _gradient(batch)[:, 0]
             steps = np.full(tree.size, step)
             own = _derivatives(batch, own_state, joints, steps, partial(_gradient, batch))
@@ -246,12 +248,12 @@ class Linearisation:
         batch, state = self._batch, self.as_state(point)
         atoms, joints = self.posterior.atom_count, np.arange(self.posterior.tree.size)
 
-        def read() -> Rows:
+        def read() -> LaneArray32:
             batch.evaluate()
-            return batch.scene.pose.positions[:atoms].reshape(-1, LANES)
+            return batch.workspace.pose.positions[:atoms].reshape(-1, LANES)
 
         derivatives = _derivatives(batch, state, joints, np.full(len(joints), STEP), read)
-        batch.scene.state[:] = state[:, None]
+        batch.workspace.state[:] = state[:, None]
         return read()[:, 0].reshape(atoms, 3).astype(float), derivatives.reshape(atoms, 3, -1)
 
 
@@ -268,9 +270,9 @@ def _derivatives(
         for first in range(0, len(rows), LANES // 2):
             chosen, step = rows[first : first + LANES // 2], steps[first : first + LANES // 2]
             ahead = 2 * np.arange(len(chosen))
-            batch.scene.state[:] = state[:, None]
-            batch.scene.state[chosen, ahead] += step
-            batch.scene.state[chosen, ahead + 1] -= step
+            batch.workspace.state[:] = state[:, None]
+            batch.workspace.state[chosen, ahead] += step
+            batch.workspace.state[chosen, ahead + 1] -= step
             values = read()
             yield ((values[:, ahead] - values[:, ahead + 1]) / (2 * step)).astype(np.float32)
 

@@ -17,7 +17,7 @@ from ensemblage.formats.ensembles.trajectories import read_trajectory
 from ensemblage.model.observations import Distances, Problem
 from ensemblage.molecule.measure import lengths
 from ensemblage.molecule.molecule import Molecule
-from ensemblage.paper_methods.error_fits import Sample
+from ensemblage.paper_methods.error_fits import DistanceErrors
 from ensemblage.runtime.memory import memory_budget
 
 _FRAMES_AT_ONCE = 256
@@ -54,7 +54,7 @@ def _mapped(molecule: Molecule, models: Path, topology: Path | None) -> Iterator
 
 def against_reference(
     problem: Problem, datasets: list[Distances], models: Path, topology: Path | None
-) -> tuple[list[Sample | None], int, tuple[str, ...]]:
+) -> tuple[list[DistanceErrors | None], int, tuple[str, ...]]:
     """Return a sample per data set (None if the models lack its atoms), their count, and notes.
 
     As in the paper, the true distance is the arithmetic mean over the models.
@@ -78,10 +78,10 @@ def against_reference(
     return samples, count, mapped.notes
 
 
-def _sample(data: Distances, reference: NDArray[np.float64]) -> Sample:
+def _sample(data: Distances, reference: NDArray[np.float64]) -> DistanceErrors:
     if data.model != "intensity":
-        return Sample(data.target, reference, data.weight)
+        return DistanceErrors(data.target, reference, data.weight)
     # The isolated spin pair approximation, calibrated to the reference's geometric mean.
-    relative = Sample(data.target ** (-1 / 6), reference, data.weight)
+    relative = DistanceErrors(data.target ** (-1 / 6), reference, data.weight)
     scale = np.exp(-np.average(relative.log_ratios, weights=data.weight))
     return relative._replace(observed=scale * relative.observed)

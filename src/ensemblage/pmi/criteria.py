@@ -26,7 +26,7 @@ _HIGHEST, _LOWEST = partial(np.max, axis=1), partial(np.min, axis=1)
 _ROUNDING = 1e-9  # so that 9 links of 10 make up a share of 0.9, however that is computed
 
 
-class Link(NamedTuple):
+class CrosslinkField(NamedTuple):
     """What the name of a distance field says."""
 
     label: str
@@ -58,14 +58,16 @@ class Criterion:
         return f"{self.wording or self.measure.name} {'≤' if self.is_upper else '≥'} {self.limit:g}"
 
 
-def link_of(field: str) -> Link | None:
+def link_of(field: str) -> CrosslinkField | None:
     """Read the name of a cross-link's distance."""
     if not _DISTANCE.match(field):
         return None
     if found := _LINK.search(field):
         label, number, one, a, other, b = found.groups("")
-        return Link(label, number.rpartition(".")[0] or number, (one, int(a), other, int(b)))
-    return Link("", field, (field, 0, "", 0))
+        return CrosslinkField(
+            label, number.rpartition(".")[0] or number, (one, int(a), other, int(b))
+        )
+    return CrosslinkField("", field, (field, 0, "", 0))
 
 
 def matching(pattern: str, fields: Sequence[str], option: str) -> tuple[str, ...]:

@@ -12,7 +12,7 @@ from ensemblage.exceptions import InputError
 from ensemblage.exhaustiveness.findings import SCORE
 from ensemblage.formats.ensembles.statistics import FRAME
 from ensemblage.pmi.criteria import Measure, Values
-from ensemblage.pmi.runs import Replica, Run
+from ensemblage.pmi.runs import PmiRun, Replica
 
 Indices = NDArray[np.intp]
 
@@ -25,7 +25,7 @@ _COMPARED = 100  # first scores, which tell a copy of a run
 
 @dataclass(frozen=True)
 class Frames:
-    run: Run
+    run: PmiRun
     replica: Indices  # the place in `run.replicas`
     frame: Indices  # in that replica's trajectory; -1 if its coordinates were not saved
     values: dict[str, Values]  # of each measure
@@ -75,7 +75,7 @@ def _read_replica(replica: Replica, measures: Sequence[Measure]) -> dict[str, Va
     return dict(zip((measure.name for measure in measures), np.hstack(parts), strict=True))
 
 
-def read_run(run: Run, measures: Sequence[Measure]) -> Frames:
+def read_run(run: PmiRun, measures: Sequence[Measure]) -> Frames:
     """Read the replicas and interleave them, as each saves frames only while it is coldest."""
     tables = [_read_replica(replica, measures) for replica in run.replicas]
     counts = [len(table[SCORE]) for table in tables]

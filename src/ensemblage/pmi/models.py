@@ -13,7 +13,7 @@ import numpy as np
 from ensemblage.exceptions import InputError
 from ensemblage.exhaustiveness.findings import SCORE
 from ensemblage.formats.ensembles.arrays import write_npz
-from ensemblage.formats.ensembles.ensemble import Ensemble, require_same_beads
+from ensemblage.formats.ensembles.ensemble import BeadEnsemble, require_same_beads
 from ensemblage.formats.ensembles.rmf import read_frames
 from ensemblage.pmi.criteria import link_of
 from ensemblage.pmi.frames import Frames, Indices
@@ -64,7 +64,7 @@ def _parts(choices: Sequence[Choice], resolution: float, budget: int) -> Iterato
         start += len(rows)
 
 
-def gather(choices: Sequence[Choice], side: int, resolution: float, budget: int) -> Ensemble:
+def gather(choices: Sequence[Choice], side: int, resolution: float, budget: int) -> BeadEnsemble:
     """Read a sample's models, run after run, and each run's in the order of time."""
     total = sum(len(choice.rows) for choice in choices)
     first, found = None, np.zeros(total, bool)
@@ -116,7 +116,7 @@ def _cell(value: Any) -> Any:
     return f"'{value}" if isinstance(value, str) and value.lstrip()[:1] in "=+-@" else value
 
 
-def write_samples(folder: Path, samples: Sequence[Ensemble]) -> None:
+def write_samples(folder: Path, samples: Sequence[BeadEnsemble]) -> None:
     """Write the samples, and a table of their models, numbered as `assess` numbers them."""
     names = [*_PLACE, SCORE]
     names += [name for name in samples[0].columns if name not in (*names, "sample")]

@@ -35,7 +35,7 @@ class Replica:
 
 
 @dataclass(frozen=True)
-class Run:
+class PmiRun:
     """The replicas of one sampling, which swap temperatures and so are not independent."""
 
     name: str
@@ -150,7 +150,7 @@ def _refuse_stages(outputs: Sequence[Path], given: Sequence[Path]) -> None:
             )
 
 
-def find_runs(folders: Sequence[Path]) -> list[Run]:
+def find_runs(folders: Sequence[Path]) -> list[PmiRun]:
     """Find the runs in or under the folders, in the numeric order of their paths."""
     found: dict[Path, list[Replica]] = {}
     seen: set[Path] = set()
@@ -169,7 +169,7 @@ def find_runs(folders: Sequence[Path]) -> list[Run]:
     homes = [_home(Path(os.path.abspath(folder))) for folder in found]  # noqa: PTH100
     root = os.path.commonpath([home.parent for home in homes]) if homes else ""
     runs = [
-        Run(home.relative_to(root).as_posix(), tuple(replicas))
+        PmiRun(home.relative_to(root).as_posix(), tuple(replicas))
         for home, replicas in zip(homes, found.values(), strict=True)
     ]
     return sorted(runs, key=lambda run: [in_numeric_order(Path(p)) for p in run.name.split("/")])

@@ -22,7 +22,7 @@ from ensemblage.report.plots import (
     sampling,
     style,
 )
-from ensemblage.report.source import Numbers, Source, Summary
+from ensemblage.report.source import Numbers, ReportSource, Summary
 
 PLOTS = residues.PLOTS | models.PLOTS | sampling.PLOTS | exhaustiveness.PLOTS | errors.PLOTS
 PLOTS |= integrative.PLOTS
@@ -56,7 +56,7 @@ def plot(result: Any, name: str) -> Figure:
         raise InputError(f"there is no figure {name!r}; try {', '.join(likely)}")
     folder = result if isinstance(result, str | PathLike) else getattr(result, "folder", None)
     if folder is None:
-        source = Source(
+        source = ReportSource(
             result.summary() if callable(result.summary) else result.summary, None, result
         )
         if numbers := PLOTS[name].numbers(source):

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from ensemblage.exhaustiveness.superpose import Floats
 from ensemblage.molecule.measure import lengths
 from ensemblage.report.blocks import Viewer
-from ensemblage.report.source import Numbers, Source, Structure, Summary
+from ensemblage.report.source import Numbers, ReportSource, Structure, Summary
 from ensemblage.report.suspects import MOST_LINES, drawn_suspects
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ def _facing(points: Floats) -> list[float]:
     return np.array([axes[0], axes[1], np.cross(axes[0], axes[1])]).ravel().tolist()
 
 
-def structure_viewer(source: Source, suspects: Numbers | None) -> Viewer | None:
+def structure_viewer(source: ReportSource, suspects: Numbers | None) -> Viewer | None:
     """Show models of a molecule, their sausage, and suspect distances on the first model."""
     if not (structure := source.structure) or not (carbons := structure.carbons).size:
         return None
@@ -141,7 +141,7 @@ def _links(summary: Summary, view: "ClusterView", cluster: int) -> list[dict[str
     return lines
 
 
-def cluster_viewer(source: Source) -> Viewer | None:
+def cluster_viewer(source: ReportSource) -> Viewer | None:
     """Show each large cluster's centre and members inside its localisation densities."""
     if not (views := source.clusters):
         return None

@@ -44,7 +44,7 @@ class Structure(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
+class ReportSource:
     """Each property is None, or empty, where this kind of result has no such thing."""
 
     summary: Summary

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ensemblage.report.blocks import Cell, Table, fixed, table
-from ensemblage.report.source import Numbers, Source, taken
+from ensemblage.report.source import Numbers, ReportSource, taken
 from ensemblage.text import short_paths
 
 OUTLIER_PROBABILITY = 0.1
@@ -24,7 +24,7 @@ RULE = (
 )
 
 
-def find_suspects(source: Source) -> Numbers | None:
+def find_suspects(source: ReportSource) -> Numbers | None:
     """Return their rows of the table of restraints."""
     if not (found := source.restraints):
         return None
@@ -50,7 +50,7 @@ def drawn_suspects(suspects: Numbers) -> list[int]:
     return np.flatnonzero(suspects["kind"] == "distance")[:MOST_LINES].tolist()
 
 
-def suspects_table(source: Source, suspects: Numbers) -> Table | None:
+def suspects_table(source: ReportSource, suspects: Numbers) -> Table | None:
     lines = {row: line for line, row in enumerate(drawn_suspects(suspects)) if source.structure}
     bounds = {r["name"] for r in source.summary["datasets"] if r["model"] in ("bounds", "link")}
     several = len(source.summary["datasets"]) > 1

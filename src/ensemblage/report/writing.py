@@ -16,10 +16,10 @@ from ensemblage.report.folder import FIGURES, REPORT
 from ensemblage.report.labels import duration
 from ensemblage.report.pages import integrative, nmr, samples
 from ensemblage.report.plots import style
-from ensemblage.report.source import Source, Summary
+from ensemblage.report.source import ReportSource, Summary
 from ensemblage.report.suspects import find_suspects
 
-PAGES: dict[str, Callable[[Source], Page]] = {
+PAGES: dict[str, Callable[[ReportSource], Page]] = {
     "infer": nmr.infer,
     "anneal": nmr.anneal,
     "cross-validate": nmr.cross_validate,
@@ -50,7 +50,7 @@ def write_report(folder: Path, result: Any = None) -> None:
     folders do not keep all that is shown.
     """
     summary = json.loads((folder / "summary.json").read_bytes())
-    source = Source(summary, folder, result)
+    source = ReportSource(summary, folder, result)
     page = PAGES[source.command](source)
     page.sections["Provenance"] = _provenance(summary)
     with TemporaryDirectory(prefix=".partial.", dir=folder) as name:
@@ -70,7 +70,7 @@ def write_report(folder: Path, result: Any = None) -> None:
         (scratch / REPORT).replace(folder / REPORT)
 
 
-def _picture(name: str, source: Source, folder: Path) -> _Picture | None:
+def _picture(name: str, source: ReportSource, folder: Path) -> _Picture | None:
     plot = figures.PLOTS[name]
     if not (numbers := plot.numbers(source)):
         return None

@@ -16,7 +16,7 @@ from ensemblage.molecule.molecule import Residue
 from ensemblage.molecule.names import canonical_residue, has_wildcard
 from ensemblage.molecule.residue_names import without_variant
 from ensemblage.restraints.compatibility import names_fit
-from ensemblage.restraints.input_log import Ledger
+from ensemblage.restraints.input_log import InputLog
 from ensemblage.restraints.list_conventions import Reading
 from ensemblage.restraints.project import Project
 from ensemblage.text import listed
@@ -27,7 +27,7 @@ _LEAST_COVERED = 0.9  # The share of a code's residues that a chain must have, t
 _MOST_CHAINS = len(ascii_letters)
 
 
-class Chains(NamedTuple):
+class Polymers(NamedTuple):
     residues: list[Residue]
     written: list[SequenceResidue]
     """What the file says of each."""
@@ -40,10 +40,10 @@ class Chains(NamedTuple):
 
 
 def find_chains(
-    records: Records, readings: Sequence[Reading], project: Project, ledger: Ledger
-) -> Chains:
+    records: Records, readings: Sequence[Reading], project: Project, input_log: InputLog
+) -> Polymers:
     """Split the sequence into chains, name them, and repeat it for a homo-oligomer."""
-    pieces = _pieces(records.sequence, ledger)
+    pieces = _pieces(records.sequence, input_log)
     if not pieces:
         files = listed(path for path, _ in records.files)
         read = listed(f"{each.name}: {len(each.found.restraints):,}" for each in readings)
@@ -77,23 +77,23 @@ def find_chains(
         count, file = len(copies) * len(pieces[0]), pieces[0][0].source.file
         require_at_most(count, MOST_RESIDUES, f"residues in {len(copies)} copies", file)
         pieces, names = pieces * len(copies), list(copies)
-        ledger.notes.append(f"The sequence is given once, and used for chains {listed(names)}.")
+        input_log.notes.append(f"The sequence is given once, and used for chains {listed(names)}.")
     else:
         names = _names(pieces, mentions)
-    aliases, undecided = _aliases(pieces, names, mentions, records.numbered, ledger)
+    aliases, undecided = _aliases(pieces, names, mentions, records.numbered, input_log)
     residues = [
         residue
         for piece, name in zip(pieces, names, strict=True)
         for residue in _chain(piece, name)
     ]
     written = [each for piece in pieces for each in piece]
-    return Chains(residues, written, aliases, undecided, bool(copies) and not project.copies)
+    return Polymers(residues, written, aliases, undecided, bool(copies) and not project.copies)
 
 
 Piece = list[SequenceResidue]
 
 
-def _pieces(sequence: Sequence[SequenceResidue], ledger: Ledger) -> list[Piece]:
+def _pieces(sequence: Sequence[SequenceResidue], input_log: InputLog) -> list[Piece]:
     """Split at chain codes, linkers and declared ends. Ions stay with the chain they follow."""
     pieces: list[Piece] = []
     ions: Piece = []
@@ -109,7 +109,7 @@ def _pieces(sequence: Sequence[SequenceResidue], ledger: Ledger) -> list[Piece]:
                 pieces.append([])
             pieces[-1].append(residue)
             ended = residue.linking in ("end", "single")
-    pieces = [part for piece in pieces for part in _repeats(piece, ledger)]
+    pieces = [part for piece in pieces for part in _repeats(piece, input_log)]
     for ion in ions:
         home = next((piece for piece in reversed(pieces) if piece[0].chain == ion.chain), None)
         if home is None:
@@ -119,7 +119,7 @@ def _pieces(sequence: Sequence[SequenceResidue], ledger: Ledger) -> list[Piece]:
     return pieces
 
 
-def _repeats(piece: Piece, ledger: Ledger) -> list[Piece]:
+def _repeats(piece: Piece, input_log: InputLog) -> list[Piece]:
     """Converters write a homodimer as 1–104 and 201–304, without CYANA's linker."""
     jumps = [
         index
@@ -132,10 +132,12 @@ def _repeats(piece: Piece, ledger: Ledger) -> list[Piece]:
     parts = [piece[start:end] for start, end in pairwise([0, *jumps, len(piece)])]
     places = listed(f"{piece[index - 1].number} to {piece[index].number}" for index in jumps)
     if jumps and len({tuple(without_variant(each.name) for each in part) for part in parts}) == 1:
-        ledger.notes.append(f"The sequence starts again as another chain from {places}.")
+        input_log.notes.append(f"The sequence starts again as another chain from {places}.")
         return parts
     if jumps:
-        ledger.notes.append(f"The numbering jumps from {places}; those residues are still bonded.")
+        input_log.notes.append(
+            f"The numbering jumps from {places}; those residues are still bonded."
+        )
     return [piece]
 
 
@@ -234,7 +236,7 @@ def _aliases(
     names: list[str],
     mentions: dict[str, Counter[AtomPattern]],
     numbered: bool,
-    ledger: Ledger,
+    input_log: InputLog,
 ) -> tuple[dict[str, tuple[str, ...]], dict[str, tuple[str, ...]]]:
     """Return the chains that codes stand for, and those that the undecided ones may."""
     aliases: dict[str, tuple[str, ...]] = {}
@@ -255,7 +257,7 @@ def _aliases(
         decided = {min(others): 0}  # Its numbers say nothing until they are fitted.
     for code, index in sorted((cased | decided).items()):
         aliases[code] = (names[index],)
-        ledger.notes.append(f"The restraints' chain {code} is chain {names[index]}.")
+        input_log.notes.append(f"The restraints' chain {code} is chain {names[index]}.")
     return aliases, {code: tuple(names[i] for i in found) for code, found in candidates.items()}
 
 

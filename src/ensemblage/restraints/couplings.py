@@ -5,10 +5,10 @@ from statistics import fmean
 
 from ensemblage.model.observations import Couplings, DipolarCouplings
 from ensemblage.molecule.molecule import Molecule
-from ensemblage.restraints.input_log import Ledger
+from ensemblage.restraints.input_log import InputLog
 from ensemblage.restraints.list_conventions import Reading
 from ensemblage.restraints.resolved import (
-    Entry,
+    ResolvedRestraint,
     absorb,
     all_points,
     all_values,
@@ -30,7 +30,7 @@ def _stem(molecule: Molecule, atom: int) -> str:
     return molecule.atom_names[atom].rstrip("0123456789")
 
 
-def _join_copies(entries: Sequence[Entry]) -> dict[str, str]:
+def _join_copies(entries: Sequence[ResolvedRestraint]) -> dict[str, str]:
     """Return for each list the first of which it is a copy, or else itself."""
     contents: dict[str, set[object]] = {}
     original: dict[str, str] = {}
@@ -46,7 +46,7 @@ def _join_copies(entries: Sequence[Entry]) -> dict[str, str]:
     return original
 
 
-def _merge(entries: Sequence[Entry], ledger: Ledger) -> list[Entry]:
+def _merge(entries: Sequence[ResolvedRestraint], input_log: InputLog) -> list[ResolvedRestraint]:
     """Average repeats, unless so many differ that they are another experiment's values."""
     merged = []
     for name, members in grouped(entries, lambda entry: entry.dataset).items():
@@ -56,7 +56,7 @@ def _merge(entries: Sequence[Entry], ledger: Ledger) -> list[Entry]:
         ]
         conflicts = sum(len(each) > 1 for each in series)
         if conflicts >= max(_FEWEST_CONFLICTS, len(series) / 2):
-            ledger.notes.append(
+            input_log.notes.append(
                 f"{name}: {counted(conflicts, 'coupling')} recur with other values, so the "
                 "repeats are taken as another experiment."
             )
@@ -71,11 +71,13 @@ def _merge(entries: Sequence[Entry], ledger: Ledger) -> list[Entry]:
     return merged
 
 
-def sort_scalar(entries: Sequence[Entry], molecule: Molecule, ledger: Ledger) -> list[Entry]:
+def sort_scalar(
+    entries: Sequence[ResolvedRestraint], molecule: Molecule, input_log: InputLog
+) -> list[ResolvedRestraint]:
     """XPLOR names φ for every coupling across it, so only lists can tell its curves apart."""
     original = _join_copies(entries)
 
-    def pattern(entry: Entry) -> str:
+    def pattern(entry: ResolvedRestraint) -> str:
         names = [_stem(molecule, atom) for atom in entry.points[0]]
         return "-".join(max(names, names[::-1]))
 
@@ -84,10 +86,10 @@ def sort_scalar(entries: Sequence[Entry], molecule: Molecule, ledger: Ledger) ->
         for atoms, some in patterns.items():
             for entry in some:
                 entry.dataset = name if len(patterns) == 1 else f"{name} {atoms}"
-    return _merge(entries, ledger)
+    return _merge(entries, input_log)
 
 
-def _bond_type(entry: Entry, molecule: Molecule) -> str:
+def _bond_type(entry: ResolvedRestraint, molecule: Molecule) -> str:
     names = [_stem(molecule, atom) for atom in entry.points[0]]
     if set(names) <= set(_BACKBONE):
         kind = "-".join(sorted(names, key=_BACKBONE.index))
@@ -98,7 +100,9 @@ def _bond_type(entry: Entry, molecule: Molecule) -> str:
     return kind if scale == 1 else f"{kind} ×{scale:g}"
 
 
-def _bond_types(entries: Sequence[Entry], molecule: Molecule) -> dict[str, list[Entry]]:
+def _bond_types(
+    entries: Sequence[ResolvedRestraint], molecule: Molecule
+) -> dict[str, list[ResolvedRestraint]]:
     """Alanine's CB–CA from a table of methyl groups is in other units than the backbone's CA–CB."""
     types = {}
     for kind, members in grouped(entries, lambda entry: _bond_type(entry, molecule)).items():
@@ -111,16 +115,19 @@ def _bond_types(entries: Sequence[Entry], molecule: Molecule) -> dict[str, list[
 
 
 def sort_dipolar(
-    entries: Sequence[Entry], readings: Mapping[str, Reading], molecule: Molecule, ledger: Ledger
-) -> list[Entry]:
+    entries: Sequence[ResolvedRestraint],
+    readings: Mapping[str, Reading],
+    molecule: Molecule,
+    input_log: InputLog,
+) -> list[ResolvedRestraint]:
     """Give each medium and bond type a data set, named after the medium's first list."""
     # By bond type, since another form of the same entry may have cut its lists elsewhere.
-    original: dict[Entry, str] = {}
+    original: dict[ResolvedRestraint, str] = {}
     for some in grouped(entries, lambda entry: _bond_type(entry, molecule)).values():
         copies = _join_copies(some)
         original |= {entry: copies[entry.list_name] for entry in some}
 
-    def medium(entry: Entry) -> str:
+    def medium(entry: ResolvedRestraint) -> str:
         first = readings[original[entry]]
         chosen = readings[entry.list_name].choices.medium or first.choices.medium
         return chosen or first.found.medium or first.name
@@ -133,26 +140,26 @@ def sort_dipolar(
                 entry.dataset = members[0].list_name + (f" {kind}" if len(types) > 1 else "")
                 entry.model, entry.values = name, entry.values[:1]
     kept = []
-    for members in grouped(_merge(entries, ledger), lambda entry: entry.dataset).values():
+    for members in grouped(_merge(entries, input_log), lambda entry: entry.dataset).values():
         alone = members[0].dataset == members[0].list_name
         if alone or len(members) >= FEWEST_DIPOLAR:
             kept += members
             continue
         for entry in members:
             for name in entry.read:
-                ledger.skip(name, entry.source, "too few share their bond type to fix its scale")
+                input_log.skip(name, entry.source, "too few share their bond type to fix its scale")
     if len(media) > 1:
-        ledger.notes.append(
+        input_log.notes.append(
             f"RDCs are fitted with {len(media)} alignment tensors ({listed(media)}); `medium` in a "
             "project file lets lists share one."
         )
     return kept
 
 
-def scalar_dataset(entries: Sequence[Entry]) -> Couplings:
+def scalar_dataset(entries: Sequence[ResolvedRestraint]) -> Couplings:
     return Couplings(*common_fields(entries), all_points(entries), all_values(entries)[0])
 
 
-def dipolar_dataset(entries: Sequence[Entry]) -> DipolarCouplings:
+def dipolar_dataset(entries: Sequence[ResolvedRestraint]) -> DipolarCouplings:
     medium, values = entries[0].model, all_values(entries)[0]
     return DipolarCouplings(*common_fields(entries), medium, all_points(entries), values)

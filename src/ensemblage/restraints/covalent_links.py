@@ -12,10 +12,10 @@ from ensemblage.formats.nmr.records import (
 )
 from ensemblage.molecule.components import ZINC_NAMES
 from ensemblage.molecule.molecule import Link
-from ensemblage.restraints.input_log import Ledger, UnmatchedError
+from ensemblage.restraints.input_log import InputLog, UnmatchedError
 from ensemblage.restraints.list_conventions import Reading, renumbered
 from ensemblage.restraints.project import Project
-from ensemblage.restraints.residue_index import Layout
+from ensemblage.restraints.residue_index import ResidueIndex
 
 # In Å, the longest upper limits that can only mean a bond. Unbonded, the same atoms stay
 # beyond 3.3 (two sulfurs on one zinc), 3.2 (zinc's second shell) and 2.2 Å (across an angle).
@@ -26,7 +26,7 @@ _AMINES, _CARBONYLS = ("N", "NZ"), ("C", "CG", "CD")
 Bonds = Sequence[tuple[AtomPattern, AtomPattern]]
 
 
-def declared_residues(layout: Layout, pattern: AtomPattern, where: object) -> list[int]:
+def declared_residues(layout: ResidueIndex, pattern: AtomPattern, where: object) -> list[int]:
     """Find what a declaration names. Unlike a restraint, it cannot be left out."""
     try:
         return layout.find(pattern)
@@ -34,7 +34,7 @@ def declared_residues(layout: Layout, pattern: AtomPattern, where: object) -> li
         raise InputError(f"{where}: {error}") from None
 
 
-def place_zinc(layout: Layout, readings: Sequence[Reading], ledger: Ledger) -> None:
+def place_zinc(layout: ResidueIndex, readings: Sequence[Reading], input_log: InputLog) -> None:
     """Add the ions that only restraints name, and give one to each residue said to carry it."""
     patterns = [
         pattern
@@ -46,7 +46,7 @@ def place_zinc(layout: Layout, readings: Sequence[Reading], ledger: Ledger) -> N
     for pattern in patterns if all(each.name != "ZN" for each in layout.residues) else ():
         if not layout.find_any(pattern._replace(residue_name=None)):
             ion = layout.add_zinc(layout.chains_of(pattern.chain)[0], pattern.number)
-            ledger.notes.append(f"Added {layout.residues[ion].label}, which restraints name.")
+            input_log.notes.append(f"Added {layout.residues[ion].label}, which restraints name.")
     named = {index for pattern in patterns for index in layout.find_any(pattern)}
     spare = [i for i, each in enumerate(layout.residues) if each.name == "ZN" and i not in named]
     for host in sorted(named):
@@ -56,12 +56,12 @@ def place_zinc(layout: Layout, readings: Sequence[Reading], ledger: Ledger) -> N
 
 
 def find_links(
-    layout: Layout,
+    layout: ResidueIndex,
     records: Records,
     readings: Sequence[Reading],
     project: Project,
     bonds: Bonds,
-    ledger: Ledger,
+    input_log: InputLog,
 ) -> tuple[list[Link], set[int]]:
     """Return the links, and the cysteines that a restraint bonds to one of several others.
 
@@ -81,13 +81,13 @@ def find_links(
         fresh = [link for link in dict.fromkeys(map(_ordered, found)) if link not in links]
         links += fresh
         if fresh:
-            ledger.notes.append(f"Bonded, as {reason}: {_described(layout, fresh)}.")
+            input_log.notes.append(f"Bonded, as {reason}: {_described(layout, fresh)}.")
     bonded = {residue for link in links for residue in link[::2]}
     lone = [i for i, each in enumerate(layout.written) if each.name in OXIDISED_NAMES]
     lone = [i for i in lone if i not in bonded and "HG" in layout.residues[i].removed]
     if len(lone) == 2 and not (ambiguous or project.oxidised or project.reduced):
         links.append(Link(lone[0], "SG", lone[1], "SG"))
-        ledger.notes.append(
+        input_log.notes.append(
             f"Bonded, as the only two oxidised cysteines: {_described(layout, links[-1:])}."
         )
     return links, ambiguous
@@ -98,7 +98,7 @@ def _ordered(link: Link) -> Link:
     return Link(*first, *second)
 
 
-def _described(layout: Layout, links: Sequence[Link]) -> str:
+def _described(layout: ResidueIndex, links: Sequence[Link]) -> str:
     label = [residue.label for residue in layout.residues]
     return ", ".join(f"{label[i]} {first}–{label[j]} {second}" for i, first, j, second in links)
 
@@ -107,7 +107,9 @@ def _atom(pattern: AtomPattern) -> str:
     return "ZN" if pattern.name in ZINC_NAMES else pattern.name or ""
 
 
-def _between(layout: Layout, first: AtomPattern, second: AtomPattern, where: object) -> list[Link]:
+def _between(
+    layout: ResidueIndex, first: AtomPattern, second: AtomPattern, where: object
+) -> list[Link]:
     """Without chain codes, a link lies within each copy, unless it joins a residue to itself."""
     ends = [declared_residues(layout, end, where) for end in (first, second)]
     pairs = [(i, j) for i, j in product(*ends) if i != j]
@@ -117,12 +119,12 @@ def _between(layout: Layout, first: AtomPattern, second: AtomPattern, where: obj
     return [Link(i, _atom(first), j, _atom(second)) for i, j in within or pairs]
 
 
-def _cycle(layout: Layout, chain: str) -> Link:
+def _cycle(layout: ResidueIndex, chain: str) -> Link:
     span = layout.span(chain)
     return Link(span[0], "N", span[-1], "C")
 
 
-def _declared(layout: Layout, records: Records) -> Iterator[Link]:
+def _declared(layout: ResidueIndex, records: Records) -> Iterator[Link]:
     for source, first, second in records.links:
         yield from _between(layout, first, second, source)
     for residue, written in zip(layout.residues, layout.written, strict=True):
@@ -130,7 +132,7 @@ def _declared(layout: Layout, records: Records) -> Iterator[Link]:
             yield _cycle(layout, residue.chain)
 
 
-def _chosen(layout: Layout, project: Project) -> Iterator[Link]:
+def _chosen(layout: ResidueIndex, project: Project) -> Iterator[Link]:
     for pair in project.disulfides:
         first, second = (end._replace(name="SG", residue_name="CYS") for end in pair)
         yield from _between(layout, first, second, f"{project.file}, disulfides")
@@ -151,7 +153,9 @@ def _is_bond(first: str, second: str, upper: float) -> bool:
     return first in _AMINES and second in _CARBONYLS and upper <= _LONGEST_AMIDE
 
 
-def _implied(layout: Layout, readings: Sequence[Reading], ambiguous: set[int]) -> Iterator[Link]:
+def _implied(
+    layout: ResidueIndex, readings: Sequence[Reading], ambiguous: set[int]
+) -> Iterator[Link]:
     cycles = {_cycle(layout, chain) for chain in layout.copies if len(layout.span(chain)) > 3}
     for reading in readings:
         for restraint in reading.restraints:
@@ -162,7 +166,7 @@ def _implied(layout: Layout, readings: Sequence[Reading], ambiguous: set[int]) -
 
 
 def _spanned(
-    layout: Layout, restraint: DihedralRestraint, reading: Reading, cycles: set[Link]
+    layout: ResidueIndex, restraint: DihedralRestraint, reading: Reading, cycles: set[Link]
 ) -> Iterator[Link]:
     """A torsion runs along bonds, so it can show a disulfide or the bond that closes a cycle."""
     for ends in pairwise(selection[0] for selection in restraint.atoms):
@@ -174,7 +178,7 @@ def _spanned(
 
 
 def _bond(
-    layout: Layout, restraint: DistanceRestraint, reading: Reading, ambiguous: set[int]
+    layout: ResidueIndex, restraint: DistanceRestraint, reading: Reading, ambiguous: set[int]
 ) -> Iterator[Link]:
     upper = restraint.upper or restraint.target
     if upper is None or upper > _LONGEST_METAL_BOND:

@@ -12,11 +12,11 @@ from ensemblage.formats.nmr import fields
 from ensemblage.model.observations import Distances
 from ensemblage.restraints.heuristics.long_limits import LONG_LIMITS, is_long, keep_long_limits
 from ensemblage.restraints.heuristics.targets import FEWEST_TARGETS, judge_targets
-from ensemblage.restraints.input_log import Ledger
+from ensemblage.restraints.input_log import InputLog
 from ensemblage.restraints.list_conventions import Reading
 from ensemblage.restraints.points import Points
 from ensemblage.restraints.resolved import (
-    Entry,
+    ResolvedRestraint,
     absorb,
     all_points,
     all_values,
@@ -35,7 +35,7 @@ _FEWEST_TWINS = 20  # And half of a list's unassigned restraints: too many for c
 _POLAR = {"N", "O", "S"}
 
 
-def _link_kind(entry: Entry, origin: str | None, points: Points) -> str | None:
+def _link_kind(entry: ResolvedRestraint, origin: str | None, points: Points) -> str | None:
     """Judge by the atoms and the limit. A list's `origin` only tells one link from another."""
     elements = points.molecule.elements
     pairs = {frozenset(elements[points.sites[p].atoms[0]] for p in pair) for pair in entry.points}
@@ -63,11 +63,13 @@ def _link_kind(entry: Entry, origin: str | None, points: Points) -> str | None:
     return "other links" if "H" not in named and longest <= LONGEST_BOND else None
 
 
-def _link_kinds(entries: Sequence[Entry], origin: str | None, points: Points) -> list[str | None]:
+def _link_kinds(
+    entries: Sequence[ResolvedRestraint], origin: str | None, points: Points
+) -> list[str | None]:
     """Limits from a donor to the acceptor's carbon keep a hydrogen bond straight, and join it."""
     molecule = points.molecule
 
-    def residues(entry: Entry) -> frozenset[int]:
+    def residues(entry: ResolvedRestraint) -> frozenset[int]:
         return frozenset(map(points.residue, entry.points[0]))
 
     kinds = [_link_kind(entry, origin, points) for entry in entries]
@@ -85,19 +87,19 @@ def _link_kinds(entries: Sequence[Entry], origin: str | None, points: Points) ->
 
 
 def sort_distances(
-    entries: Sequence[Entry],
+    entries: Sequence[ResolvedRestraint],
     readings: Mapping[str, Reading],
     points: Points,
     peaks_replace: bool,
-    ledger: Ledger,
-) -> list[Entry]:
+    input_log: InputLog,
+) -> list[ResolvedRestraint]:
     """Give each entry its model and data set, and return one entry per distinct restraint."""
     for name, members in grouped(entries, lambda entry: entry.list_name).items():
         reading = readings[name]
         if reading.found.origin == "peaks":
             for entry in members:
                 entry.model, entry.dataset = "intensity", name
-            ledger.notes.append(f"{name}: its peaks are used as lognormal intensities.")
+            input_log.notes.append(f"{name}: its peaks are used as lognormal intensities.")
             continue
         others, long = [], []
         chosen = reading.choices.model
@@ -108,7 +110,7 @@ def sort_distances(
             elif not chosen and is_long(entry, points):
                 long.append(entry)
             elif peaks_replace:
-                ledger.skip(name, entry.source, "the peaks are used in their place")
+                input_log.skip(name, entry.source, "the peaks are used in their place")
             else:
                 others.append(entry)
         links = grouped((each for each in members if each.model), lambda entry: entry.dataset)
@@ -116,18 +118,18 @@ def sort_distances(
             parts = ", ".join(
                 f"{counted(len(some), 'restraint')} as {kind}" for kind, some in links.items()
             )
-            ledger.notes.append(f"{name}: by their atoms and limits, read {parts}.")
+            input_log.notes.append(f"{name}: by their atoms and limits, read {parts}.")
         if long:
-            keep_long_limits(long, len(members), points, ledger)
+            keep_long_limits(long, len(members), points, input_log)
         if others:
-            _choose_model(others, reading, ledger)
+            _choose_model(others, reading, input_log)
     _refuse_other_stereo([entry for entry in entries if entry.model], points)
     merged = _merge([entry for entry in entries if entry.model])
-    _name_datasets(merged, readings, ledger)
+    _name_datasets(merged, readings, input_log)
     return merged
 
 
-def _choose_model(entries: list[Entry], reading: Reading, ledger: Ledger) -> None:
+def _choose_model(entries: list[ResolvedRestraint], reading: Reading, input_log: InputLog) -> None:
     # A repeat is no evidence that its value is a class.
     repeats = grouped(entries, lambda entry: (entry.points, entry.values))
     target, lower, upper = all_values([same[0] for same in repeats.values()])
@@ -145,15 +147,15 @@ def _choose_model(entries: list[Entry], reading: Reading, ledger: Ledger) -> Non
         raise InputError(f'{reading.found.source}: model = "target", but it has only lower limits')
     rest, why = sum(entry.model == "bounds" for entry in entries), ", or ".join(reasons)
     if not measured.any():
-        ledger.notes.append(f"{reading.name}: only the limits are used, as {why}.")
+        input_log.notes.append(f"{reading.name}: only the limits are used, as {why}.")
         return
     values = counted(len(np.unique(np.fmin(target, upper)[measured])), "distinct value")
     because = "the project file says so" if chosen else f"they have {values} that copy no limit"
     others = f" For {rest:,} only the limits are used, as {why}." if rest else ""
-    ledger.notes.append(f"{reading.name}: the targets are measurements, as {because}.{others}")
+    input_log.notes.append(f"{reading.name}: the targets are measurements, as {because}.{others}")
 
 
-def _refuse_other_stereo(entries: Sequence[Entry], points: Points) -> None:
+def _refuse_other_stereo(entries: Sequence[ResolvedRestraint], points: Points) -> None:
     """Refuse a list given both with and without stereo-assignments, which would count twice."""
     floating = [(each, pairs) for each in entries if (pairs := points.pairings(each.points))]
     if not floating:
@@ -172,8 +174,8 @@ def _refuse_other_stereo(entries: Sequence[Entry], points: Points) -> None:
             )
 
 
-def _merge(entries: Sequence[Entry]) -> list[Entry]:
-    def key(entry: Entry) -> tuple[Any, ...]:
+def _merge(entries: Sequence[ResolvedRestraint]) -> list[ResolvedRestraint]:
+    def key(entry: ResolvedRestraint) -> tuple[Any, ...]:
         # Each spectrum has a scale of its own, so its intensities cannot be averaged with others.
         return entry.points, entry.list_name if entry.model == "intensity" else None
 
@@ -196,7 +198,9 @@ def _merge(entries: Sequence[Entry]) -> list[Entry]:
     return merged
 
 
-def _name_datasets(entries: list[Entry], readings: Mapping[str, Reading], ledger: Ledger) -> None:
+def _name_datasets(
+    entries: list[ResolvedRestraint], readings: Mapping[str, Reading], input_log: InputLog
+) -> None:
     """Name the sets after their lists. Bounds have no calibration, so a few can join others."""
     groups = grouped(
         (each for each in entries if not each.dataset), lambda e: (e.list_name, e.model)
@@ -213,7 +217,7 @@ def _name_datasets(entries: list[Entry], readings: Mapping[str, Reading], ledger
     largest = max(pool, key=len, default=[])
     for members in pool:
         if len(members) < FEWEST_TARGETS and members is not largest:
-            ledger.notes.append(
+            input_log.notes.append(
                 f"{members[0].dataset}: too few restraints ({len(members)}) for an error of their "
                 f"own, so they join {largest[0].dataset}."
             )
@@ -221,7 +225,7 @@ def _name_datasets(entries: list[Entry], readings: Mapping[str, Reading], ledger
                 entry.dataset = largest[0].dataset
 
 
-def distance_dataset(entries: Sequence[Entry]) -> Distances:
+def distance_dataset(entries: Sequence[ResolvedRestraint]) -> Distances:
     model: Any = entries[0].model
     pairs, starts = all_points(entries), pair_starts(entries)
     return Distances(*common_fields(entries), model, pairs, starts, *all_values(entries))

@@ -38,7 +38,7 @@ def by_reason(faults: Sequence[Fault]) -> list[str]:
 
 
 @dataclass
-class Ledger:
+class InputLog:
     notes: list[str] = field(default_factory=list)
     faults: list[Fault] = field(default_factory=list)
     hints: list[str] = field(default_factory=list)

@@ -20,7 +20,7 @@ from ensemblage.formats.nmr.records import (
     Source,
 )
 from ensemblage.molecule.names import Convention
-from ensemblage.restraints.input_log import Ledger
+from ensemblage.restraints.input_log import InputLog
 from ensemblage.restraints.project import ListChoices, Project
 from ensemblage.text import listed
 
@@ -80,7 +80,7 @@ def renumbered(pattern: AtomPattern, choices: ListChoices) -> AtomPattern:
     )
 
 
-def choose_readings(records: Records, project: Project, ledger: Ledger) -> list[Reading]:
+def choose_readings(records: Records, project: Project, input_log: InputLog) -> list[Reading]:
     """Return a reading of every list; one that is not used has no restraints."""
     lists = records.lists + (records.spare_peaks if project.peaks else ())
     if project.peaks and not any(found.origin == "peaks" for found in lists):
@@ -89,21 +89,21 @@ def choose_readings(records: Records, project: Project, ledger: Ledger) -> list[
     readings = []
     for found in lists:
         choices = project.choices(found.name)
-        restraints = tuple(_used(found, choices, project.file, ledger))
+        restraints = tuple(_used(found, choices, project.file, input_log))
         patterns: Counter[AtomPattern] = Counter()
         for pattern, count in Counter(p for r in restraints for p in patterns_of(r)).items():
             patterns[renumbered(pattern, choices)] += count
-        convention = choices.names or _convention(found, patterns, ledger)
+        convention = choices.names or _convention(found, patterns, input_log)
         assigned = choices.stereo == "assigned" if choices.stereo else _names_are_assigned(found)
-        centres = _centres(found, restraints, choices, ledger)
+        centres = _centres(found, restraints, choices, input_log)
         readings.append(
             Reading(found, restraints, choices, patterns, convention, assigned, centres)
         )
         if choices.offset and restraints:
-            ledger.notes.append(f"{found.name}: {choices.offset:+} is added to residue numbers.")
+            input_log.notes.append(f"{found.name}: {choices.offset:+} is added to residue numbers.")
     weighted = [r.name for r in readings if any(each.weight != 1 for each in r.restraints)]
     if weighted:
-        ledger.notes.append(
+        input_log.notes.append(
             f"The weights in {listed(weighted)} are ignored: each data set's weight is inferred."
         )
     return readings
@@ -133,7 +133,7 @@ def _converted(restraint: Restraint, unit: str | None) -> Restraint:
 
 
 def _used(
-    found: RestraintList, choices: ListChoices, project_file: str, ledger: Ledger
+    found: RestraintList, choices: ListChoices, project_file: str, input_log: InputLog
 ) -> Iterator[Restraint]:
     rejected = choices.use is None and _REJECTED.search(found.name)
     unwanted, unseen = set(choices.leave_out), set(choices.leave_out)
@@ -142,11 +142,11 @@ def _used(
         number = identifier(source)
         unseen.discard(number)
         if choices.use is False or number in unwanted:
-            ledger.skip(found.name, source, "the project file leaves them out")
+            input_log.skip(found.name, source, "the project file leaves them out")
         elif rejected:
-            ledger.skip(found.name, source, "the list's name marks them as rejected")
+            input_log.skip(found.name, source, "the list's name marks them as rejected")
         elif restraint.weight == 0:
-            ledger.skip(found.name, source, "their weight is zero")
+            input_log.skip(found.name, source, "their weight is zero")
         else:
             yield _converted(restraint, choices.unit)
     if unseen:
@@ -177,10 +177,12 @@ def judge_names(convention: Convention, patterns: Iterable[AtomPattern]) -> tupl
     return convention, ""
 
 
-def _convention(found: RestraintList, patterns: Counter[AtomPattern], ledger: Ledger) -> Convention:
+def _convention(
+    found: RestraintList, patterns: Counter[AtomPattern], input_log: InputLog
+) -> Convention:
     convention, sign = judge_names(found.convention, patterns)
     if sign:
-        ledger.notes.append(
+        input_log.notes.append(
             f"{found.name}: read with {convention.upper()} names, as it has {sign}."
         )
     return convention
@@ -203,7 +205,7 @@ def _names_are_assigned(found: RestraintList) -> bool:
 
 
 def _centres(
-    found: RestraintList, restraints: Sequence[Restraint], choices: ListChoices, ledger: Ledger
+    found: RestraintList, restraints: Sequence[Restraint], choices: ListChoices, input_log: InputLog
 ) -> bool | None:
     if choices.pseudoatoms:
         return choices.pseudoatoms == "centre"
@@ -228,7 +230,7 @@ def _centres(
     plain, corrected = (np.median(each) for each in limits)
     if corrected - plain < CORRECTION:
         return False
-    ledger.notes.append(
+    input_log.notes.append(
         f"{found.name}: pseudoatoms stand at the centre of their protons, as their limits carry "
         f"the corrections for that (median {corrected:.1f} Å, against {plain:.1f} Å for others)."
     )

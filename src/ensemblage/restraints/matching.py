@@ -14,17 +14,19 @@ from ensemblage.formats.nmr.records import (
 )
 from ensemblage.molecule.components import ZINC_NAMES
 from ensemblage.molecule.names import AtomSelection, select_atoms, with_equivalents
-from ensemblage.restraints.input_log import Fault, Ledger, UnmatchedError, UnusableError
+from ensemblage.restraints.input_log import Fault, InputLog, UnmatchedError, UnusableError
 from ensemblage.restraints.list_conventions import Reading, patterns_of, renumbered
 from ensemblage.restraints.points import Pairs, Points, pair_set
-from ensemblage.restraints.residue_index import Layout
+from ensemblage.restraints.residue_index import ResidueIndex
 from ensemblage.restraints.topology import Built
 
 MOST_PAIRS = 100_000
 """In one restraint. HADDOCK's, from a whole residue to 100 others, have about 30,000."""
 
 
-def declared_stereo(records: Records, layout: Layout, built: Built, ledger: Ledger) -> set[int]:
+def declared_stereo(
+    records: Records, layout: ResidueIndex, built: Built, input_log: InputLog
+) -> set[int]:
     """Return the pairings that the files declare to be assigned."""
     pairings = set()
     for source, patterns in records.stereo:
@@ -36,7 +38,7 @@ def declared_stereo(records: Records, layout: Layout, built: Built, ledger: Ledg
             ]
             pairings |= {each.pairing for each in found if each}
             if not any(found) and pattern.number is not None:
-                ledger.faults.append(Fault(source, f"the molecule has no atom {pattern}"))
+                input_log.faults.append(Fault(source, f"the molecule has no atom {pattern}"))
     return pairings
 
 
@@ -44,7 +46,7 @@ class Matcher:
     """Raises UnmatchedError for names that the molecule lacks."""
 
     def __init__(
-        self, reading: Reading, layout: Layout, built: Built, points: Points, stereo: set[int]
+        self, reading: Reading, layout: ResidueIndex, built: Built, points: Points, stereo: set[int]
     ) -> None:
         self.reading, self.layout, self.points = reading, layout, points
         self.molecule, self.index = built

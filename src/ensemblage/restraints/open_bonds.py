@@ -8,10 +8,10 @@ from ensemblage.exceptions import InputError
 from ensemblage.formats.nmr.records import AtomPattern, Records
 from ensemblage.molecule.molecule import Link, Molecule
 from ensemblage.restraints.covalent_links import OXIDISED_NAMES, declared_residues
-from ensemblage.restraints.input_log import Ledger
+from ensemblage.restraints.input_log import InputLog
 from ensemblage.restraints.list_conventions import Reading
 from ensemblage.restraints.project import Project
-from ensemblage.restraints.residue_index import Layout
+from ensemblage.restraints.residue_index import ResidueIndex
 from ensemblage.text import listed
 
 REDUCED_SHIFTS, OXIDISED_SHIFTS = (20.0, 31.0), (36.0, 52.0)
@@ -42,13 +42,13 @@ ALL_SETTLED = OpenBonds()
 
 
 def settle_cysteines(
-    layout: Layout,
+    layout: ResidueIndex,
     links: Sequence[Link],
     ambiguous: set[int],
     records: Records,
     readings: Sequence[Reading],
     project: Project,
-    ledger: Ledger,
+    input_log: InputLog,
 ) -> tuple[set[int], set[int]]:
     """Return the unbonded cysteines that are oxidised and undecided, and fix their thiol protons.
 
@@ -90,7 +90,7 @@ def settle_cysteines(
     low, high = with_shift(*REDUCED_SHIFTS), with_shift(*OXIDISED_SHIFTS)
     if by_shift := high - low - oxidised - reduced:
         labels = listed(layout.residues[index].label for index in sorted(by_shift))
-        ledger.notes.append(f"Oxidised, by Cβ shifts over {OXIDISED_SHIFTS[0]:g} ppm: {labels}.")
+        input_log.notes.append(f"Oxidised, by Cβ shifts over {OXIDISED_SHIFTS[0]:g} ppm: {labels}.")
     oxidised |= by_shift
     reduced |= low - high - oxidised
     for index in oxidised | restored:
@@ -100,7 +100,7 @@ def settle_cysteines(
     return oxidised, free - oxidised - reduced
 
 
-def seen_amides(layout: Layout, records: Records, readings: Sequence[Reading]) -> set[int]:
+def seen_amides(layout: ResidueIndex, records: Records, readings: Sequence[Reading]) -> set[int]:
     """Return the first residues whose amide proton has a shift or a restraint."""
     patterns = [shift.atom for each in records.shifts for shift in each.shifts]
     patterns += [pattern for reading in readings for pattern in reading.patterns]

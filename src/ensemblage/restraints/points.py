@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from ensemblage.model.observations import Site
 from ensemblage.molecule.molecule import Molecule
 from ensemblage.molecule.names import AtomSelection, exchanged
-from ensemblage.restraints.resolved import Entry
+from ensemblage.restraints.resolved import ResolvedRestraint
 
 Pairs = tuple[tuple[int, ...], ...]
 
@@ -71,7 +71,7 @@ class Points:
         return self.fixed(pairs, {each for each in pairings if self.swapped(pairs, each) == pairs})
 
 
-def fix_indifferent_pairings(entries: Sequence[Entry], points: Points) -> None:
+def fix_indifferent_pairings(entries: Sequence[ResolvedRestraint], points: Points) -> None:
     """Drop the swaps that change nothing, as when CYANA has made the limits symmetric."""
     touching = defaultdict(list)
     for entry in entries:
@@ -88,7 +88,7 @@ def fix_indifferent_pairings(entries: Sequence[Entry], points: Points) -> None:
             entry.points = points.fixed(entry.points, {pairing})
 
 
-def keep_used_sites(entries: Sequence[Entry], points: Points) -> tuple[Site, ...]:
+def keep_used_sites(entries: Sequence[ResolvedRestraint], points: Points) -> tuple[Site, ...]:
     """Renumber the sites that the entries still use, in an order that no file's order affects."""
     count = points.atom_count
     used = {point for entry in entries for pair in entry.points for point in pair if point >= count}

@@ -16,31 +16,31 @@ from ensemblage.restraints.chains import find_chains
 from ensemblage.restraints.covalent_links import Bonds
 from ensemblage.restraints.heuristics.offsets import likely_offset
 from ensemblage.restraints.heuristics.plausibility import refuse_gutted, refuse_impossible
-from ensemblage.restraints.input_log import Fault, Ledger, by_reason
+from ensemblage.restraints.input_log import Fault, InputLog, by_reason
 from ensemblage.restraints.list_conventions import Reading, choose_readings
 from ensemblage.restraints.matching import Matcher, declared_stereo
 from ensemblage.restraints.options import DEFAULT_OPTIONS, Files, InputOptions, as_paths
 from ensemblage.restraints.points import Points, fix_indifferent_pairings, keep_used_sites
 from ensemblage.restraints.prepared import Prepared, count_lists, note_stereo
 from ensemblage.restraints.project import Project, read_project
-from ensemblage.restraints.residue_index import Layout
-from ensemblage.restraints.resolve import gather
-from ensemblage.restraints.resolved import Entry, grouped
+from ensemblage.restraints.residue_index import ResidueIndex
+from ensemblage.restraints.resolve import resolve_list
+from ensemblage.restraints.resolved import ResolvedRestraint, grouped
 from ensemblage.restraints.symmetry import find_symmetry
 from ensemblage.restraints.topology import build
 from ensemblage.restraints.unmatched import settle_unmatched
-from ensemblage.restraints.warnings import advice
+from ensemblage.restraints.warnings import molecule_warnings
 from ensemblage.text import listed, short_paths
 
 if TYPE_CHECKING:
     from ensemblage.restraints.custom import CustomLikelihood
 
-__all__ = ["InputOptions", "Prepared", "prepare", "survey"]
+__all__ = ["InputOptions", "Prepared", "prepare", "prepare_leniently"]
 
 _MOST_FAULTS_SHOWN = 5
 _NOTHING_USABLE = "There are no usable restraints."
 
-_DATASETS: dict[str, Callable[[Sequence[Entry]], Measurements]] = {
+_DATASETS: dict[str, Callable[[Sequence[ResolvedRestraint]], Measurements]] = {
     "distance": distances.distance_dataset,
     "dihedral": torsions.dihedral_dataset,
     "j_coupling": couplings.scalar_dataset,
@@ -58,7 +58,7 @@ def prepare(
 
     `bonds` are made besides those that the files declare or imply.
     """
-    prepared = survey(files, options, bonds)
+    prepared = prepare_leniently(files, options, bonds)
     if faults := by_reason(prepared.faults):
         lines = faults[:_MOST_FAULTS_SHOWN]
         if len(faults) > len(lines):
@@ -105,7 +105,7 @@ def _without_collection() -> Iterator[None]:
 
 
 @_without_collection()
-def survey(
+def prepare_leniently(
     files: Files,
     options: InputOptions = DEFAULT_OPTIONS,
     bonds: Bonds = (),
@@ -113,46 +113,50 @@ def survey(
     """Like `prepare`, but go on past what does not match, and return it in `faults`."""
     project = read_project(Path(options.project)) if options.project else Project()
     records = read_files(as_paths(files), options.sequence, project.tables)
-    ledger = Ledger()
-    readings = choose_readings(records, project, ledger)
-    chains = find_chains(records, readings, project, ledger)
-    layout = Layout(chains)
+    input_log = InputLog()
+    readings = choose_readings(records, project, input_log)
+    chains = find_chains(records, readings, project, input_log)
+    layout = ResidueIndex(chains)
     if not records.numbered and project.first_residue is None:
-        _number_from_restraints(layout, readings, ledger)
+        _number_from_restraints(layout, readings, input_log)
     leave_out = options.leave_out_unsupported or project.leave_out_unsupported
-    built, open_bonds = build(layout, records, readings, project, bonds, leave_out, ledger)
+    built, open_bonds = build(layout, records, readings, project, bonds, leave_out, input_log)
     points, bonding = Points(built.molecule), torsions.Bonding(built.molecule)
-    stereo = declared_stereo(records, layout, built, ledger)
+    stereo = declared_stereo(records, layout, built, input_log)
     entries, faults = [], {}
     for reading in readings:
         matcher = Matcher(reading, layout, built, points, stereo)
-        found, faults[reading] = gather(matcher, bonding, ledger)
+        found, faults[reading] = resolve_list(matcher, bonding, input_log)
         entries += found
-    settle_unmatched(faults, layout, options.leave_out_unmatched, ledger)
-    refuse_impossible(entries, readings, points, ledger)
-    entries = _sorted_and_merged(entries, readings, points, project, ledger)
-    refuse_gutted(entries, readings, records, project, ledger)
-    symmetric = find_symmetry(entries, points, project.symmetric, ledger)
+    settle_unmatched(faults, layout, options.leave_out_unmatched, input_log)
+    refuse_impossible(entries, readings, points, input_log)
+    entries = _sorted_and_merged(entries, readings, points, project, input_log)
+    refuse_gutted(entries, readings, records, project, input_log)
+    symmetric = find_symmetry(entries, points, project.symmetric, input_log)
     source = layout.written[0].source
     if project.symmetric and not symmetric:
         raise InputError(f"{project.file}: symmetric = true, but no two chains have one sequence")
     if chains.copied and not symmetric and project.symmetric is None:
         reason = "the restraints name several chains, which are not symmetric copies of this one"
-        ledger.faults.append(Fault(source._replace(line=None, entry=""), reason))
-        ledger.hints.append("Give the sequence of every chain, or set `copies` in a project file.")
+        input_log.faults.append(Fault(source._replace(line=None, entry=""), reason))
+        input_log.hints.append(
+            "Give the sequence of every chain, or set `copies` in a project file."
+        )
     sites = keep_used_sites([entry for entry in entries if entry.kind == "distance"], points)
     groups = _datasets(entries)
     datasets = tuple(_DATASETS[members[0].kind](members) for members in groups)
     problem = Problem(built.molecule, datasets, sites, symmetric)
-    lists = count_lists(readings, entries, ledger)
+    lists = count_lists(readings, entries, input_log)
     if not datasets:
-        ledger.notes.append(_NOTHING_USABLE)
+        input_log.notes.append(_NOTHING_USABLE)
     used = {reading.found.source for reading in readings}
     unread = [
         f"{note}." for note in records.skipped if note.source not in used or not project.peaks
     ]
-    doubts = advice(problem, cysteines=bool(open_bonds.undecided), termini=bool(open_bonds.termini))
-    notes = [*ledger.notes, *doubts, *ledger.omissions(), *unread]
+    doubts = molecule_warnings(
+        problem, cysteines=bool(open_bonds.undecided), termini=bool(open_bonds.termini)
+    )
+    notes = [*input_log.notes, *doubts, *input_log.omissions(), *unread]
     named = [*(path for path, _ in records.files), *(note.source.file for note in records.skipped)]
     return Prepared(
         problem,
@@ -163,39 +167,45 @@ def survey(
         tuple(Counter(name for entry in members for name in entry.read) for members in groups),
         tuple(sum(len(entry.read[1:]) for entry in members) for members in groups),
         open_bonds,
-        tuple(ledger.faults),
-        tuple(ledger.hints) if ledger.faults else (),
+        tuple(input_log.faults),
+        tuple(input_log.hints) if input_log.faults else (),
     )
 
 
-def _number_from_restraints(layout: Layout, readings: Sequence[Reading], ledger: Ledger) -> None:
+def _number_from_restraints(
+    layout: ResidueIndex, readings: Sequence[Reading], input_log: InputLog
+) -> None:
     patterns = {pattern for reading in readings for pattern in reading.patterns}
     if offset := likely_offset(patterns, layout):
         layout.renumber(-offset.shift)
-        ledger.notes.append(
+        input_log.notes.append(
             f"The sequence has no numbers, and starts at {layout.residues[0].number}, where "
             f"{offset.matched:.0%} of the atom names match ({offset.matched_now:.0%} from 1)."
         )
 
 
 def _sorted_and_merged(
-    entries: list[Entry], readings: list[Reading], points: Points, project: Project, ledger: Ledger
-) -> list[Entry]:
+    entries: list[ResolvedRestraint],
+    readings: list[Reading],
+    points: Points,
+    project: Project,
+    input_log: InputLog,
+) -> list[ResolvedRestraint]:
     kinds = {kind: [entry for entry in entries if entry.kind == kind] for kind in _DATASETS}
     by_name = {reading.name: reading for reading in readings}
     fix_indifferent_pairings(kinds["distance"], points)
-    note_stereo(kinds["distance"], by_name, points, ledger)
+    note_stereo(kinds["distance"], by_name, points, input_log)
     for entry in kinds["dihedral"]:
         entry.dataset = entry.list_name
     return [
-        *distances.sort_distances(kinds["distance"], by_name, points, project.peaks, ledger),
+        *distances.sort_distances(kinds["distance"], by_name, points, project.peaks, input_log),
         *torsions.merge_dihedrals(kinds["dihedral"]),
-        *couplings.sort_scalar(kinds["j_coupling"], points.molecule, ledger),
-        *couplings.sort_dipolar(kinds["rdc"], by_name, points.molecule, ledger),
+        *couplings.sort_scalar(kinds["j_coupling"], points.molecule, input_log),
+        *couplings.sort_dipolar(kinds["rdc"], by_name, points.molecule, input_log),
     ]
 
 
-def _datasets(entries: list[Entry]) -> list[list[Entry]]:
+def _datasets(entries: list[ResolvedRestraint]) -> list[list[ResolvedRestraint]]:
     """Group the entries, and keep a list that is named like a set of links apart from it."""
     groups = list(grouped(entries, lambda e: (e.kind, e.dataset, e.model)).values())
     seen: Counter[str] = Counter()

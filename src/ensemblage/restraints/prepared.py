@@ -12,11 +12,11 @@ from ensemblage.model.observations import DipolarCouplings, Distances, Problem
 from ensemblage.model.sequence_separation import RANGES, point_residues, range_classes
 from ensemblage.molecule.molecule import Link
 from ensemblage.molecule.polymers import further_bonds
-from ensemblage.restraints.input_log import Fault, Ledger
+from ensemblage.restraints.input_log import Fault, InputLog
 from ensemblage.restraints.list_conventions import Reading
 from ensemblage.restraints.open_bonds import OpenBonds
 from ensemblage.restraints.points import Points
-from ensemblage.restraints.resolved import Entry, grouped
+from ensemblage.restraints.resolved import ResolvedRestraint, grouped
 from ensemblage.text import counted
 
 _MODELS = {"dihedral": "von Mises", "j_coupling": "Karplus", "rdc": "tensor"}
@@ -40,7 +40,7 @@ class Prepared:
     open_bonds: OpenBonds
     faults: tuple[Fault, ...] = ()
     hints: tuple[str, ...] = ()
-    """These two are empty except from `survey`."""
+    """These two are empty except from `prepare_leniently`."""
     inferred: tuple[Link, ...] = ()
     """The bonds that trial calculations chose."""
 
@@ -101,14 +101,17 @@ class Prepared:
 
 
 def note_stereo(
-    entries: list[Entry], readings: dict[str, Reading], points: Points, ledger: Ledger
+    entries: list[ResolvedRestraint],
+    readings: dict[str, Reading],
+    points: Points,
+    input_log: InputLog,
 ) -> None:
     """Say of each list how many prochiral pairs float, or are taken on trust."""
     molecule = points.molecule
     for name, members in grouped(entries, lambda entry: entry.list_name).items():
         floating = {pairing for entry in members for pairing in points.pairings(entry.points)}
         if floating:
-            ledger.notes.append(
+            input_log.notes.append(
                 f"{name}: {counted(len(floating), 'prochiral pair')} "
                 f"{'has' if len(floating) == 1 else 'have'} no stereo-assignment, "
                 "so the calculation tries both."
@@ -128,14 +131,14 @@ def note_stereo(
                 and molecule.pairings[pairing].kind == "prochiral"
             }
             if assigned:
-                ledger.notes.append(
+                input_log.notes.append(
                     f"{name}: the names of {counted(len(assigned), 'prochiral pair')} are taken as "
                     "stereo-assigned, as is the custom of its format."
                 )
 
 
 def count_lists(
-    readings: list[Reading], entries: list[Entry], ledger: Ledger
+    readings: list[Reading], entries: list[ResolvedRestraint], input_log: InputLog
 ) -> tuple[dict[str, Any], ...]:
     """Return what became of each list, and note its repeats."""
     used = Counter(name for entry in entries for name in entry.read[:1])
@@ -144,7 +147,7 @@ def count_lists(
     for (name, owner), count in repeats.items():
         merged[name] += count
         what = "in the same list" if name == owner else f"in {owner}"
-        ledger.notes.append(f"{name}: merged {counted(count, 'repeat')} of restraints {what}.")
+        input_log.notes.append(f"{name}: merged {counted(count, 'repeat')} of restraints {what}.")
     return tuple(
         {
             "name": reading.name,
@@ -154,8 +157,8 @@ def count_lists(
             "read": len(reading.found.restraints),
             "used": used[reading.name],
             "merged": merged[reading.name],
-            "skipped": sum(map(len, ledger.skipped.get(reading.name, {}).values())),
-            "unmatched": ledger.unmatched[reading.name],
+            "skipped": sum(map(len, input_log.skipped.get(reading.name, {}).values())),
+            "unmatched": input_log.unmatched[reading.name],
         }
         for reading in readings
     )

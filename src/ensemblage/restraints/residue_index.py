@@ -7,7 +7,7 @@ from ensemblage.formats.nmr.records import AtomPattern
 from ensemblage.molecule.components import ZINC_NAMES
 from ensemblage.molecule.molecule import Residue
 from ensemblage.molecule.names import has_wildcard, xplor_pattern
-from ensemblage.restraints.chains import Chains, identical_chains, in_chain
+from ensemblage.restraints.chains import Polymers, identical_chains, in_chain
 from ensemblage.restraints.compatibility import same_residue
 from ensemblage.restraints.input_log import UnmatchedError
 from ensemblage.text import listed
@@ -25,10 +25,10 @@ def _chains_line(code: str, chain: str) -> str:
     return f'`chains = {{ "{code}" = "{chain}" }}` for its list in a project file'
 
 
-class Layout:
+class ResidueIndex:
     """All the residues of the sequence, whether or not they can be built."""
 
-    def __init__(self, chains: Chains) -> None:
+    def __init__(self, chains: Polymers) -> None:
         self.residues = list(chains.residues)
         self.written = list(chains.written)
         self.aliases, self.undecided = chains.aliases, chains.undecided

@@ -19,11 +19,11 @@ from ensemblage.formats.nmr.records import (
 )
 from ensemblage.model.sequence_separation import RANGES, range_classes
 from ensemblage.restraints.covalent_links import declared_residues
-from ensemblage.restraints.input_log import Ledger, UnmatchedError, UnusableError
+from ensemblage.restraints.input_log import InputLog, UnmatchedError, UnusableError
 from ensemblage.restraints.list_conventions import renumbered
 from ensemblage.restraints.matching import Matcher
 from ensemblage.restraints.points import Pairs
-from ensemblage.restraints.resolved import Entry
+from ensemblage.restraints.resolved import ResolvedRestraint
 from ensemblage.restraints.torsions import Bonding, angle_range
 from ensemblage.restraints.unmatched import Mismatch
 from ensemblage.text import listed
@@ -36,26 +36,26 @@ _OPEN_LIMIT = 3.0  # An RDC's error, in root mean squares of its list, beyond wh
 _OPEN_ERROR = 50.0  # Hz. So is one beyond this, however strong the alignment.
 
 
-def gather(
-    matcher: Matcher, bonding: Bonding, ledger: Ledger
-) -> tuple[list[Entry], list[Mismatch]]:
+def resolve_list(
+    matcher: Matcher, bonding: Bonding, input_log: InputLog
+) -> tuple[list[ResolvedRestraint], list[Mismatch]]:
     """Return a list's entries, and its restraints that name what the molecule lacks."""
     reading, name = matcher.reading, matcher.reading.name
     translator = _Translator(matcher, bonding)
-    entries: list[Entry] = []
+    entries: list[ResolvedRestraint] = []
     faults = []
     for restraint in reading.restraints:
         try:
             found = translator.entries(restraint)
             entries += found
-            ledger.pairs += sum(len(entry.points) for entry in found)
-            require_at_most(ledger.pairs, MOST_ATOM_PAIRS, "pairs of atoms", restraint.source)
+            input_log.pairs += sum(len(entry.points) for entry in found)
+            require_at_most(input_log.pairs, MOST_ATOM_PAIRS, "pairs of atoms", restraint.source)
         except UnusableError as reason:
-            ledger.skip(name, restraint.source, str(reason))
+            input_log.skip(name, restraint.source, str(reason))
         except UnmatchedError as reason:
             faults.append(Mismatch(restraint.source, reason.with_traceback(None)))
     if matcher.empty_parts:
-        ledger.notes.append(
+        input_log.notes.append(
             f"{name}: no atom matches {listed(map(str, matcher.empty_parts))}; the rest of those "
             "selections is used."
         )
@@ -93,7 +93,7 @@ class _Translator:
             for index in declared_residues(layout, span, f"residues of [data.{self.reading.name}]")
         }
 
-    def entries(self, restraint: Restraint) -> list[Entry]:
+    def entries(self, restraint: Restraint) -> list[ResolvedRestraint]:
         values = self._values(restraint)
         copies = [points for points in self._points(restraint) if self._is_selected(points)]
         if not copies:
@@ -101,7 +101,9 @@ class _Translator:
         kind, name, text = self.reading.found.kind, self.reading.name, _description(restraint)
         # Copies that the file did not write out were not read, and so cannot count as merged.
         return [
-            Entry(kind, name, restraint.source, text, points, values, read=(name,) * (index == 0))
+            ResolvedRestraint(
+                kind, name, restraint.source, text, points, values, read=(name,) * (index == 0)
+            )
             for index, points in enumerate(copies)
         ]
 

@@ -13,7 +13,7 @@ Key = TypeVar("Key", bound=Hashable)
 
 
 @dataclass(slots=True, eq=False)
-class Entry:
+class ResolvedRestraint:
     kind: Kind
     list_name: str
     source: Source
@@ -30,39 +30,41 @@ class Entry:
     weight: float = 1.0
 
 
-def grouped(entries: Iterable[Entry], key: Callable[[Entry], Key]) -> dict[Key, list[Entry]]:
+def grouped(
+    entries: Iterable[ResolvedRestraint], key: Callable[[ResolvedRestraint], Key]
+) -> dict[Key, list[ResolvedRestraint]]:
     """Group entries in order of first appearance."""
-    groups: dict[Key, list[Entry]] = {}
+    groups: dict[Key, list[ResolvedRestraint]] = {}
     for entry in entries:
         groups.setdefault(key(entry), []).append(entry)
     return groups
 
 
-def absorb(kept: Entry, repeats: Iterable[Entry]) -> Entry:
+def absorb(kept: ResolvedRestraint, repeats: Iterable[ResolvedRestraint]) -> ResolvedRestraint:
     """Record that other entries are repeats of this one."""
     kept.read += tuple(name for other in repeats if other is not kept for name in other.read)
     return kept
 
 
-def either_way(entry: Entry) -> tuple[int, ...]:
+def either_way(entry: ResolvedRestraint) -> tuple[int, ...]:
     """Return the atoms of an angle or a coupling, which mean the same when reversed."""
     return min(entry.points[0], entry.points[0][::-1])
 
 
-def common_fields(entries: Sequence[Entry]) -> tuple[str, tuple[str, ...], Values]:
+def common_fields(entries: Sequence[ResolvedRestraint]) -> tuple[str, tuple[str, ...], Values]:
     """Return the name, labels and weights of the data set that these entries form."""
     labels = tuple(f"{entry.source}: {entry.description}" for entry in entries)
     return entries[0].dataset, labels, np.array([entry.weight for entry in entries])
 
 
-def all_points(entries: Sequence[Entry]) -> Indices:
+def all_points(entries: Sequence[ResolvedRestraint]) -> Indices:
     return np.array([each for entry in entries for each in entry.points], np.int32)
 
 
-def pair_starts(entries: Sequence[Entry]) -> Indices:
+def pair_starts(entries: Sequence[ResolvedRestraint]) -> Indices:
     return np.cumsum([0, *(len(entry.points) for entry in entries)], dtype=np.int32)
 
 
-def all_values(entries: Sequence[Entry]) -> Values:
+def all_values(entries: Sequence[ResolvedRestraint]) -> Values:
     """Return (values, entries), with NaN for None."""
     return np.array([entry.values for entry in entries], float).T.copy()

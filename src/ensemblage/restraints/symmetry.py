@@ -5,9 +5,9 @@ from collections.abc import Hashable, Sequence
 from functools import cache
 
 from ensemblage.restraints.chains import identical_chains
-from ensemblage.restraints.input_log import Ledger
+from ensemblage.restraints.input_log import InputLog
 from ensemblage.restraints.points import Points
-from ensemblage.restraints.resolved import Entry, grouped
+from ensemblage.restraints.resolved import ResolvedRestraint, grouped
 from ensemblage.text import counted, listed
 
 _LEAST_SHARED = 0.9  # Of a chain's own restraints. Chains with separate shifts share far fewer.
@@ -15,7 +15,7 @@ _MOST_STRAY = 0.05  # A chain with less than this share of another's was not lis
 
 
 def find_symmetry(
-    entries: Sequence[Entry], points: Points, declared: bool | None, ledger: Ledger
+    entries: Sequence[ResolvedRestraint], points: Points, declared: bool | None, input_log: InputLog
 ) -> tuple[tuple[str, ...], ...]:
     """Return the sets of symmetric chains, and share each measurement among its copies."""
     molecule = points.molecule
@@ -33,7 +33,7 @@ def find_symmetry(
         names = tuple(molecule.atom_names[atom] for atom in site.atoms)
         return molecule.residues[residue].chain, (places[residue], names, site.pairing >= 0)
 
-    def shape(entry: Entry, groups: Sequence[tuple[str, ...]]) -> Hashable:
+    def shape(entry: ResolvedRestraint, groups: Sequence[tuple[str, ...]]) -> Hashable:
         """What a spectrum shows: the atoms, and whether they lie in one copy or in two."""
         first_copy = {chain: group[0] for group in groups for chain in group}
         parts = set()
@@ -62,7 +62,7 @@ def find_symmetry(
         ):
             symmetric.append(group)
         else:
-            ledger.notes.append(
+            input_log.notes.append(
                 f"Chains {listed(group)} have one sequence but different restraints, so they are "
                 "not held symmetric."
             )
@@ -71,7 +71,7 @@ def find_symmetry(
         for copies in measurements.values():
             for entry in copies:
                 entry.weight = 1 / len(copies)
-        ledger.notes.append(
+        input_log.notes.append(
             f"Chains {'; '.join(map(listed, symmetric))} are taken as a symmetric oligomer: "
             f"{len(entries):,} restraints count as {counted(len(measurements), 'measurement')}."
         )

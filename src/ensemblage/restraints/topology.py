@@ -11,11 +11,11 @@ from ensemblage.molecule.components import ZINC_NAMES
 from ensemblage.molecule.molecule import Link, Molecule, Residue
 from ensemblage.restraints.chains import in_form
 from ensemblage.restraints.covalent_links import Bonds, declared_residues, find_links, place_zinc
-from ensemblage.restraints.input_log import Fault, Ledger
+from ensemblage.restraints.input_log import Fault, InputLog
 from ensemblage.restraints.list_conventions import Reading, renumbered
 from ensemblage.restraints.open_bonds import OpenBonds, free_termini, seen_amides, settle_cysteines
 from ensemblage.restraints.project import Project
-from ensemblage.restraints.residue_index import Layout
+from ensemblage.restraints.residue_index import ResidueIndex
 from ensemblage.restraints.torsions import angle_range
 from ensemblage.text import counted, listed
 
@@ -38,13 +38,13 @@ class Built(NamedTuple):
 
 
 def build(
-    layout: Layout,
+    layout: ResidueIndex,
     records: Records,
     readings: Sequence[Reading],
     project: Project,
     bonds: Bonds,
     leave_out_unsupported: bool,
-    ledger: Ledger,
+    input_log: InputLog,
 ) -> tuple[Built, OpenBonds]:
     """Build what can be built. The rest is a fault, unless the user has chosen to leave it out."""
     chosen = set()
@@ -52,13 +52,13 @@ def build(
         for index in declared_residues(layout, pattern, f"{project.file}, forms"):
             layout.residues[index] = in_form(layout.residues[index], name)
             chosen.add(index)
-    place_zinc(layout, readings, ledger)
-    links, ambiguous = find_links(layout, records, readings, project, bonds, ledger)
-    cysteines = settle_cysteines(layout, links, ambiguous, records, readings, project, ledger)
+    place_zinc(layout, readings, input_log)
+    links, ambiguous = find_links(layout, records, readings, project, bonds, input_log)
+    cysteines = settle_cysteines(layout, links, ambiguous, records, readings, project, input_log)
     linked = {residue for link in links for residue in link[::2]}
-    _add_protons(layout, readings, chosen, ledger)
-    _settle_peptides(layout, readings, project, ledger)
-    unsupported = _unsupported(layout, readings, linked, leave_out_unsupported, ledger)
+    _add_protons(layout, readings, chosen, input_log)
+    _settle_peptides(layout, readings, project, input_log)
+    unsupported = _unsupported(layout, readings, linked, leave_out_unsupported, input_log)
     residues: list[Residue] = []
     indices = {}
     for index, residue in enumerate(layout.residues):
@@ -69,7 +69,7 @@ def build(
             residues.append(replace(residue, gap=True) if gap and residue.name != "ZN" else residue)
     source = layout.written[0].source.file
     if all(residue.name == "ZN" for residue in residues):
-        reasons = [str(fault) for fault in ledger.faults] or ["everything in it is unsupported"]
+        reasons = [str(fault) for fault in input_log.faults] or ["everything in it is unsupported"]
         raise InputError("\n  ".join([f"{source}: the molecule has no protein", *reasons]))
     kept = [
         Link(indices[i], first, indices[j], second)
@@ -89,7 +89,11 @@ def build(
 
 
 def _unsupported(
-    layout: Layout, readings: Sequence[Reading], linked: set[int], leave_out: bool, ledger: Ledger
+    layout: ResidueIndex,
+    readings: Sequence[Reading],
+    linked: set[int],
+    leave_out: bool,
+    input_log: InputLog,
 ) -> set[int]:
     named = [layout.find_any(p) for each in readings for p in each.patterns if p.name in ZINC_NAMES]
     groups: dict[str, list[int]] = {}
@@ -106,18 +110,20 @@ def _unsupported(
     for reason, indices in groups.items():
         labels = listed(layout.residues[index].label for index in indices)
         if leave_out:
-            ledger.notes.append(f"Left out {labels}: {reason}.")
+            input_log.notes.append(f"Left out {labels}: {reason}.")
         else:
-            ledger.faults.append(Fault(layout.written[indices[0]].source, f"{reason} ({labels})"))
+            input_log.faults.append(
+                Fault(layout.written[indices[0]].source, f"{reason} ({labels})")
+            )
     if _UNBOUND_ZINC in groups and not leave_out:
-        ledger.hints.append("Name the zinc's ligands under `links` in a project file.")
+        input_log.hints.append("Name the zinc's ligands under `links` in a project file.")
     elif groups and not leave_out:
         total = counted(sum(map(len, groups.values())), "unsupported residue")
-        ledger.hints.append(f"--leave-out-unsupported leaves out {total}, with any restraints.")
+        input_log.hints.append(f"--leave-out-unsupported leaves out {total}, with any restraints.")
     return {index for indices in groups.values() for index in indices}
 
 
-def _stands_alone(layout: Layout, index: int) -> bool:
+def _stands_alone(layout: ResidueIndex, index: int) -> bool:
     """Whether an amino acid is a chain of its own beside others."""
     residue = layout.residues[index]
     neighbours = layout.residues[max(index - 1, 0) : index + 2]
@@ -125,7 +131,7 @@ def _stands_alone(layout: Layout, index: int) -> bool:
 
 
 def _add_protons(
-    layout: Layout, readings: Sequence[Reading], chosen: set[int], ledger: Ledger
+    layout: ResidueIndex, readings: Sequence[Reading], chosen: set[int], input_log: InputLog
 ) -> None:
     """A proton that was observed is there, whatever the residue's name says."""
     named: dict[int, set[str]] = {}
@@ -148,7 +154,7 @@ def _add_protons(
             )
             changes.append(f"{residue.label} {' and '.join(sorted(protons))}")
     if changes:
-        ledger.notes.append(f"Protonated, as restraints name them: {', '.join(changes)}.")
+        input_log.notes.append(f"Protonated, as restraints name them: {', '.join(changes)}.")
 
 
 def _omega_restraints(readings: Sequence[Reading]) -> Iterator[tuple[AtomPattern, bool]]:
@@ -174,7 +180,7 @@ def _omega_restraints(readings: Sequence[Reading]) -> Iterator[tuple[AtomPattern
 
 
 def _settle_peptides(
-    layout: Layout, readings: Sequence[Reading], project: Project, ledger: Ledger
+    layout: ResidueIndex, readings: Sequence[Reading], project: Project, input_log: InputLog
 ) -> None:
     states = {index: residue.cis for index, residue in enumerate(layout.residues)}
     for pattern, cis in _omega_restraints(readings):
@@ -197,4 +203,4 @@ def _settle_peptides(
         (None, "Cis or trans is left to the data for {}."),
     ):
         if labels := [residue.label for residue in layout.residues if residue.cis is state]:
-            ledger.notes.append(sentence.format(listed(labels)))
+            input_log.notes.append(sentence.format(listed(labels)))

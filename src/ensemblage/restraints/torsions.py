@@ -11,7 +11,7 @@ from ensemblage.model.observations import Dihedrals
 from ensemblage.molecule.molecule import Molecule
 from ensemblage.restraints.input_log import UnmatchedError, UnusableError
 from ensemblage.restraints.resolved import (
-    Entry,
+    ResolvedRestraint,
     absorb,
     all_points,
     all_values,
@@ -95,16 +95,16 @@ class Bonding:
         raise UnusableError("their atoms are not three bonds apart")
 
 
-def _within(inner: Entry, outer: Entry) -> bool:
+def _within(inner: ResolvedRestraint, outer: ResolvedRestraint) -> bool:
     apart = abs((inner.values[0] - outer.values[0] + 180) % 360 - 180)
     return bool(apart + inner.values[1] <= outer.values[1] + _TOLERANCE)
 
 
-def merge_dihedrals(entries: Sequence[Entry]) -> list[Entry]:
+def merge_dihedrals(entries: Sequence[ResolvedRestraint]) -> list[ResolvedRestraint]:
     """A range that holds another adds nothing to it. Ranges that merely overlap both stand."""
     kept = set()
     for repeats in grouped(entries, either_way).values():
-        distinct: list[Entry] = []
+        distinct: list[ResolvedRestraint] = []
         for entry in sorted(repeats, key=lambda each: each.values[1]):
             if narrower := next((each for each in distinct if _within(each, entry)), None):
                 absorb(narrower, [entry])
@@ -114,5 +114,5 @@ def merge_dihedrals(entries: Sequence[Entry]) -> list[Entry]:
     return [entry for entry in entries if entry in kept]
 
 
-def dihedral_dataset(entries: Sequence[Entry]) -> Dihedrals:
+def dihedral_dataset(entries: Sequence[ResolvedRestraint]) -> Dihedrals:
     return Dihedrals(*common_fields(entries), all_points(entries), *np.radians(all_values(entries)))

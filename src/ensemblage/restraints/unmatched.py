@@ -8,9 +8,9 @@ from ensemblage.formats.nmr.fields import suffix
 from ensemblage.formats.nmr.records import Source
 from ensemblage.molecule.components import unsupported_reason
 from ensemblage.restraints.heuristics.offsets import Offset, likely_offset
-from ensemblage.restraints.input_log import Fault, Ledger, UnmatchedError
+from ensemblage.restraints.input_log import Fault, InputLog, UnmatchedError
 from ensemblage.restraints.list_conventions import Reading
-from ensemblage.restraints.residue_index import Layout, MislabelledError
+from ensemblage.restraints.residue_index import MislabelledError, ResidueIndex
 
 MOST_STRAY = 0.002
 """The share of a PDB deposition's XPLOR restraints that may select nothing.
@@ -27,7 +27,10 @@ class Mismatch(NamedTuple):
 
 
 def settle_unmatched(
-    mismatches: Mapping[Reading, list[Mismatch]], layout: Layout, leave_out: bool, ledger: Ledger
+    mismatches: Mapping[Reading, list[Mismatch]],
+    layout: ResidueIndex,
+    leave_out: bool,
+    input_log: InputLog,
 ) -> None:
     """Record each as a fault or as skipped, and suggest a remedy."""
     read, failed = Counter[str](), Counter[str]()
@@ -48,15 +51,15 @@ def settle_unmatched(
             for source, error in found:
                 lacking = "they name atoms that the molecule lacks"
                 unclear = "their chain or residue number does not identify their atoms"
-                ledger.skip(
+                input_log.skip(
                     name, source, unclear if isinstance(error, MislabelledError) else lacking
                 )
         elif stray and chosen is None and not offset and not mislabelled:
             for source, error in found:
-                ledger.skip(name, source, f"{error}, and XPLOR passes over an empty selection")
+                input_log.skip(name, source, f"{error}, and XPLOR passes over an empty selection")
         elif found:
-            ledger.faults += (Fault(source, str(error)) for source, error in found)
-            ledger.unmatched[name] = len(found)
+            input_log.faults += (Fault(source, str(error)) for source, error in found)
+            input_log.unmatched[name] = len(found)
             remedies += [_shift(reading, offset)] if offset else mislabelled
             if not (offset or mislabelled):
                 remedies += _other_molecule(reading, len(found), layout)
@@ -64,7 +67,7 @@ def settle_unmatched(
     # The option drops the unmatched restraints of every list, so one doubt speaks against it.
     if can_go and not remedies:
         remedies = ["--leave-out-unmatched goes on without the unmatched restraints."]
-    ledger.hints += dict.fromkeys(remedies)
+    input_log.hints += dict.fromkeys(remedies)
 
 
 def _shift(reading: Reading, offset: Offset) -> str:
@@ -76,7 +79,7 @@ def _shift(reading: Reading, offset: Offset) -> str:
     )
 
 
-def _other_molecule(reading: Reading, count: int, layout: Layout) -> list[str]:
+def _other_molecule(reading: Reading, count: int, layout: ResidueIndex) -> list[str]:
     """Warn of a list with too many mismatches for slips. A ligand's private names explain them."""
     fewest, share = _MOST_SLIPS
     total = len(reading.restraints)

@@ -11,7 +11,9 @@ from ensemblage.restraints.open_bonds import LONGEST_PEPTIDE
 from ensemblage.text import listed
 
 
-def advice(problem: Problem, *, cysteines: bool = True, termini: bool = True) -> Iterator[str]:
+def molecule_warnings(
+    problem: Problem, *, cysteines: bool = True, termini: bool = True
+) -> Iterator[str]:
     """Yield sentences on disulfides, cycles and chains that nothing holds.
 
     Those on cysteines and termini are left out once the files or the user have settled them.
@@ -48,4 +50,4 @@ def advice(problem: Problem, *, cysteines: bool = True, termini: bool = True) ->
 
 def standing_advice(problem: Problem, summary: Mapping[str, Any]) -> list[str]:
     """Return the advice that a result's notes gave, to repeat it where it will be seen."""
-    return [line for line in advice(problem) if line in summary["notes"]]
+    return [line for line in molecule_warnings(problem) if line in summary["notes"]]

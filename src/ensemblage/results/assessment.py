@@ -17,7 +17,7 @@ from ensemblage.exhaustiveness.findings import SCORE
 from ensemblage.exhaustiveness.result import Assessment
 from ensemblage.formats.ensembles.arrays import write_npz
 from ensemblage.formats.ensembles.atoms import write_model
-from ensemblage.formats.ensembles.ensemble import Beads, Ensemble, Sequences
+from ensemblage.formats.ensembles.ensemble import BeadEnsemble, Beads, Sequences
 from ensemblage.formats.ensembles.maps import write_map
 from ensemblage.formats.ensembles.sampcon import text_files
 from ensemblage.runtime.locking import SCRATCH
@@ -91,13 +91,13 @@ def _maps(result: AssessResult) -> list[dict[str, Any]]:
     ]
 
 
-def _members(result: AssessResult, cluster: Cluster, beads: Beads) -> Ensemble:
+def _members(result: AssessResult, cluster: Cluster, beads: Beads) -> BeadEnsemble:
     members = cluster.members
     columns: dict[str, Any] = {"model": members, "sample": (members >= result.sizes[0]) * 1}
     if SCORE in result.quantities:
         columns[SCORE] = np.concatenate(result.quantities[SCORE].values)[members]
     placed = result.placed(cluster).astype(np.float32, copy=False)
-    return Ensemble(placed, beads, columns, sequences=result.sequences, history=result.history)
+    return BeadEnsemble(placed, beads, columns, sequences=result.sequences, history=result.history)
 
 
 def _write_cluster(result: AssessResult, cluster: Cluster, folder: Path) -> None:

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, Generic, Self, TypeVar
 
 from ensemblage.runtime.ranks import Order, followers
-from ensemblage.runtime.threads import Crew, Recipe, Stop, Tasks
+from ensemblage.runtime.threads import Stop, Tasks, ThreadWorkers, WorkerFactory
 
 Shared = TypeVar("Shared")
 Item = TypeVar("Item")
@@ -29,7 +29,7 @@ def cpu_seconds() -> float:
     return time.process_time() + (led.cpu_seconds if (led := followers()) else 0)
 
 
-class Team(Generic[Shared]):
+class Executor(Generic[Shared]):
     """So many threads on each rank, which share that rank's `build(*arguments)`.
 
     With `spread` false, the other ranks are left out.
@@ -38,10 +38,10 @@ class Team(Generic[Shared]):
     def __init__(
         self, threads: int, build: Callable[..., Shared], *arguments: Any, spread: bool = True
     ) -> None:
-        self._recipe, self._number = Recipe(threads, build, arguments), next(_numbers)
+        self._recipe, self._number = WorkerFactory(threads, build, arguments), next(_numbers)
         self._followers = followers() if spread else None
         self._briefed: set[int] = set()
-        self._crew = Crew(self._recipe)
+        self._crew = ThreadWorkers(self._recipe)
         self.shared: Shared = self._crew.shared
         """This rank's."""
 

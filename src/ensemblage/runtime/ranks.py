@@ -18,7 +18,7 @@ from ensemblage.exceptions import InputError
 from ensemblage.version import __version__
 
 if TYPE_CHECKING:
-    from ensemblage.runtime.threads import Recipe, Tasks
+    from ensemblage.runtime.threads import Tasks, WorkerFactory
 
 Result = TypeVar("Result")
 
@@ -38,8 +38,8 @@ _this_thread = threading.local()
 
 
 class Order(NamedTuple):
-    team: int
-    recipe: "Recipe | None"
+    executor: int
+    recipe: "WorkerFactory | None"
     """With a team's first order."""
     tasks: "Tasks | None"
     """None ends the team. Any other order gets one reply."""
@@ -96,13 +96,13 @@ def followers() -> Followers | None:
 
 
 def _follow(world: Any) -> None:
-    from ensemblage.runtime.threads import Crew
+    from ensemblage.runtime.threads import ThreadWorkers
 
     def watch(_: int) -> None:
         if world.iprobe():
             raise CancelledError
 
-    crews: dict[int, Crew] = {}
+    crews: dict[int, ThreadWorkers] = {}
     reported = time.process_time()
     while True:
         _await_message(world)
@@ -112,14 +112,14 @@ def _follow(world: Any) -> None:
         if order == _RECALL:
             continue
         if order.tasks is None:
-            if crew := crews.pop(order.team, None):
+            if crew := crews.pop(order.executor, None):
                 crew.close()
             continue
         reply: list[Any] | Exception
         try:
             if order.recipe:
-                crews[order.team] = Crew(order.recipe)
-            reply = crews[order.team].run(order.tasks, watch)
+                crews[order.executor] = ThreadWorkers(order.recipe)
+            reply = crews[order.executor].run(order.tasks, watch)
         except Exception as error:
             error.add_note(f"On rank {world.rank}:\n{traceback.format_exc()}")
             reply = error

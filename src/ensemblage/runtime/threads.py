@@ -17,7 +17,7 @@ Stop = Callable[[], bool]
 _WATCH_INTERVAL = 0.05  # Seconds.
 
 
-class Recipe(NamedTuple):
+class WorkerFactory(NamedTuple):
     """How to make what the tasks share. Unlike the thing itself, it means the same anywhere."""
 
     threads: int
@@ -34,8 +34,8 @@ class Tasks(NamedTuple):
     """After which `stop()` is true. Not a time, since the clocks of two machines differ."""
 
 
-class Crew:
-    def __init__(self, recipe: Recipe) -> None:
+class ThreadWorkers:
+    def __init__(self, recipe: WorkerFactory) -> None:
         with ExitStack() as stack:
             # Tasks are the unit of work, and BLAS would round differently with more threads.
             stack.enter_context(threadpool_limits(1))

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ensemblage.exceptions import InputError
-from ensemblage.exhaustiveness.complexes import System, default_frame, without_frame
+from ensemblage.exhaustiveness.complexes import BeadTable, default_frame, without_frame
 from ensemblage.exhaustiveness.findings import SCORE
 from ensemblage.exhaustiveness.frame import choose_frame, superpose_on_part
 from ensemblage.exhaustiveness.protocol import Pair
@@ -19,7 +19,7 @@ from ensemblage.exhaustiveness.settings import Settings
 from ensemblage.exhaustiveness.structures import Mask, Structures
 from ensemblage.formats.ensembles.arrays import read_npy
 from ensemblage.formats.ensembles.atoms import molecule_names
-from ensemblage.formats.ensembles.ensemble import Beads, Ensemble, require_same_beads
+from ensemblage.formats.ensembles.ensemble import BeadEnsemble, Beads, require_same_beads
 from ensemblage.formats.ensembles.read import Reader, from_array
 from ensemblage.formats.ensembles.scores import ScoreTable, column_key
 from ensemblage.formats.ensembles.selection import (
@@ -43,8 +43,8 @@ def is_file(value: Any) -> bool:
     return is_path(value) and os.path.isfile(value)  # noqa: PTH113
 
 
-def _one_sample(source: Any, name: str, reader: Reader) -> Ensemble:
-    if isinstance(source, Ensemble):
+def _one_sample(source: Any, name: str, reader: Reader) -> BeadEnsemble:
+    if isinstance(source, BeadEnsemble):
         return source
     if is_path(source):
         return reader.read(Path(source))
@@ -57,7 +57,7 @@ def _one_sample(source: Any, name: str, reader: Reader) -> Ensemble:
 
 def read_samples(
     a: Any, b: Any, options: ModelOptions, settings: Settings
-) -> tuple[Ensemble, Ensemble]:
+) -> tuple[BeadEnsemble, BeadEnsemble]:
     """Read two samples, or one file whose `sample` array tells them apart."""
     atoms = options.atoms or ("trace" if settings.conventions.weighted else "heavy")
     topology = Path(options.topology) if options.topology else None
@@ -138,7 +138,7 @@ def _copies(beads: Beads, weights: NDArray, options: ModelOptions, settings: Set
 
 
 def compare(
-    samples: tuple[Ensemble, Ensemble], options: ModelOptions, settings: Settings
+    samples: tuple[BeadEnsemble, BeadEnsemble], options: ModelOptions, settings: Settings
 ) -> Structures:
     """Settle weights, selection, copies, maps and frame."""
     if options.align_on and options.align is False:
@@ -163,7 +163,7 @@ def compare(
     )
     molecules = beads.molecule_numbers()
     is_one = beads.named and not molecules.any()
-    system = System(whole, molecules, partial(describe_part, beads), is_one)
+    system = BeadTable(whole, molecules, partial(describe_part, beads), is_one)
     in_solution = any(sample.in_solution for sample in samples)
     moving_only, part = settings.conventions.finds_moving_parts, None
     if options.align_on is not None:

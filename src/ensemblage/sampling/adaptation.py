@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import optimize
 
-from ensemblage.lanes.vector import Rows
+from ensemblage.lanes.vector import LaneArray32
 from ensemblage.model.posterior import Posterior
 from ensemblage.model.term import Values
 
@@ -28,19 +28,19 @@ _FORGOTTEN = 0.95  # Beyond this, snapshots are too far apart to tell how fast a
 _CURIOSITY = 0.3  # The share of time for moves whatever their record, to find new basins.
 
 
-class Lessons(NamedTuple):
-    leaps: Rows
+class MoveTuning(NamedTuple):
+    leaps: LaneArray32
     """(angles of all moves, 2 × leaps); NaN for a move that knows of only one basin."""
     turns: Values
     """How often each move should be tried, scaled so that one round moves one atom."""
-    give: Rows
+    give: LaneArray32
     """Per angle of all moves: how readily it should yield to close the chain after a flip."""
 
 
-class Record(NamedTuple):
+class MoveStatistics(NamedTuple):
     """What a run has seen."""
 
-    states: Rows
+    states: LaneArray32
     """(size, snapshots, replicas)."""
     cold: NDArray[np.bool_]
     """(snapshots, replicas): whether a replica was in the colder half of the ladder."""
@@ -58,14 +58,14 @@ def move_costs(posterior: Posterior) -> Values:
     return costs
 
 
-def first_lessons(posterior: Posterior) -> Lessons:
+def initial_tuning(posterior: Posterior) -> MoveTuning:
     costs = move_costs(posterior)
     leaps = np.full((len(posterior.moves.rows.items), 2 * _LEAPS), np.nan, np.float32)
-    return Lessons(leaps, 1 / (costs * max(len(costs), 1)), posterior.moves.give.copy())
+    return MoveTuning(leaps, 1 / (costs * max(len(costs), 1)), posterior.moves.give.copy())
 
 
-def learn(posterior: Posterior, record: Record, rng: np.random.Generator) -> Lessons:
-    lessons, lists = first_lessons(posterior), posterior.moves.rows
+def learn(posterior: Posterior, record: MoveStatistics, rng: np.random.Generator) -> MoveTuning:
+    lessons, lists = initial_tuning(posterior), posterior.moves.rows
     # A flip is told by the two torsions that it cranks; its neighbours have flips of their own.
     cranked = posterior.moves.crank != 0
     flip = np.arange(len(cranked)) < lists.starts[len(posterior.moves.ends)]
@@ -95,12 +95,12 @@ def learn(posterior: Posterior, record: Record, rng: np.random.Generator) -> Les
     return lessons._replace(turns=_CURIOSITY * lessons.turns + (1 - _CURIOSITY) * wanted)
 
 
-def _apart(states: Rows, rng: np.random.Generator) -> Values:
+def _apart(states: LaneArray32, rng: np.random.Generator) -> Values:
     """Estimate, per row of (size, count), the chance that two states lie in different basins."""
     return changed_basin(states, states[:, rng.permutation(states.shape[1])]).mean(axis=1)
 
 
-def _choose_leaps(centres: Rows, shares: Values, rng: np.random.Generator) -> Rows:
+def _choose_leaps(centres: LaneArray32, shares: Values, rng: np.random.Generator) -> LaneArray32:
     # Square roots give rare basins more than their share, as they are the slow ones to refill.
     chances = np.sqrt(np.outer(shares, shares)) * np.tri(len(shares), k=-1)
     levels = (np.arange(_LEAPS) + rng.random()) / _LEAPS * chances.sum()
@@ -124,20 +124,22 @@ def _share_out(
     return turns(optimize.brentq(lambda log: turns(log) @ costs - budget, -50, 50)) / budget
 
 
-def changed_basin(before: Rows, after: Rows) -> NDArray[np.bool_]:
+def changed_basin(before: LaneArray32, after: LaneArray32) -> NDArray[np.bool_]:
     return np.cos(after - before) < np.cos(CROSSING)
 
 
-def _wrap(angles: Rows) -> Rows:
+def _wrap(angles: LaneArray32) -> LaneArray32:
     return (angles + np.pi) % (2 * np.pi) - np.pi
 
 
-def _find_basins(angles: Rows, telling: NDArray[np.bool_]) -> tuple[Rows, Values, Values]:
+def _find_basins(
+    angles: LaneArray32, telling: NDArray[np.bool_]
+) -> tuple[LaneArray32, Values, Values]:
     """Cluster (count, angles) greedily by the `telling` ones.
 
     Return the centres, their populations, and each angle's typical distance from its centre.
     """
-    centres: list[Rows] = []
+    centres: list[LaneArray32] = []
     points, sizes, offsets = np.exp(1j * angles), [], [np.ones((1, len(telling)))]
     while len(points) and len(centres) < _BASINS:
         keys = points[:, telling]

@@ -15,9 +15,9 @@ import numpy as np
 from numpy.random import Generator
 
 from ensemblage.lanes.types import LANES
-from ensemblage.lanes.vector import Rows
+from ensemblage.lanes.vector import LaneArray32
 from ensemblage.model.posterior import Batch, Posterior
-from ensemblage.sampling.adaptation import first_lessons
+from ensemblage.sampling.adaptation import initial_tuning
 from ensemblage.sampling.dynamics import Dynamics
 from ensemblage.sampling.folding_bounds import tightened
 from ensemblage.sampling.isomers import evidence_for_cis, peptide_bonds
@@ -78,7 +78,7 @@ _SPREAD_OF_BODIES = 10.0  # Å
 
 def randomise(batch: Batch, rng: Generator) -> None:
     """Draw every torsion, swap and body afresh."""
-    posterior, state = batch.posterior, batch.scene.state
+    posterior, state = batch.posterior, batch.workspace.state
     joints = posterior.tree.size
     state[:joints] = rng.uniform(-np.pi, np.pi, (joints, LANES))
     state[:joints][posterior.tree.slides] *= _SPREAD_OF_BODIES / np.pi
@@ -94,11 +94,11 @@ def _start(dynamics: Dynamics, rng: Generator) -> None:
     undecided = np.isnan(cis)
     randomise(batch, rng)
     if undecided.any():
-        batch.scene.strength[:] = 0
+        batch.workspace.strength[:] = 0
         evidence = evidence_for_cis(batch, rng)[residues[undecided]]
         leaning = np.clip(TRANS_LEANING - _EVIDENCE_SCALE * evidence, -3, 3)
         dynamics.leaning[joints[undecided]], cis[undecided] = leaning, leaning < 0
-    batch.scene.state[joints] = np.pi * (1 - cis[:, None])
+    batch.workspace.state[joints] = np.pi * (1 - cis[:, None])
 
 
 def _due(times: int, chunk: int, chunks: int) -> bool:
@@ -115,8 +115,8 @@ def _follow(
     care: float = 1.0,
 ) -> None:
     batch = dynamics.batch
-    posterior, strength = batch.posterior, batch.scene.strength
-    jumps, leaps = Jumps(batch), first_lessons(posterior).leaps
+    posterior, strength = batch.posterior, batch.workspace.strength
+    jumps, leaps = Jumps(batch), initial_tuning(posterior).leaps
     moves = np.arange(len(posterior.moves.rows.starts) - 1, dtype=np.int32)
     flips, turns = np.split(moves, [len(posterior.moves.ends)])
     no_bases = np.empty((0, 0, 0), np.float32)
@@ -138,25 +138,25 @@ def _follow(
     strength[:] = 1
 
 
-def continued(posterior: Posterior, states: Rows) -> Batch:
+def continued(posterior: Posterior, states: LaneArray32) -> Batch:
     """Make a batch with the joints and swaps of these states, and fresh nuisance parameters."""
     batch = Batch(posterior)
     _adopt(batch, states)
     return batch
 
 
-def _adopt(batch: Batch, states: Rows) -> None:
+def _adopt(batch: Batch, states: LaneArray32) -> None:
     size = batch.posterior.tree.size + len(batch.posterior.pairings)
-    batch.scene.state[:size] = states[:size]
+    batch.workspace.state[:size] = states[:size]
 
 
-def fold(posterior: Posterior, rng: Generator, stop: Stop, effort: float = 1.0) -> Rows:
+def fold(posterior: Posterior, rng: Generator, stop: Stop, effort: float = 1.0) -> LaneArray32:
     """Return the states of LANES folded chains. `effort` multiplies the steps and jumps."""
     tight = tightened(posterior)
     dynamics, schedule = Dynamics(Batch(tight or posterior)), LOOSE_FOLDING if tight else FOLDING
     _start(dynamics, rng)
     _follow(schedule, dynamics, rng, stop, effort * max(posterior.tree.size / ONE_DOMAIN, 1))
-    return dynamics.batch.scene.state
+    return dynamics.batch.workspace.state
 
 
 def cool(batch: Batch, rng: Generator, stop: Stop, effort: float = 1.0, care: float = 1.0) -> None:
@@ -166,11 +166,11 @@ def cool(batch: Batch, rng: Generator, stop: Stop, effort: float = 1.0, care: fl
     """
     schedule: Sequence[Stage] = COOLING
     if tight := tightened(batch.posterior):
-        first, schedule = continued(tight, batch.scene.state), COOLING[2:]
+        first, schedule = continued(tight, batch.workspace.state), COOLING[2:]
         # The stand-in limits are no data, so no error is fitted to them.
         unfitted = [stage._replace(fitted=False) for stage in COOLING[:3]]
         _follow(unfitted, Dynamics(first), rng, stop, effort)
-        _adopt(batch, first.scene.state)
+        _adopt(batch, first.workspace.state)
     _follow(schedule, Dynamics(batch), rng, stop, effort, care)
     batch.evaluate()
 

@@ -15,10 +15,10 @@ from numpy.typing import NDArray
 from scipy.spatial.transform import Rotation
 
 from ensemblage.lanes.types import LANES
-from ensemblage.lanes.vector import Rows, Sums
+from ensemblage.lanes.vector import LaneArray32, LaneArray64
 from ensemblage.model.complexes import JOINTS, Complex
 from ensemblage.sampling import ladder
-from ensemblage.sampling.rigid_moves import Criterion, RigidMoves
+from ensemblage.sampling.rigid_moves import GoodModelCriterion, RigidMoves
 
 WARM_UP = 400
 """Iterations, after which the steps and the ladder are frozen."""
@@ -38,18 +38,18 @@ _GAIN = 0.3  # of the logarithm of a step, per unit of acceptance
 _ALL = np.arange(LANES)
 
 
-class Draws(NamedTuple):
+class TierDraws(NamedTuple):
     """Of one tier. All are (iterations, chains, …)."""
 
-    states: Rows
-    scores: Sums
+    states: LaneArray32
+    scores: LaneArray64
     inside: NDArray[np.bool_]
     """Whether the model is one of its tier's. A chain's first ones may not be."""
     eligible: NDArray[np.bool_]
     """Whether it would do for the next tier."""
 
 
-def random_states(posterior: Complex, count: int, rng: np.random.Generator) -> Rows:
+def random_states(posterior: Complex, count: int, rng: np.random.Generator) -> LaneArray32:
     """Draw (count, joints) from the prior, but for excluded volume."""
     bodies = count * (posterior.bodies.count - 1)
     places = rng.standard_normal((bodies, 3))
@@ -59,7 +59,7 @@ def random_states(posterior: Complex, count: int, rng: np.random.Generator) -> R
     return np.hstack([places, angles]).reshape(count, -1).astype(np.float32)
 
 
-def first_heats(posterior: Complex) -> Sums:
+def first_heats(posterior: Complex) -> LaneArray64:
     """Return rungs enough to reach the top, in a number that divides the lanes."""
     ends = posterior.bodies.body_of[posterior.links.data.pairs]
     between = np.repeat(np.arange(len(posterior.links.data)), np.diff(posterior.links.data.starts))
@@ -75,7 +75,11 @@ class DockingRun:
     """Call `advance` repeatedly. At least `kept` iterations are remembered, evenly spaced."""
 
     def __init__(
-        self, posterior: Complex, criterion: Criterion, rng: np.random.Generator, kept: int = 2048
+        self,
+        posterior: Complex,
+        criterion: GoodModelCriterion,
+        rng: np.random.Generator,
+        kept: int = 2048,
     ) -> None:
         self.posterior, self.rng, self.kept = posterior, rng, kept
         nearly = criterion._replace(
@@ -100,7 +104,7 @@ class DockingRun:
         self._headings, self._rungs = np.zeros(LANES, int), np.zeros(LANES, int)
         self._delivered = np.zeros((len(self.tiers), LANES), bool)
         self._stride = 1
-        self._records: list[tuple[int, list[Draws]]] = []
+        self._records: list[tuple[int, list[TierDraws]]] = []
 
     @property
     def moves(self) -> int:
@@ -130,17 +134,17 @@ class DockingRun:
         if self.iteration in _RESPACINGS:
             self._respace()
 
-    def draws(self) -> list[Draws]:
+    def draws(self) -> list[TierDraws]:
         """Return each tier's, without the run's beginning; of the ladders, the coldest rung's."""
         end = self.iteration
         first = max(WARM_UP, DISCARDED * end) if end >= 2 * WARM_UP else end // 2
         tiers = zip(*(each for at, each in self._records if at >= first), strict=True)
-        return [Draws(*map(np.array, zip(*tier, strict=True))) for tier in tiers]
+        return [TierDraws(*map(np.array, zip(*tier, strict=True))) for tier in tiers]
 
     def _record(self, eligible: list[NDArray[np.bool_]]) -> None:
         chains = self.holders[:, 0], _ALL, _ALL
         draws = [
-            Draws(tier.state.T[lanes], tier.scores[lanes], tier.inside[lanes] > 0, fit[lanes])
+            TierDraws(tier.state.T[lanes], tier.scores[lanes], tier.inside[lanes] > 0, fit[lanes])
             for tier, lanes, fit in zip(self.tiers, chains, eligible, strict=True)
         ]
         self._records.append((self.iteration, draws))

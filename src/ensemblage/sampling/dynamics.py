@@ -17,18 +17,18 @@ from ensemblage.lanes.jit import inline, kernel
 from ensemblage.lanes.types import Lanes, Triple
 from ensemblage.lanes.vector import (
     Indices,
-    Rows,
+    LaneArray32,
     any_lane,
+    broadcast,
     load,
     load_triple,
     rows,
-    spread,
     sqrt,
     store,
     vector,
 )
-from ensemblage.model.posterior import Batch, Energy
-from ensemblage.model.workspace import WITH_GRADIENT, Scene
+from ensemblage.model.posterior import Batch, EnergyCall
+from ensemblage.model.workspace import WITH_GRADIENT, Workspace
 from ensemblage.molecule.kinematics import Pose, axis_and_pivot, new_pose, place
 from ensemblage.molecule.tree import Tree
 
@@ -47,46 +47,46 @@ _TURNING, _MIXED, _MOVING, _MOMENTUM, _BODY = 0, 3, 6, 9, 11
 
 
 class _Work(NamedTuple):
-    bodies: Rows
+    bodies: LaneArray32
     """(frames, _BODY, 3): articulated inertia and momentum, about the origin."""
-    velocities: Rows
+    velocities: LaneArray32
     """(frames, 2, 3): angular velocity, and the velocity of the pivot."""
-    couplings: Rows
+    couplings: LaneArray32
     """(joints, 2, 3): the momentum that unit speed of a joint gives its articulated body."""
-    inverse_inertia: Rows
-    impulses: Rows
+    inverse_inertia: LaneArray32
+    impulses: LaneArray32
     skeleton: Tree
     moved: Pose
     """The tree without its atoms, and its frames after the step."""
-    leaning: Rows
+    leaning: LaneArray32
     """(joints), one number each: adds leaning × cos(angle) to the energy."""
     beads: Indices
     """(beads, 2): an atom, and the frame that carries it."""
-    bead_positions: Rows
-    bead_forces: Rows
+    bead_positions: LaneArray32
+    bead_forces: LaneArray32
 
 
 @inline
-def _motion(tree: Tree, frames: Rows, joint: int) -> tuple[Triple, Triple]:
+def _motion(tree: Tree, frames: LaneArray32, joint: int) -> tuple[Triple, Triple]:
     """Return the angular velocity, and the velocity at the origin, of a joint at unit speed."""
     axis, pivot = axis_and_pivot(frames, joint)
     return (origin(), axis) if tree.slides[joint] else (axis, cross(pivot, axis))
 
 
 @inline
-def _times(matrix: Rows, row: int, v: Triple) -> Triple:
+def _times(matrix: LaneArray32, row: int, v: Triple) -> Triple:
     x, y, z = load_triple(matrix, row), load_triple(matrix, row + 1), load_triple(matrix, row + 2)
     return vector(dot(x, v), dot(y, v), dot(z, v))
 
 
 @inline
-def _transposed_times(matrix: Rows, row: int, v: Triple) -> Triple:
+def _transposed_times(matrix: LaneArray32, row: int, v: Triple) -> Triple:
     x, y, z = load_triple(matrix, row), load_triple(matrix, row + 1), load_triple(matrix, row + 2)
     return x * v.x + y * v.y + z * v.z
 
 
 @inline
-def _hand_up(bodies: Rows, source: int, target: int, left: Triple, right: Triple) -> None:
+def _hand_up(bodies: LaneArray32, source: int, target: int, left: Triple, right: Triple) -> None:
     """Add a block of a child's inertia to its parent's, less the outer product left × rightᵀ."""
     add_to(bodies, target, load_triple(bodies, source) - right * left.x)
     add_to(bodies, target + 1, load_triple(bodies, source + 1) - right * left.y)
@@ -94,7 +94,7 @@ def _hand_up(bodies: Rows, source: int, target: int, left: Triple, right: Triple
 
 
 @kernel
-def _set_balls(frames: Rows, work: _Work) -> None:
+def _set_balls(frames: LaneArray32, work: _Work) -> None:
     bodies = work.bodies
     for frame in range(len(frames)):
         row, centre = _BODY * frame, load_triple(frames, 4 * frame + 3)
@@ -115,7 +115,7 @@ def _set_balls(frames: Rows, work: _Work) -> None:
 
 
 @kernel
-def _push_beads(positions: Rows, work: _Work, impulse: float) -> None:
+def _push_beads(positions: LaneArray32, work: _Work, impulse: float) -> None:
     """Add to the balls' momenta what a repulsion of (1 − d²/d₀²)² between beads gives."""
     places, forces = work.bead_positions, work.bead_forces
     for bead in range(len(places)):
@@ -137,11 +137,11 @@ def _push_beads(positions: Rows, work: _Work, impulse: float) -> None:
 
 
 @kernel
-def _sweep_inward(tree: Tree, scene: Scene, work: _Work, time_step: float) -> None:
+def _sweep_inward(tree: Tree, workspace: Workspace, work: _Work, time_step: float) -> None:
     bodies = work.bodies
     for joint in range(len(tree.parent) - 1, -1, -1):
         row, above = _BODY * (joint + 1), _BODY * tree.parent[joint]
-        spin, drift = _motion(tree, scene.pose.frames, joint)
+        spin, drift = _motion(tree, workspace.pose.frames, joint)
         angular = _times(bodies, row + _TURNING, spin) + _times(bodies, row + _MIXED, drift)
         linear = _transposed_times(bodies, row + _MIXED, spin) + _times(
             bodies, row + _MOVING, drift
@@ -151,8 +151,8 @@ def _sweep_inward(tree: Tree, scene: Scene, work: _Work, time_step: float) -> No
         inverse = 1.0 / maximum(dot(spin, angular) + dot(drift, linear), least)
         moment = load_triple(bodies, row + _MOMENTUM)
         momentum = load_triple(bodies, row + _MOMENTUM + 1)
-        torque = load(scene.pose.circle, 2 * joint) * work.leaning[joint]
-        torque -= load(scene.by_joint, joint)
+        torque = load(workspace.pose.circle, 2 * joint) * work.leaning[joint]
+        torque -= load(workspace.joint_gradient, joint)
         impulse = dot(spin, moment) + dot(drift, momentum) + torque * time_step
         store(work.couplings, 2 * joint, angular)
         store(work.couplings, 2 * joint + 1, linear)
@@ -168,7 +168,7 @@ def _sweep_inward(tree: Tree, scene: Scene, work: _Work, time_step: float) -> No
 @inline
 def _thermostat(work: _Work, temperature: float) -> Lanes:
     """Cap each joint's impulse, and return the factor that nudges them all to the temperature."""
-    heat = spread(1e-12)
+    heat = broadcast(1e-12)
     for joint in range(len(work.impulses)):
         inverse = load(work.inverse_inertia, joint)
         limit = SPEED_LIMIT * sqrt(temperature / inverse)
@@ -179,14 +179,16 @@ def _thermostat(work: _Work, temperature: float) -> Lanes:
 
 
 @inline
-def _true_motion(scene: Scene, work: _Work, joint: int, time_step: float) -> tuple[Triple, Triple]:
+def _true_motion(
+    workspace: Workspace, work: _Work, joint: int, time_step: float
+) -> tuple[Triple, Triple]:
     """Return the spin and the velocity with which a joint's frame has really moved in this step.
 
     Long turns do not add up linearly, and the errors of hundreds of joints throw the end of a large
     protein about by ångströms. Told where their parent has gone, the next joints absorb them.
     """
-    place(work.skeleton, scene.state, work.moved, joint, joint + 1)
-    row, frames, moved, turn = 4 * joint + 4, scene.pose.frames, work.moved.frames, origin()
+    place(work.skeleton, workspace.state, work.moved, joint, joint + 1)
+    row, frames, moved, turn = 4 * joint + 4, workspace.pose.frames, work.moved.frames, origin()
     for axis in range(row, row + 3):
         turn += cross(load_triple(frames, axis), load_triple(moved, axis))
     shift = load_triple(moved, row + 3) - load_triple(frames, row + 3)
@@ -195,10 +197,10 @@ def _true_motion(scene: Scene, work: _Work, joint: int, time_step: float) -> tup
 
 @kernel
 def _sweep_outward(
-    tree: Tree, scene: Scene, work: _Work, temperature: float, time_step: float
+    tree: Tree, workspace: Workspace, work: _Work, temperature: float, time_step: float
 ) -> None:
     corrected = len(tree.parent) > _LONG_CHAIN and time_step > _LONG_STEP
-    frames, velocities = scene.pose.frames, work.velocities
+    frames, velocities = workspace.pose.frames, work.velocities
     factor = _thermostat(work, temperature)
     for joint in range(len(tree.parent)):
         above = tree.parent[joint]
@@ -208,10 +210,10 @@ def _sweep_outward(
         carried = dot(load_triple(work.couplings, 2 * joint), spin)
         carried += dot(load_triple(work.couplings, 2 * joint + 1), drift)
         speed = (load(work.impulses, joint) * factor - carried) * load(work.inverse_inertia, joint)
-        value = load(scene.state, joint) + speed * time_step
-        store(scene.state, joint, value if tree.slides[joint] else wrap(value))
+        value = load(workspace.state, joint) + speed * time_step
+        store(workspace.state, joint, value if tree.slides[joint] else wrap(value))
         if corrected:
-            spin, drift = _true_motion(scene, work, joint, time_step)
+            spin, drift = _true_motion(workspace, work, joint, time_step)
         else:
             own_spin, own_drift = _motion(tree, frames, joint)
             spin += own_spin * speed
@@ -222,8 +224,8 @@ def _sweep_outward(
 
 @kernel
 def _run(
-    energy: Energy,
-    scene: Scene,
+    energy: EnergyCall,
+    workspace: Workspace,
     tree: Tree,
     work: _Work,
     steps: int,
@@ -232,12 +234,12 @@ def _run(
     bulk: float,
 ) -> None:
     for _ in range(steps):
-        invoke(energy[0], energy[1], scene, WITH_GRADIENT)
-        _set_balls(scene.pose.frames, work)
+        invoke(energy[0], energy[1], workspace, WITH_GRADIENT)
+        _set_balls(workspace.pose.frames, work)
         if bulk > 0:
-            _push_beads(scene.pose.positions, work, bulk * time_step)
-        _sweep_inward(tree, scene, work, time_step)
-        _sweep_outward(tree, scene, work, temperature, time_step)
+            _push_beads(workspace.pose.positions, work, bulk * time_step)
+        _sweep_inward(tree, workspace, work, time_step)
+        _sweep_outward(tree, workspace, work, temperature, time_step)
 
 
 class Dynamics:
@@ -270,4 +272,4 @@ class Dynamics:
         `bulk` is the height, in kT, of a soft repulsion between residues.
         """
         batch, numbers = self.batch, map(float, (temperature, time_step, bulk))
-        _run(batch.energy, batch.scene, batch.posterior.tree, self._work, steps, *numbers)
+        _run(batch.energy, batch.workspace, batch.posterior.tree, self._work, steps, *numbers)

@@ -31,7 +31,7 @@ def evidence_for_cis(batch: Batch, rng: np.random.Generator) -> Values:
 
     Each restraint is allowed its own best conformation. This overwrites the batch's joints.
     """
-    problem, state = batch.posterior.problem, batch.scene.state
+    problem, state = batch.posterior.problem, batch.workspace.state
     joints = peptide_bonds(batch.posterior)[0]
     residue_of = point_residues(problem.molecule, problem.sites)
     plain = [(without_outliers(each), own, ln) for each, own, ln in batch.nuisance]

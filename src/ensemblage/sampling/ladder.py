@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy import special
 
 from ensemblage.lanes.jit import inline, kernel
-from ensemblage.lanes.vector import Sums
+from ensemblage.lanes.vector import LaneArray64
 from ensemblage.model.evaluation import temper
 
 Scheme = Literal["power", "tsallis"]
@@ -28,7 +28,7 @@ SWEEPS = 5
 _DECAY = -np.log(HOTTEST_EXPONENT)
 
 
-def tempering(heats: Sums, scheme: Scheme) -> Sums:
+def tempering(heats: LaneArray64, scheme: Scheme) -> LaneArray64:
     """Return (λ, β, q) for heats from 0, the posterior, to 1, the hottest allowed."""
     exponent, ones = np.exp(-_DECAY * heats), np.ones_like(heats)
     if scheme == "power":
@@ -36,13 +36,13 @@ def tempering(heats: Sums, scheme: Scheme) -> Sums:
     return np.array([exponent, ones, 1 + (HOTTEST_Q - 1) * heats**2])
 
 
-def first_heats(replicas: int, dimensions: int) -> Sums:
+def first_heats(replicas: int, dimensions: int) -> LaneArray64:
     """Space the rungs as a Gaussian of that many dimensions would need."""
     spacing = 2 * special.erfcinv(SWAP_ACCEPTANCE) / np.sqrt(dimensions / 2) / _DECAY
     return np.linspace(0, min(1, spacing * (replicas - 1)), replicas)
 
 
-def respace(heats: Sums, acceptance: Sums) -> Sums:
+def respace(heats: LaneArray64, acceptance: LaneArray64) -> LaneArray64:
     """Move the rungs toward equal acceptance, which maximises the rate of round trips."""
     ratios = special.erfcinv(SWAP_ACCEPTANCE) / special.erfcinv(np.clip(acceptance, 0.05, 0.95))
     # Half a step, since the acceptances are noisy while replicas are still settling.
@@ -51,18 +51,18 @@ def respace(heats: Sums, acceptance: Sums) -> Sums:
 
 
 @inline
-def _energy(energies: Sums, replica: int, levels: Sums, rung: int) -> float:
+def _energy(energies: LaneArray64, replica: int, levels: LaneArray64, rung: int) -> float:
     return temper(energies[0, replica], energies[1, replica], levels, rung)[0]
 
 
 @kernel
 def exchange(
-    energies: Sums,
-    levels: Sums,
+    energies: LaneArray64,
+    levels: LaneArray64,
     holders: NDArray[np.intp],
     parity: int,
-    allowances: Sums,
-    accepted: Sums,
+    allowances: LaneArray64,
+    accepted: LaneArray64,
 ) -> None:
     """Swap the replicas that hold the rungs, given their prior's and likelihood's energies.
 

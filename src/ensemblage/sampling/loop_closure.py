@@ -16,19 +16,19 @@ from ensemblage.lanes.jit import inline, kernel
 from ensemblage.lanes.types import Lanes, Triple
 from ensemblage.lanes.vector import (
     Indices,
-    Rows,
+    LaneArray32,
     absolute,
     any_lane,
+    broadcast,
     load,
     load_triple,
     rows,
     select,
-    spread,
     store,
     vector,
 )
 from ensemblage.model.moves import WINDOW
-from ensemblage.model.workspace import Scene
+from ensemblage.model.workspace import Workspace
 from ensemblage.molecule.kinematics import axis_and_pivot, place
 from ensemblage.molecule.tree import Tree
 
@@ -39,38 +39,38 @@ _CONDITIONS = 6
 _COLUMNS = _CONDITIONS + 1
 
 
-class Closure(NamedTuple):
+class LoopClosure(NamedTuple):
     """Scratch space."""
 
-    target: Rows
+    target: LaneArray32
     """The far end's axes and origin, as the near end sees them."""
-    twists: Rows
+    twists: LaneArray32
     """(WINDOW, 6): how each torsion turns and shifts the far end."""
-    system: Rows
-    steps: Rows
+    system: LaneArray32
+    steps: LaneArray32
 
 
 class Window(NamedTuple):
     joints: Indices
     ends: Indices
     """The near and the far frame."""
-    basis: Rows
+    basis: LaneArray32
     """(WINDOW, 6): the subspace within which the joints close it."""
-    closure: Closure
+    closure: LoopClosure
 
 
-def new_closure() -> Closure:
-    return Closure(rows(4, 3), rows(WINDOW, 6), rows(_CONDITIONS, _COLUMNS), rows(WINDOW))
+def new_closure() -> LoopClosure:
+    return LoopClosure(rows(4, 3), rows(WINDOW, 6), rows(_CONDITIONS, _COLUMNS), rows(WINDOW))
 
 
 @inline
-def _seen_from(frames: Rows, frame: int, v: Triple) -> Triple:
+def _seen_from(frames: LaneArray32, frame: int, v: Triple) -> Triple:
     x, y = load_triple(frames, 4 * frame), load_triple(frames, 4 * frame + 1)
     return vector(dot(x, v), dot(y, v), dot(load_triple(frames, 4 * frame + 2), v))
 
 
 @inline
-def _far_end(frames: Rows, ends: Indices, part: int) -> Triple:
+def _far_end(frames: LaneArray32, ends: Indices, part: int) -> Triple:
     value = load_triple(frames, 4 * ends[1] + part)
     if part == 3:
         value -= load_triple(frames, 4 * ends[0] + 3)
@@ -78,18 +78,20 @@ def _far_end(frames: Rows, ends: Indices, part: int) -> Triple:
 
 
 @kernel
-def aim(scene: Scene, window: Window) -> None:
+def aim(workspace: Workspace, window: Window) -> None:
     """Take the present relation between the window's ends as the one to restore."""
     for part in range(4):
-        store(window.closure.target, part, _far_end(scene.pose.frames, window.ends, part))
+        store(window.closure.target, part, _far_end(workspace.pose.frames, window.ends, part))
 
 
 @kernel
-def find_twists(tree: Tree, scene: Scene, joints: Indices, ends: Indices, closure: Closure) -> None:
+def find_twists(
+    tree: Tree, workspace: Workspace, joints: Indices, ends: Indices, closure: LoopClosure
+) -> None:
     """Place the window's joints, and measure how each would move the far end."""
-    frames = scene.pose.frames
+    frames = workspace.pose.frames
     for joint in joints:
-        place(tree, scene.state, scene.pose, joint, joint + 1)
+        place(tree, workspace.state, workspace.pose, joint, joint + 1)
     far = load_triple(frames, 4 * ends[1] + 3)
     for slot in range(WINDOW):
         joint = joints[slot]
@@ -101,10 +103,10 @@ def find_twists(tree: Tree, scene: Scene, joints: Indices, ends: Indices, closur
 
 
 @inline
-def _set_up(scene: Scene, ends: Indices, basis: Rows, closure: Closure) -> Lanes:
+def _set_up(workspace: Workspace, ends: Indices, basis: LaneArray32, closure: LoopClosure) -> Lanes:
     """Fill the linear system for a Newton step, and return the squared gap."""
-    frames, system = scene.pose.frames, closure.system
-    turn, mismatch = vector(0.0, 0.0, 0.0), spread(0.0)
+    frames, system = workspace.pose.frames, closure.system
+    turn, mismatch = vector(0.0, 0.0, 0.0), broadcast(0.0)
     for part in range(3):
         have, want = _far_end(frames, ends, part), load_triple(closure.target, part)
         turn += cross(have, want) * 0.5
@@ -113,7 +115,7 @@ def _set_up(scene: Scene, ends: Indices, basis: Rows, closure: Closure) -> Lanes
     for row, gap in enumerate((turn.x, turn.y, turn.z, shift.x, shift.y, shift.z)):
         store(system, _COLUMNS * row + _CONDITIONS, gap)
         for column in range(_CONDITIONS):
-            total = spread(0.0)
+            total = broadcast(0.0)
             for slot in range(WINDOW):
                 total += load(closure.twists, _CONDITIONS * slot + row) * basis[slot, column]
             store(system, _COLUMNS * row + column, total)
@@ -121,12 +123,12 @@ def _set_up(scene: Scene, ends: Indices, basis: Rows, closure: Closure) -> Lanes
 
 
 @inline
-def _eliminate(system: Rows) -> Lanes:
+def _eliminate(system: LaneArray32) -> Lanes:
     """Leave the solution in the last column, and return the determinant.
 
     The matrix is near the identity wherever a move has a chance, so there is no pivoting.
     """
-    determinant = spread(1.0)
+    determinant = broadcast(1.0)
     for pivot in range(_CONDITIONS):
         diagonal = load(system, _COLUMNS * pivot + pivot)
         determinant *= diagonal
@@ -140,20 +142,20 @@ def _eliminate(system: Rows) -> Lanes:
 
 
 @kernel
-def close(tree: Tree, scene: Scene, window: Window, out: Rows) -> None:
+def close(tree: Tree, workspace: Workspace, window: Window, out: LaneArray32) -> None:
     """Close the window. `out` gets the size of the determinant, or 0 where that failed."""
     joints, ends, basis, closure = window
     for iteration in range(_ITERATIONS + 1):
-        find_twists(tree, scene, joints, ends, closure)
-        gap = _set_up(scene, ends, basis, closure)
+        find_twists(tree, workspace, joints, ends, closure)
+        gap = _set_up(workspace, ends, basis, closure)
         determinant = absolute(_eliminate(closure.system))
         closed = gap < _TOLERANCE**2
         store(out, 0, select(closed, determinant, 0.0))
         if iteration == _ITERATIONS or not any_lane(~closed):
             return
-        longest = spread(0.0)
+        longest = broadcast(0.0)
         for slot in range(WINDOW):
-            step = spread(0.0)
+            step = broadcast(0.0)
             for column in range(_CONDITIONS):
                 step += load(closure.system, _COLUMNS * column + _CONDITIONS) * basis[slot, column]
             store(closure.steps, slot, step)
@@ -163,13 +165,13 @@ def close(tree: Tree, scene: Scene, window: Window, out: Rows) -> None:
             step = load(closure.steps, slot) * damping
             usable = ~closed & (absolute(step) < 2 * _LONGEST_STEP)
             store(
-                scene.state,
+                workspace.state,
                 joints[slot],
-                load(scene.state, joints[slot]) + select(usable, step, 0.0),
+                load(workspace.state, joints[slot]) + select(usable, step, 0.0),
             )
 
 
-def closing_basis(twists: Rows, give: Rows) -> Rows:
+def closing_basis(twists: LaneArray32, give: LaneArray32) -> LaneArray32:
     """Return the subspace (WINDOW, 6) that closes a typical window with the least strain."""
     weighted = twists * np.square(give, dtype=float)[:, None]
     return (weighted @ np.linalg.pinv(twists.T @ weighted)).astype(np.float32)

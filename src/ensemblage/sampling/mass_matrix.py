@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from scipy import linalg
 
 from ensemblage.lanes.jit import kernel
-from ensemblage.lanes.vector import Indices, Rows, load, spread, store
+from ensemblage.lanes.vector import Indices, LaneArray32, broadcast, load, store
 from ensemblage.molecule.tree import Tree
 
 PANEL = 4
@@ -28,12 +28,12 @@ _TWIG = 6  # Joints in a side chain, at most.
 class Panels(NamedTuple):
     """A matrix as strips of PANEL rows, without the zeros at either end of a strip."""
 
-    values: Rows
+    values: LaneArray32
     starts: Indices
     first_column: Indices
 
 
-class Metric(NamedTuple):
+class MassMatrix(NamedTuple):
     """A triangular W with WWᵀ the inverse mass matrix. Momenta are kept whitened by it."""
 
     forward: Panels
@@ -52,13 +52,13 @@ def mass_blocks(tree: Tree) -> Indices:
     return labels
 
 
-def metric_from_masses(masses: NDArray[np.float64], labels: Indices | None = None) -> Metric:
+def metric_from_masses(masses: NDArray[np.float64], labels: Indices | None = None) -> MassMatrix:
     labels = np.zeros(len(masses), np.int32) if labels is None else labels
     order = np.argsort(labels, kind="stable").astype(np.int32)
     blocks = np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)
     roots = (linalg.cholesky(masses[np.ix_(block, block)]) for block in blocks)
     factor = linalg.block_diag(*(linalg.solve_triangular(r, np.eye(len(r))) for r in roots))
-    return Metric(_as_panels(factor), _as_panels(factor.T), order)
+    return MassMatrix(_as_panels(factor), _as_panels(factor.T), order)
 
 
 def _as_panels(matrix: NDArray[np.float64]) -> Panels:
@@ -76,10 +76,10 @@ def _as_panels(matrix: NDArray[np.float64]) -> Panels:
 
 
 @kernel
-def multiply(matrix: Panels, vector: Rows, product: Rows) -> None:
+def multiply(matrix: Panels, vector: LaneArray32, product: LaneArray32) -> None:
     """Set `product`, which must have a whole number of panels of rows."""
     for panel in range(len(matrix.first_column)):
-        first = second = third = fourth = spread(0.0)
+        first = second = third = fourth = broadcast(0.0)
         values = matrix.values[matrix.starts[panel] : matrix.starts[panel + 1]]
         start = matrix.first_column[panel]
         for column in range(len(values)):

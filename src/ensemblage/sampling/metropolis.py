@@ -11,8 +11,8 @@ from ensemblage.lanes.jit import inline, kernel
 from ensemblage.lanes.types import LANES
 from ensemblage.lanes.vector import (
     Indices,
-    Rows,
-    Sums,
+    LaneArray32,
+    LaneArray64,
     absolute,
     any_lane,
     load,
@@ -22,12 +22,12 @@ from ensemblage.lanes.vector import (
 )
 from ensemblage.model.evaluation import prior_and_misfit, temper
 from ensemblage.model.moves import WINDOW, Moves
-from ensemblage.model.posterior import Batch, Energy
-from ensemblage.model.workspace import ENERGY_ONLY, FIRST_LOCAL, Scene, members
+from ensemblage.model.posterior import Batch, EnergyCall
+from ensemblage.model.workspace import ENERGY_ONLY, FIRST_LOCAL, Workspace, members
 from ensemblage.molecule.tree import Tree
 from ensemblage.sampling.adaptation import CROSSING
 from ensemblage.sampling.loop_closure import (
-    Closure,
+    LoopClosure,
     Window,
     aim,
     close,
@@ -47,23 +47,28 @@ _NOISE, _CRANK, _LEARNT, _JUDGE, _SHARED = range(5)
 
 
 class _Work(NamedTuple):
-    randoms: Rows
-    before: Rows
-    offsets: Rows
-    after: Rows
-    local: Sums
-    whole: Sums
+    randoms: LaneArray32
+    before: LaneArray32
+    offsets: LaneArray32
+    after: LaneArray32
+    local: LaneArray64
+    whole: LaneArray64
     """The energy of the prior and the misfit: what the move reaches, and all of it."""
-    verdict: Rows
-    determinant: Rows
+    verdict: LaneArray32
+    determinant: LaneArray32
     """(3): of the closure before a flip, after it, and on the way back."""
-    closure: Closure
-    crossings: Rows
+    closure: LoopClosure
+    crossings: LaneArray32
 
 
 @inline
 def _propose(
-    scene: Scene, moves: Moves, leaps: Rows, work: _Work, move: int, randoms: Rows
+    workspace: Workspace,
+    moves: Moves,
+    leaps: LaneArray32,
+    work: _Work,
+    move: int,
+    randoms: LaneArray32,
 ) -> None:
     changed, first = members(moves.rows, move), moves.rows.starts[move]
     for lane in range(LANES):
@@ -77,13 +82,13 @@ def _propose(
             aimed = leaps[entry, leap] + _LEARNT_NOISE * noise
             work.offsets[slot, lane] = aimed if learnt else blind
     for slot in range(len(changed)):
-        store(work.before, slot, load(scene.state, changed[slot]))
-        store(scene.state, changed[slot], load(work.before, slot) + load(work.offsets, slot))
+        store(work.before, slot, load(workspace.state, changed[slot]))
+        store(workspace.state, changed[slot], load(work.before, slot) + load(work.offsets, slot))
 
 
 @inline
-def _whole_after(scene: Scene, work: _Work, lane: int) -> tuple[float, float]:
-    prior, misfit = prior_and_misfit(scene.energy, lane)
+def _whole_after(workspace: Workspace, work: _Work, lane: int) -> tuple[float, float]:
+    prior, misfit = prior_and_misfit(workspace.energy, lane)
     return (
         work.whole[0, lane] + prior - work.local[0, lane],
         work.whole[1, lane] + misfit - work.local[1, lane],
@@ -91,89 +96,91 @@ def _whole_after(scene: Scene, work: _Work, lane: int) -> tuple[float, float]:
 
 
 @inline
-def _judge(scene: Scene, work: _Work, randoms: Rows) -> None:
+def _judge(workspace: Workspace, work: _Work, randoms: LaneArray32) -> None:
     for lane in range(LANES):
-        prior, misfit = _whole_after(scene, work, lane)
-        rise = temper(prior, misfit, scene.tempering, lane)[0]
-        rise -= temper(work.whole[0, lane], work.whole[1, lane], scene.tempering, lane)[0]
+        prior, misfit = _whole_after(workspace, work, lane)
+        rise = temper(prior, misfit, workspace.tempering, lane)[0]
+        rise -= temper(work.whole[0, lane], work.whole[1, lane], workspace.tempering, lane)[0]
         before, after = work.determinant[0, lane], work.determinant[1, lane]
         chance = before / after * math.exp(-rise) if after > 0 else 0.0
         work.verdict[lane] = 1 - randoms[_JUDGE, lane] < chance
 
 
 @inline
-def _veto_one_way(tree: Tree, scene: Scene, window: Window, work: _Work) -> None:
+def _veto_one_way(tree: Tree, workspace: Workspace, window: Window, work: _Work) -> None:
     """Refuse a flip unless the opposite offsets lead back to where it began."""
     for slot in range(WINDOW):
-        store(scene.state, window.joints[slot], load(work.after, slot) - load(work.offsets, slot))
-    close(tree, scene, window, work.determinant[2])
+        store(
+            workspace.state, window.joints[slot], load(work.after, slot) - load(work.offsets, slot)
+        )
+    close(tree, workspace, window, work.determinant[2])
     returned = load(work.determinant, 2) > 0.0
     for slot in range(WINDOW):
-        miss = absolute(load(scene.state, window.joints[slot]) - load(work.before, slot))
+        miss = absolute(load(workspace.state, window.joints[slot]) - load(work.before, slot))
         returned = returned & (miss < _SAME_ANGLE)
     store(work.verdict, 0, select(returned, load(work.verdict, 0), 0.0))
 
 
 @inline
-def _settle(scene: Scene, changed: Indices, work: _Work, first: int) -> None:
+def _settle(workspace: Workspace, changed: Indices, work: _Work, first: int) -> None:
     accepted = load(work.verdict, 0) > 0.0
     for slot in range(len(changed)):
         before, after = load(work.before, slot), wrap(load(work.after, slot))
-        store(scene.state, changed[slot], select(accepted, after, before))
+        store(workspace.state, changed[slot], select(accepted, after, before))
         crossed = select(accepted & (absolute(wrap(after - before)) > CROSSING), 1.0, 0.0)
         store(work.crossings, first + slot, load(work.crossings, first + slot) + crossed)
     current, proposed = load(work.determinant, 0), load(work.determinant, 1)
     store(work.determinant, 0, select(accepted, proposed, current))
     for lane in range(LANES):
         if work.verdict[lane]:
-            work.whole[0, lane], work.whole[1, lane] = _whole_after(scene, work, lane)
-            work.local[0, lane], work.local[1, lane] = prior_and_misfit(scene.energy, lane)
+            work.whole[0, lane], work.whole[1, lane] = _whole_after(workspace, work, lane)
+            work.local[0, lane], work.local[1, lane] = prior_and_misfit(workspace.energy, lane)
 
 
 @inline
-def _measure(energy: Energy, scene: Scene, scope: int, into: Sums) -> None:
-    invoke(energy[0], energy[1], scene, scope)
+def _measure(energy: EnergyCall, workspace: Workspace, scope: int, into: LaneArray64) -> None:
+    invoke(energy[0], energy[1], workspace, scope)
     for lane in range(LANES):
-        into[0, lane], into[1, lane] = prior_and_misfit(scene.energy, lane)
+        into[0, lane], into[1, lane] = prior_and_misfit(workspace.energy, lane)
 
 
 @kernel
 def _sweep(
-    energy: Energy,
-    scene: Scene,
+    energy: EnergyCall,
+    workspace: Workspace,
     tree: Tree,
     moves: Moves,
-    bases: Rows,
-    leaps: Rows,
+    bases: LaneArray32,
+    leaps: LaneArray32,
     work: _Work,
     turns: Indices,
 ) -> None:
-    _measure(energy, scene, ENERGY_ONLY, work.whole)
+    _measure(energy, workspace, ENERGY_ONLY, work.whole)
     used = 0
     for move in turns:
         scope, changed = FIRST_LOCAL + move, members(moves.rows, move)
         flip = move < len(moves.ends)
         # Other moves have no window, and never read this one.
         window = Window(changed, moves.ends[move * flip], bases[move * flip], work.closure)
-        _measure(energy, scene, scope, work.local)
+        _measure(energy, workspace, scope, work.local)
         work.determinant.fill(1)
         if flip:
-            aim(scene, window)
-            close(tree, scene, window, work.determinant[0])
+            aim(workspace, window)
+            close(tree, workspace, window, work.determinant[0])
         for _ in range(TRIES):
             randoms = work.randoms[used : used + _SHARED + len(changed)]
             used += len(randoms)
-            _propose(scene, moves, leaps, work, move, randoms)
+            _propose(workspace, moves, leaps, work, move, randoms)
             if flip:
-                close(tree, scene, window, work.determinant[1])
+                close(tree, workspace, window, work.determinant[1])
             for slot in range(len(changed)):
-                store(work.after, slot, load(scene.state, changed[slot]))
-            invoke(energy[0], energy[1], scene, scope)
-            _judge(scene, work, randoms)
+                store(work.after, slot, load(workspace.state, changed[slot]))
+            invoke(energy[0], energy[1], workspace, scope)
+            _judge(workspace, work, randoms)
             if flip and any_lane(load(work.verdict, 0) > 0.0):
-                _veto_one_way(tree, scene, window, work)
-            _settle(scene, changed, work, moves.rows.starts[move])
-        invoke(energy[0], energy[1], scene, scope)
+                _veto_one_way(tree, workspace, window, work)
+            _settle(workspace, changed, work, moves.rows.starts[move])
+        invoke(energy[0], energy[1], workspace, scope)
 
 
 class Jumps:
@@ -198,7 +205,7 @@ class Jumps:
             crossings=self.crossings,
         )
 
-    def fit_bases(self, give: Rows | None = None) -> Rows:
+    def fit_bases(self, give: LaneArray32 | None = None) -> LaneArray32:
         """Fit each flip's closing subspace, (flips, WINDOW, 6), to the batch's present state."""
         batch, moves, closure = self.batch, self.moves, self._work.closure
         give = moves.give if give is None else give
@@ -206,11 +213,15 @@ class Jumps:
         bases = np.empty((len(moves.ends), WINDOW, 6), np.float32)
         for flip, ends in enumerate(moves.ends):
             span = slice(WINDOW * flip, WINDOW * (flip + 1))
-            find_twists(batch.posterior.tree, batch.scene, moves.rows.items[span], ends, closure)
+            find_twists(
+                batch.posterior.tree, batch.workspace, moves.rows.items[span], ends, closure
+            )
             bases[flip] = closing_basis(closure.twists.mean(axis=-1), give[span])
         return bases
 
-    def sweep(self, turns: Indices, bases: Rows, leaps: Rows, rng: np.random.Generator) -> Sums:
+    def sweep(
+        self, turns: Indices, bases: LaneArray32, leaps: LaneArray32, rng: np.random.Generator
+    ) -> LaneArray64:
         """Give the listed moves their turns. Returns the prior's energy and the misfit, (2, LANES).
 
         The scene's pose and the likelihoods' predictions are left up to date.
@@ -222,7 +233,7 @@ class Jumps:
         batch = self.batch
         _sweep(
             batch.energy,
-            batch.scene,
+            batch.workspace,
             batch.posterior.tree,
             self.moves,
             bases,

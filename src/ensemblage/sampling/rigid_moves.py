@@ -17,20 +17,20 @@ from ensemblage.lanes.jit import inline, kernel
 from ensemblage.lanes.types import LANES, Lanes, Triple
 from ensemblage.lanes.vector import (
     Indices,
-    Rows,
-    Sums,
+    LaneArray32,
+    LaneArray64,
+    broadcast,
     load,
     load_triple,
     rows,
     select,
-    spread,
     sqrt,
     store,
     vector,
 )
-from ensemblage.model.complexes import JOINTS, Complex, Groups
-from ensemblage.model.posterior import Batch, Energy
-from ensemblage.model.workspace import ENERGY_ONLY, FIRST_LOCAL, Scene, members
+from ensemblage.model.complexes import JOINTS, Complex, MovingGroups
+from ensemblage.model.posterior import Batch, EnergyCall
+from ensemblage.model.workspace import ENERGY_ONLY, FIRST_LOCAL, Workspace, members
 
 TRIES = 40
 """Proposals each time that a body's turn comes. Two more evaluations are spent on each turn."""
@@ -42,7 +42,7 @@ PARAMETER_TRIES = 8
 _SHIFT, _TURN, _SHIFT_SIZE, _TURN_SIZE, _PIVOT, _JUDGE, _PER_TRY = 0, 1, 6, 7, 8, 9, 10
 
 
-class Criterion(NamedTuple):
+class GoodModelCriterion(NamedTuple):
     """What makes a model good."""
 
     links: Indices
@@ -53,42 +53,42 @@ class Criterion(NamedTuple):
 
 
 class _Work(NamedTuple):
-    distances: Rows
-    ranges: Rows
-    randoms: Rows
-    before: Rows
-    steps: Rows
-    accepted: Rows
-    local: Sums
-    scores: Sums
+    distances: LaneArray32
+    ranges: LaneArray32
+    randoms: LaneArray32
+    before: LaneArray32
+    steps: LaneArray32
+    accepted: LaneArray32
+    local: LaneArray64
+    scores: LaneArray64
     """The energy that the move reaches, and all of it."""
-    inside: Rows
-    scratch: Rows
+    inside: LaneArray32
+    scratch: LaneArray32
 
 
 @inline
-def count_satisfied(criterion: Criterion, distances: Rows) -> Lanes:
-    count = spread(0.0)
+def count_satisfied(criterion: GoodModelCriterion, distances: LaneArray32) -> Lanes:
+    count = broadcast(0.0)
     for link in criterion.links:
         count += select(load(distances, link) < criterion.max_distance, 1.0, 0.0)
     return count
 
 
 @inline
-def is_good(criterion: Criterion, satisfied: float, score: float) -> bool:
+def is_good(criterion: GoodModelCriterion, satisfied: float, score: float) -> bool:
     return (satisfied >= criterion.needed) & (score <= criterion.max_score)
 
 
 @inline
-def total_energy(scene: Scene, lane: int) -> float:
+def total_energy(workspace: Workspace, lane: int) -> float:
     total = 0.0
-    for kind in range(len(scene.energy)):
-        total += scene.energy[kind, lane]
+    for kind in range(len(workspace.energy)):
+        total += workspace.energy[kind, lane]
     return total
 
 
 @inline
-def _axes(state: Rows, row: int) -> tuple[Triple, Triple]:
+def _axes(state: LaneArray32, row: int) -> tuple[Triple, Triple]:
     """Return the first two columns of Rz·Ry·Rx."""
     (sz, cz), (sy, cy) = sincos(load(state, row)), sincos(load(state, row + 1))
     sx, cx = sincos(load(state, row + 2))
@@ -97,7 +97,7 @@ def _axes(state: Rows, row: int) -> tuple[Triple, Triple]:
 
 
 @inline
-def _store_angles(state: Rows, row: int, x: Triple, y: Triple) -> None:
+def _store_angles(state: LaneArray32, row: int, x: Triple, y: Triple) -> None:
     """Invert `_axes`. The last angle is found from the first, which keeps gimbal lock harmless."""
     about_z, z = arctan2(x.y, x.x), cross(x, y)
     sine, cosine = sincos(about_z)
@@ -120,7 +120,9 @@ def _size(random: Lanes) -> Lanes:
 
 
 @inline
-def _move_group(state: Rows, groups: Groups, group: int, step: Lanes, randoms: Rows) -> None:
+def _move_group(
+    state: LaneArray32, groups: MovingGroups, group: int, step: Lanes, randoms: LaneArray32
+) -> None:
     pivots = members(groups.pivots, group)
     point = pivots[int(randoms[_PIVOT, 0] * np.float64(len(pivots)))]
     held, offset = groups.body_of[point] - 1, groups.offsets[point]
@@ -137,7 +139,9 @@ def _move_group(state: Rows, groups: Groups, group: int, step: Lanes, randoms: R
 
 
 @inline
-def _move_parameters(state: Rows, ranges: Rows, step: Lanes, randoms: Rows) -> None:
+def _move_parameters(
+    state: LaneArray32, ranges: LaneArray32, step: Lanes, randoms: LaneArray32
+) -> None:
     """Step in the logarithms. A parameter that would leave its range stays."""
     for index in range(len(ranges)):
         row, size = len(state) - len(ranges) + index, _size(load(randoms, _SHIFT_SIZE + index))
@@ -147,16 +151,18 @@ def _move_parameters(state: Rows, ranges: Rows, step: Lanes, randoms: Rows) -> N
 
 
 @inline
-def _judge(scene: Scene, criterion: Criterion, work: _Work, random: Lanes) -> Lanes:
+def _judge(
+    workspace: Workspace, criterion: GoodModelCriterion, work: _Work, random: Lanes
+) -> Lanes:
     store(work.scratch, 0, count_satisfied(criterion, work.distances))
     store(work.scratch, 1, -log(1.0 - random))
     for lane in range(LANES):
-        local = total_energy(scene, lane)
+        local = total_energy(workspace, lane)
         rise = local - work.local[lane]
         score = work.scores[lane] + rise
         good = is_good(criterion, work.scratch[0, lane], score)
         barred = (work.inside[lane] > 0) & (not good)
-        accept = (rise * scene.tempering[0, lane] < work.scratch[1, lane]) & (not barred)
+        accept = (rise * workspace.tempering[0, lane] < work.scratch[1, lane]) & (not barred)
         work.local[lane] = local if accept else work.local[lane]
         work.scores[lane] = score if accept else work.scores[lane]
         work.inside[lane] = np.float32(good) if accept else work.inside[lane]
@@ -166,26 +172,26 @@ def _judge(scene: Scene, criterion: Criterion, work: _Work, random: Lanes) -> La
 
 @kernel
 def _sweep(
-    energy: Energy,
-    scene: Scene,
-    groups: Groups,
-    criterion: Criterion,
+    energy: EnergyCall,
+    workspace: Workspace,
+    groups: MovingGroups,
+    criterion: GoodModelCriterion,
     work: _Work,
     tries: Indices,
 ) -> None:
-    state, used = scene.state, 0
-    invoke(energy[0], energy[1], scene, ENERGY_ONLY)
+    state, used = workspace.state, 0
+    invoke(energy[0], energy[1], workspace, ENERGY_ONLY)
     store(work.scratch, 0, count_satisfied(criterion, work.distances))
     for lane in range(LANES):
-        work.scores[lane] = score = total_energy(scene, lane)
+        work.scores[lane] = score = total_energy(workspace, lane)
         work.inside[lane] = is_good(criterion, work.scratch[0, lane], score)
     for row in range(len(state)):
         store(work.before, row, load(state, row))
     for group in range(len(tries)):
-        scope, step, accepted = FIRST_LOCAL + group, load(work.steps, group), spread(0.0)
-        invoke(energy[0], energy[1], scene, scope)
+        scope, step, accepted = FIRST_LOCAL + group, load(work.steps, group), broadcast(0.0)
+        invoke(energy[0], energy[1], workspace, scope)
         for lane in range(LANES):
-            work.local[lane] = total_energy(scene, lane)
+            work.local[lane] = total_energy(workspace, lane)
         for _ in range(tries[group]):
             randoms = work.randoms[used]
             used += 1
@@ -193,15 +199,15 @@ def _sweep(
                 _move_group(state, groups, group, step, randoms)
             else:
                 _move_parameters(state, work.ranges, step, randoms)
-            invoke(energy[0], energy[1], scene, scope)
-            verdict = _judge(scene, criterion, work, load(randoms, _JUDGE))
+            invoke(energy[0], energy[1], workspace, scope)
+            verdict = _judge(workspace, criterion, work, load(randoms, _JUDGE))
             accepted += verdict
             for row in range(len(state)):
                 kept = select(verdict > 0.0, load(state, row), load(work.before, row))
                 store(state, row, kept)
                 store(work.before, row, kept)
         store(work.accepted, group, accepted * (1 / tries[group]))
-        invoke(energy[0], energy[1], scene, scope)
+        invoke(energy[0], energy[1], workspace, scope)
 
 
 class RigidMoves:
@@ -210,7 +216,7 @@ class RigidMoves:
     Once a lane is `inside` the criterion, it refuses any move that would take it out.
     """
 
-    def __init__(self, posterior: Complex, criterion: Criterion) -> None:
+    def __init__(self, posterior: Complex, criterion: GoodModelCriterion) -> None:
         self.batch, self.groups = Batch(posterior), posterior.groups
         self.criterion = criterion
         ranges = posterior.links.ranges
@@ -218,7 +224,7 @@ class RigidMoves:
         tries = np.where(np.diff(self.groups.bodies.starts) == 1, TRIES, JOINT_TRIES)
         self.tries = np.append(tries, walks).astype(np.int32)
         """Per turn: each group's, and then that of σ and ψ, unless both are fixed."""
-        self.state, self.distances = self.batch.scene.state, self.batch.nuisance[0][2]
+        self.state, self.distances = self.batch.workspace.state, self.batch.nuisance[0][2]
         self.scores, self.inside = rows(dtype=np.float64), rows()
         self.accepted = rows(len(self.tries))
         self._work = _Work(
@@ -234,14 +240,16 @@ class RigidMoves:
             scratch=rows(2),
         )
 
-    def sweep(self, steps: Sums, exponents: Sums | float, rng: np.random.Generator) -> None:
+    def sweep(
+        self, steps: LaneArray64, exponents: LaneArray64 | float, rng: np.random.Generator
+    ) -> None:
         """Take every turn, with steps (turns, LANES) in Å. All attributes are then up to date."""
         batch, work = self.batch, self._work
-        work.steps[:], batch.scene.tempering[:2] = steps, exponents
+        work.steps[:], batch.workspace.tempering[:2] = steps, exponents
         rng.random(out=work.randoms, dtype=np.float32)
-        _sweep(batch.energy, batch.scene, self.groups, self.criterion, work, self.tries)
+        _sweep(batch.energy, batch.workspace, self.groups, self.criterion, work, self.tries)
 
-    def meets(self, criterion: Criterion) -> NDArray[np.bool_]:
+    def meets(self, criterion: GoodModelCriterion) -> NDArray[np.bool_]:
         """Tell which lanes the last sweep left inside some other criterion."""
         satisfied = (self.distances[criterion.links] < criterion.max_distance).sum(axis=0)
         return (satisfied >= criterion.needed) & (self.scores <= criterion.max_score)

@@ -12,12 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ensemblage.lanes.types import LANES
-from ensemblage.lanes.vector import Rows, Sums
+from ensemblage.lanes.vector import LaneArray32, LaneArray64
 from ensemblage.model.posterior import Batch, Posterior
 from ensemblage.model.workspace import WITH_GRADIENT
 from ensemblage.sampling import adaptation, ladder
 from ensemblage.sampling.hmc import Hamiltonian
-from ensemblage.sampling.mass_matrix import Metric, mass_blocks, metric_from_masses
+from ensemblage.sampling.mass_matrix import MassMatrix, mass_blocks, metric_from_masses
 from ensemblage.sampling.metropolis import Jumps
 from ensemblage.sampling.starts import find_starts, first_masses
 
@@ -46,45 +46,45 @@ class Checkpoint:
     """Everything that a run's future depends on, besides its random stream."""
 
     iteration: int
-    states: Rows
+    states: LaneArray32
     holders: NDArray[np.intp]
     """Per rung, the replica that holds it."""
-    heats: Sums
-    step_sizes: Sums
-    masses: Sums
-    bases: Rows
-    leaps: Rows
-    turns: Sums
+    heats: LaneArray64
+    step_sizes: LaneArray64
+    masses: LaneArray64
+    bases: LaneArray32
+    leaps: LaneArray32
+    turns: LaneArray64
     headings: NDArray[np.intp]
     """Per replica: 1 since it held the coldest rung, −1 since it went on to the hottest."""
     round_trips: int
     # Tallies since the last tuning.
-    gradients: Sums
-    remembered: Rows
+    gradients: LaneArray64
+    remembered: LaneArray32
     remembered_cold: NDArray[np.bool_]
-    crossings: Sums
-    turns_taken: Sums
-    changes: Sums
+    crossings: LaneArray64
+    turns_taken: LaneArray64
+    changes: LaneArray64
     """These three fade at each tuning, rather than start again."""
     coldest_held: NDArray[np.intp]
-    swaps: Sums
-    hmc_acceptance: Sums
+    swaps: LaneArray64
+    hmc_acceptance: LaneArray64
 
 
 class _Moved(NamedTuple):
     """What one iteration did to one batch."""
 
-    energies: Sums
+    energies: LaneArray64
     """Its replicas' −ln(prior) and −ln(likelihood)."""
-    chances: Sums
+    chances: LaneArray64
     turns: NDArray[np.int64]
     changes: NDArray[np.int64]
 
 
 class Draws(NamedTuple):
-    states: Rows
+    states: LaneArray32
     """(draws, size)."""
-    log_posterior: Sums
+    log_posterior: LaneArray64
 
 
 def _window(iteration: int) -> tuple[int, int]:
@@ -96,7 +96,7 @@ def _window(iteration: int) -> tuple[int, int]:
     return edges[after - 1], edges[after]
 
 
-class Run:
+class ReplicaExchangeRun:
     """Call `start` or `resume`, and then `advance` repeatedly."""
 
     def __init__(
@@ -107,14 +107,14 @@ class Run:
         self._movers = [(Hamiltonian(batch), Jumps(batch)) for batch in self.batches]
         self._costs = adaptation.move_costs(posterior)
 
-    def start(self, stop: Callable[[], bool], states: Rows | None = None) -> None:
+    def start(self, stop: Callable[[], bool], states: LaneArray32 | None = None) -> None:
         """Begin from annealed random chains, or else from the given states (size, replicas)."""
         posterior, batch, replicas = self.posterior, self.batches[0], LANES * len(self.batches)
         states = find_starts(batch, replicas, self.rng, stop) if states is None else states.copy()
-        batch.scene.state[:] = states[:, :LANES]
+        batch.workspace.state[:] = states[:, :LANES]
         masses = first_masses(batch, self.rng, stop)
-        states[:, :LANES] = batch.scene.state
-        lessons = adaptation.first_lessons(posterior)
+        states[:, :LANES] = batch.workspace.state
+        lessons = adaptation.initial_tuning(posterior)
         self.resume(
             Checkpoint(
                 iteration=0,
@@ -147,10 +147,10 @@ class Run:
 
     def _load_states(self) -> None:
         for index, batch in enumerate(self.batches):
-            batch.scene.state[:] = self.now.states[:, LANES * index : LANES * (index + 1)]
+            batch.workspace.state[:] = self.now.states[:, LANES * index : LANES * (index + 1)]
             batch.evaluate()
 
-    def _current_metric(self) -> Metric:
+    def _current_metric(self) -> MassMatrix:
         least = np.where(self.posterior.tree.slides, _LEAST_MASS[1], _LEAST_MASS[0])
         return metric_from_masses(
             self.now.masses + np.diag(least), mass_blocks(self.posterior.tree)
@@ -167,7 +167,7 @@ class Run:
             moves = map_batches(self._move, range(count), [levels] * count, rungs, streams)
             energies = self._tally(list(moves), rungs.ravel())
             batch, lane = divmod(now.holders[0], LANES)
-            draws.states[index] = self.batches[batch].scene.state[:, lane]
+            draws.states[index] = self.batches[batch].workspace.state[:, lane]
             draws.log_posterior[index] = -energies[:, now.holders[0]].sum()
             if now.iteration < WINDOWS[-1]:
                 gradients += [self._gradients(batch) for batch in self.batches]
@@ -190,18 +190,18 @@ class Run:
         self._load_states()
         return draws
 
-    def _states(self) -> Rows:
-        return np.hstack([batch.scene.state for batch in self.batches])
+    def _states(self) -> LaneArray32:
+        return np.hstack([batch.workspace.state for batch in self.batches])
 
     def _move(
-        self, index: int, levels: Sums, rungs: NDArray[np.intp], rng: np.random.Generator
+        self, index: int, levels: LaneArray64, rungs: NDArray[np.intp], rng: np.random.Generator
     ) -> _Moved:
         """Move one batch, and change nothing that the others share."""
         now, batch = self.now, self.batches[index]
         hamiltonian, jumps = self._movers[index]
-        batch.scene.tempering[:] = levels[:, rungs]
+        batch.workspace.tempering[:] = levels[:, rungs]
         batch.resample_nuisance(rng)
-        before = batch.scene.state.copy()
+        before = batch.workspace.state.copy()
         # Some short steps, so that a replica in a stiff corner is not stuck there.
         step_sizes = now.step_sizes[rungs] * rng.uniform(0.6, 1.3, LANES)
         steps = int(rng.integers(*LEAPFROG_STEPS))
@@ -209,10 +209,10 @@ class Run:
         counts = rng.poisson(now.turns * (JUMP_EFFORT * self.posterior.atom_count))
         turns = rng.permutation(np.repeat(np.arange(len(counts), dtype=np.int32), counts))
         prior, misfit = jumps.sweep(turns, now.bases, now.leaps, rng)
-        changes = adaptation.changed_basin(before, batch.scene.state).sum(axis=1)
+        changes = adaptation.changed_basin(before, batch.workspace.state).sum(axis=1)
         return _Moved(np.array([prior, misfit + batch.normalisation()]), chances, counts, changes)
 
-    def _tally(self, moved: list[_Moved], rungs: NDArray[np.intp]) -> Sums:
+    def _tally(self, moved: list[_Moved], rungs: NDArray[np.intp]) -> LaneArray64:
         """Record what the batches did, and return all the replicas' energies."""
         now, chances = self.now, np.concatenate([each.chances for each in moved])
         now.hmc_acceptance[rungs] += chances
@@ -224,11 +224,11 @@ class Run:
             now.changes += each.changes
         return np.hstack([each.energies for each in moved])
 
-    def _gradients(self, batch: Batch) -> Sums:
+    def _gradients(self, batch: Batch) -> LaneArray64:
         batch.evaluate(WITH_GRADIENT)
-        return batch.scene.by_joint / np.sqrt(batch.scene.tempering[0])
+        return batch.workspace.joint_gradient / np.sqrt(batch.workspace.tempering[0])
 
-    def _exchange(self, energies: Sums, levels: Sums) -> None:
+    def _exchange(self, energies: LaneArray64, levels: LaneArray64) -> None:
         now = self.now
         allowances = self.rng.standard_exponential((ladder.SWEEPS, len(now.holders)))
         ladder.exchange(energies, levels, now.holders, now.iteration % 2, allowances, now.swaps)
@@ -254,7 +254,7 @@ class Run:
             now.gradients = np.zeros(now.masses.shape if now.iteration < WINDOWS[-1] else 0)
             now.swaps[:] = now.hmc_acceptance[:] = 0
         tallies = now.turns_taken, now.crossings, now.changes
-        record = adaptation.Record(now.remembered, now.remembered_cold, *tallies)
+        record = adaptation.MoveStatistics(now.remembered, now.remembered_cold, *tallies)
         now.leaps, now.turns, give = adaptation.learn(posterior, record, self.rng)
         now.remembered, now.remembered_cold = now.remembered[:, :0], now.remembered_cold[:0]
         for tally in tallies:

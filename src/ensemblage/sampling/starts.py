@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ensemblage.lanes.types import LANES
-from ensemblage.lanes.vector import Rows, Sums
+from ensemblage.lanes.vector import LaneArray32, LaneArray64
 from ensemblage.model.posterior import Batch
 from ensemblage.sampling.annealing import anneal
 from ensemblage.sampling.dynamics import Dynamics
@@ -18,7 +18,7 @@ _SETTLING_STRIDE = 0.1  # Å
 
 def find_starts(
     batch: Batch, replicas: int, rng: np.random.Generator, stop: Callable[[], bool]
-) -> Rows:
+) -> LaneArray32:
     """Return states (size, replicas) in order of energy."""
     states, energies = [], []
     for _ in range(_BATCHES):
@@ -26,8 +26,8 @@ def find_starts(
         for _ in range(5):
             batch.resample_nuisance(rng)
         batch.evaluate()
-        states.append(batch.scene.state.copy())
-        energies.append(batch.scene.energy.sum(axis=0) + batch.normalisation())
+        states.append(batch.workspace.state.copy())
+        energies.append(batch.workspace.energy.sum(axis=0) + batch.normalisation())
     energy = np.concatenate(energies)
     best = np.argsort(energy)[:_KEPT]
     # A chain that is further above the best than the hottest rung would be has another fold.
@@ -35,14 +35,14 @@ def find_starts(
     return np.hstack(states)[:, best[np.arange(replicas) * len(best) // replicas]]
 
 
-def first_masses(batch: Batch, rng: np.random.Generator, stop: Callable[[], bool]) -> Sums:
+def first_masses(batch: Batch, rng: np.random.Generator, stop: Callable[[], bool]) -> LaneArray64:
     """Let the batch's replicas drift apart, and return the covariance of their gradients."""
     joints, dynamics = batch.posterior.tree.size, Dynamics(batch)
     gradients = []
     for _ in range(20 + 3 * joints // LANES):
         dynamics.run(4, 1.0, _SETTLING_STRIDE)
         batch.resample_nuisance(rng)
-        gradients.append(batch.scene.by_joint.astype(float))
+        gradients.append(batch.workspace.joint_gradient.astype(float))
         if stop():
             break
     stacked = np.hstack(gradients)

@@ -7,10 +7,10 @@ import numpy as np
 from ensemblage.formats.nmr.nef_writer import rounded_rows
 from ensemblage.formats.nmr.records import (
     AtomPattern,
+    BondRecord,
     DihedralRestraint,
     DipolarRestraint,
     DistanceRestraint,
-    Link,
     Linking,
     Records,
     Restraint,
@@ -31,7 +31,7 @@ _DECIMALS = 3
 def as_records(truth: Truth, datasets: Sequence[Measurements]) -> Records:
     molecule = truth.molecule
     links = [
-        Link(_SOURCE, _pattern(molecule, *link[:2]), _pattern(molecule, *link[2:]))
+        BondRecord(_SOURCE, _pattern(molecule, *link[:2]), _pattern(molecule, *link[2:]))
         for link in truth.links
     ]
     cyclic = {end for link in truth.links if link.first_atom == "C" for end in link[::2]}

@@ -8,20 +8,20 @@ from typing import Any
 import numpy as np
 
 from ensemblage.analysis.deposited_restraints import fit_deposited
-from ensemblage.analysis.ensemble import Ensemble, alpha_carbons, gather
+from ensemblage.analysis.ensemble import Ensemble, alpha_carbons, superpose_ensemble
 from ensemblage.analysis.goodness import fitted_restraints, outlier_summary
 from ensemblage.analysis.misses import misses
 from ensemblage.analysis.violations import summarise_fits
 from ensemblage.calculation import annealing_summary, limits
 from ensemblage.calculation.agreement import in_words, judge_agreement
-from ensemblage.calculation.annealed_models import Chains, anneal_batch, joined, run_jobs
+from ensemblage.calculation.annealed_models import AnnealedModels, anneal_batch, joined, run_jobs
 from ensemblage.calculation.annealing_energy import (
     EFFORT_RANGE,
-    Energy,
+    AnnealingEnergy,
     choose_energy,
     require_within,
 )
-from ensemblage.calculation.job import Job
+from ensemblage.calculation.job import NmrJob
 from ensemblage.calculation.verdict import judge_result, over_domains
 from ensemblage.exceptions import InputError
 from ensemblage.exhaustiveness.superpose import Floats
@@ -35,7 +35,7 @@ from ensemblage.molecule.kinematics import coordinates
 from ensemblage.restraints.open_bonds import ALL_SETTLED, OpenBonds
 from ensemblage.restraints.options import DEFAULT_OPTIONS, Files, InputOptions
 from ensemblage.runtime import output
-from ensemblage.runtime.executor import Team
+from ensemblage.runtime.executor import Executor
 from ensemblage.sampling.annealing import Stop
 
 DEFAULT_MODELS, DEFAULT_KEEP = 100, 20
@@ -94,7 +94,7 @@ def anneal(
     keep, folder = _checked_keep(models, keep, effort), None if out is None else Path(out)
     settings = {"models": models, "keep": keep, "prior": prior, "effort": effort}
     settings |= {"covariance": covariance}
-    job = Job("anneal", files, inputs, sequence, settings, threads, progress, energy)
+    job = NmrJob("anneal", files, inputs, sequence, settings, threads, progress, energy)
     seed = job.claim(folder, seed, overwrite)
     result = anneal_problem(
         job.prepared.problem,
@@ -117,7 +117,7 @@ def anneal(
 
 def anneal_problem(
     problem: Problem,
-    energy: Energy | None = None,
+    energy: AnnealingEnergy | None = None,
     *,
     open_bonds: OpenBonds = ALL_SETTLED,
     models: int = DEFAULT_MODELS,
@@ -132,9 +132,9 @@ def anneal_problem(
     keep = _checked_keep(models, keep, effort)
     energy = energy or choose_energy("log-harmonic", None, None)
     limits.require_room_for_models(problem, models)
-    with Team(threads, _Annealer, problem, prior, energy, effort) as team:
+    with Executor(threads, _Annealer, problem, prior, energy, effort) as executor:
         batches = run_jobs(
-            team,
+            executor,
             _Annealer.anneal,
             -(-models // LANES),
             seed,
@@ -143,16 +143,24 @@ def anneal_problem(
         progress("Comparing the models")
         chains = joined(batches).take(slice(models))
         return _summarise(
-            team.shared.weighted, chains, open_bonds, keep, seed, team.shared.notes, energy.errors
+            executor.shared.weighted,
+            chains,
+            open_bonds,
+            keep,
+            seed,
+            executor.shared.notes,
+            energy.errors,
         )
 
 
 class _Annealer:
-    def __init__(self, problem: Problem, prior: PriorName, energy: Energy, effort: float) -> None:
+    def __init__(
+        self, problem: Problem, prior: PriorName, energy: AnnealingEnergy, effort: float
+    ) -> None:
         self.posterior, self.effort = build_posterior(problem, prior), effort
         self.weighted, self.notes = energy.apply(self.posterior)
 
-    def anneal(self, _: int, rng: np.random.Generator, stop: Stop) -> Chains:
+    def anneal(self, _: int, rng: np.random.Generator, stop: Stop) -> AnnealedModels:
         return anneal_batch(self.posterior, self.weighted, rng, stop, self.effort)
 
 
@@ -168,7 +176,7 @@ def _checked_keep(models: int, keep: int | None, effort: float) -> int:
 
 def _summarise(
     weighted: Posterior,
-    chains: Chains,
+    chains: AnnealedModels,
     open_bonds: OpenBonds,
     keep: int,
     seed: int,
@@ -181,7 +189,7 @@ def _summarise(
     order = np.argsort(chains.energy, kind="stable")
     points, kept = coordinates(weighted.tree, chains.states.T), order[:keep]
     domains, compared, rmsds, unconverged = judge_agreement(problem, points, kept)
-    ensemble, carbons = gather(molecule, points[kept], domains), alpha_carbons(molecule)
+    ensemble, carbons = superpose_ensemble(molecule, points[kept], domains), alpha_carbons(molecule)
     carbons = carbons[np.isin(molecule.residue_of[carbons], compared[0])]
     assessment = annealing_summary.assess_halves(points[:, carbons], chains.energy, keep, seed)
     beyond = annealing_summary.violations(weighted, chains)

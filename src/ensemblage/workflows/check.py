@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ensemblage.restraints.options import DEFAULT_OPTIONS, Files, InputOptions
-from ensemblage.restraints.prepare import Prepared, survey
+from ensemblage.restraints.prepare import Prepared, prepare_leniently
 from ensemblage.runtime.output import (
     Stopwatch,
     checksums,
@@ -52,7 +52,7 @@ def check(
     """
     stopwatch = Stopwatch()
     seed = choose_seed(seed)
-    prepared = survey(files, inputs)
+    prepared = prepare_leniently(files, inputs)
     summary = prepared.summary()
     summary |= {
         "usable": bool(prepared.problem.datasets) and not prepared.faults,

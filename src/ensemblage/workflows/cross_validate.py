@@ -11,15 +11,21 @@ from ensemblage.analysis.fit import fit_models
 from ensemblage.analysis.misses import misfit_reasons, misses
 from ensemblage.analysis.objections import LABELS
 from ensemblage.calculation import annealing_summary, limits
-from ensemblage.calculation.annealed_models import Chains, anneal_batch, finish, joined, run_jobs
+from ensemblage.calculation.annealed_models import (
+    AnnealedModels,
+    anneal_batch,
+    finish,
+    joined,
+    run_jobs,
+)
 from ensemblage.calculation.annealing_energy import (
     EFFORT_RANGE,
     WEIGHT_RANGE,
-    Energy,
+    AnnealingEnergy,
     choose_energy,
     require_within,
 )
-from ensemblage.calculation.job import Job
+from ensemblage.calculation.job import NmrJob
 from ensemblage.exceptions import InputError
 from ensemblage.exhaustiveness.superpose import Floats
 from ensemblage.lanes.types import LANES
@@ -34,7 +40,7 @@ from ensemblage.molecule.molecule import Molecule
 from ensemblage.paper_methods.test_sets import Folds, assign_folds, without_fold
 from ensemblage.restraints.options import DEFAULT_OPTIONS, Files, InputOptions
 from ensemblage.runtime import output
-from ensemblage.runtime.executor import Team
+from ensemblage.runtime.executor import Executor
 from ensemblage.sampling.annealing import Stop, continued
 
 ELBOW = 0.1
@@ -61,7 +67,7 @@ class CrossValidated:
 class _Trial(NamedTuple):
     """One test set's chains: at the Bayesian weight, and then at each fixed one."""
 
-    chains: Chains
+    chains: AnnealedModels
     squares: Values
     """(2, 1 + weights): the mean χ² of the working set and of the test set."""
     counts: Values
@@ -92,7 +98,7 @@ def cross_validate(
     folder = None if out is None else Path(out)
     settings = {"weights": weights, "folds": folds, "models": models}
     settings |= {"prior": prior, "effort": effort}  # type: ignore[dict-item]
-    job = Job("cross-validate", files, inputs, sequence, settings, threads, progress, energy)
+    job = NmrJob("cross-validate", files, inputs, sequence, settings, threads, progress, energy)
     seed = job.claim(folder, seed, overwrite)
     result = cross_validate_problem(
         job.prepared.problem,
@@ -108,7 +114,7 @@ def cross_validate(
 
 def cross_validate_problem(
     problem: Problem,
-    energy: Energy | None = None,
+    energy: AnnealingEnergy | None = None,
     *,
     weights: Sequence[float] | None = None,
     folds: int = 10,
@@ -130,11 +136,11 @@ def cross_validate_problem(
     def tell(done: int) -> None:
         progress(f"Cross-validating: {min(done, folds)} of {folds} test sets")
 
-    with Team(
+    with Executor(
         threads, _Study, problem, prior, energy, weights, folds, models, effort, seed
-    ) as team:
-        study = team.shared
-        results: list[Any] = run_jobs(team, _Study.run, folds + 1, seed, tell)
+    ) as executor:
+        study = executor.shared
+        results: list[Any] = run_jobs(executor, _Study.run, folds + 1, seed, tell)
         *trials, whole = results
         summary = _summarise(trials, study.scanned, study.weighted, whole) | {"notes": study.notes}
         fits = fit_models(problem, coordinates(study.weighted.tree, whole.states.T[:1]))
@@ -155,7 +161,7 @@ class _Study:
         self,
         problem: Problem,
         prior: PriorName,
-        energy: Energy,
+        energy: AnnealingEnergy,
         weights: Sequence[float] | None,
         folds: int,
         models: int,
@@ -175,7 +181,7 @@ class _Study:
             if len(np.unique(each)) < 2:
                 raise InputError(f"{data.name}: too few NOEs to leave some out and keep others")
 
-    def run(self, index: int, rng: np.random.Generator, stop: Stop) -> _Trial | Chains:
+    def run(self, index: int, rng: np.random.Generator, stop: Stop) -> _Trial | AnnealedModels:
         """Leave out one test set; or, after the last of them, none."""
         posterior, models, noes = self.posterior, self.models, _noes(self.weighted)
         if index == self.folds:
@@ -201,19 +207,19 @@ def _checked_weights(weights: Sequence[float] | None, noes: list[Weighted]) -> V
     return np.unique(np.array(weights, float))
 
 
-def _best(chains: Chains, count: int) -> Chains:
+def _best(chains: AnnealedModels, count: int) -> AnnealedModels:
     return chains.take(np.argsort(chains.energy, kind="stable")[:count])
 
 
 def _scan(
     posterior: Posterior,
-    energy: Energy,
+    energy: AnnealingEnergy,
     weights: Values,
     models: int,
     rng: np.random.Generator,
     stop: Stop,
     effort: float,
-) -> tuple[Chains, Posterior]:
+) -> tuple[AnnealedModels, Posterior]:
     """Anneal a working set, then reheat and cool its best chains at each weight.
 
     Starting every weight from the same folds keeps the luck of folding out of the comparison.
@@ -232,7 +238,7 @@ def _scan(
 
 
 def _scored(
-    fixed: Posterior, chains: Chains, whole: list[Weighted], tested: Folds, models: int
+    fixed: Posterior, chains: AnnealedModels, whole: list[Weighted], tested: Folds, models: int
 ) -> _Trial:
     squares, counts = np.zeros((2, len(chains.energy))), np.zeros(2)
     found = annealing_summary.weighted_sets(fixed, chains)
@@ -278,7 +284,7 @@ def _verdict(elbow: dict[str, Any], weights: Values, rms_cv: Values, bayesian: f
 
 
 def _summarise(
-    trials: list[_Trial], weights: Values, weighted: Posterior, whole: Chains
+    trials: list[_Trial], weights: Values, weighted: Posterior, whole: AnnealedModels
 ) -> dict[str, Any]:
     squares, counts = (np.array([trial[field] for trial in trials]) for field in (1, 2))
     work, cv = np.sqrt(squares.sum(axis=0) / counts.sum(axis=0)[:, None])

@@ -11,14 +11,14 @@ import numpy as np
 from ensemblage.docking import pose_summary
 from ensemblage.docking.coverage import Enumeration, enumerate_poses, plan
 from ensemblage.docking.independent_runs import Outcome, most_models, sample
-from ensemblage.docking.job import Job, prepare
+from ensemblage.docking.job import DockingJob, prepare
 from ensemblage.docking.options import DockOptions
 from ensemblage.docking.result import DockResult, write_folder
 from ensemblage.exceptions import InputError
 from ensemblage.exhaustiveness.findings import SCORE
 from ensemblage.exhaustiveness.pairs import pair_bytes
 from ensemblage.exhaustiveness.settings import Settings
-from ensemblage.formats.ensembles.ensemble import Ensemble
+from ensemblage.formats.ensembles.ensemble import BeadEnsemble
 from ensemblage.runtime import output
 from ensemblage.runtime.memory import memory_budget, require_memory
 
@@ -26,7 +26,7 @@ _BYTES_PER_BEAD = 12 * 6  # of a model: float32 coordinates, and the copies that
 _OWN_FILES = ("crosslinks.csv", "summary.json")
 
 
-def _provenance(job: Job) -> dict[str, Any]:
+def _provenance(job: DockingJob) -> dict[str, Any]:
     """Return what travels with the models, for their deposition."""
     sequences: dict[str, dict[int, str]] = {}
     for chain in job.chains:
@@ -50,11 +50,11 @@ def _provenance(job: Job) -> dict[str, Any]:
     return {"sequences": sequences, "history": history}
 
 
-def _result(job: Job, outcome: Outcome, enumeration: Enumeration | None) -> DockResult:
+def _result(job: DockingJob, outcome: Outcome, enumeration: Enumeration | None) -> DockResult:
     found, provenance = outcome.progress.assessment, _provenance(job)
     assert found.structures is not None
     a, b = (
-        Ensemble(
+        BeadEnsemble(
             coordinates,
             job.beads,
             {SCORE: each.scores, "sigma": each.states[:, -2], "psi": each.states[:, -1]},
@@ -88,7 +88,7 @@ def _result(job: Job, outcome: Outcome, enumeration: Enumeration | None) -> Dock
     )
 
 
-def _account(job: Job, outcome: Outcome) -> dict[str, Any]:
+def _account(job: DockingJob, outcome: Outcome) -> dict[str, Any]:
     """Return the summary's keys on what was modelled, and how it was sampled."""
     runs, bodies = outcome.runs, []
     for body in range(job.posterior.bodies.count):

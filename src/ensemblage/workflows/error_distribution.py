@@ -13,7 +13,7 @@ from ensemblage.model.observations import Distances
 from ensemblage.model.potentials import SoftSquare
 from ensemblage.paper_methods.error_fits import (
     BIN,
-    Sample,
+    DistanceErrors,
     compare,
     fit_soft_square,
     histogram,
@@ -38,8 +38,8 @@ _VERDICTS = {
 
 @dataclass(frozen=True, eq=False)
 class ErrorDistribution:
-    sample: Sample
-    calibrated: Sample
+    sample: DistanceErrors
+    calibrated: DistanceErrors
     """With each data set's calibration taken out. The potential is fitted to this."""
     potential: SoftSquare
     summary: dict[str, Any]
@@ -101,7 +101,7 @@ def pool_errors(
 
 
 def _conclude(
-    samples: list[tuple[Sample, Sample]],
+    samples: list[tuple[DistanceErrors, DistanceErrors]],
     summary: dict[str, Any],
     read: list[dict[str, str]],
     settings: dict[str, Any],

@@ -12,15 +12,15 @@ import numpy as np
 
 from ensemblage.analysis import goodness
 from ensemblage.analysis.deposited_restraints import fit_deposited
-from ensemblage.analysis.ensemble import Ensemble, evenly, gather
+from ensemblage.analysis.ensemble import Ensemble, evenly, superpose_ensemble
 from ensemblage.analysis.fit import DatasetFit
 from ensemblage.analysis.goodness import Columns
 from ensemblage.analysis.misses import Misses, custom_misses, misses
 from ensemblage.analysis.violations import summarise_fits
 from ensemblage.calculation import limits, posterior_summary, run_folder
 from ensemblage.calculation.bond_trials import prepare_bonded
-from ensemblage.calculation.convergence import Verdict, judge
-from ensemblage.calculation.independent_runs import Campaign, Runs
+from ensemblage.calculation.convergence import Convergence, check_convergence
+from ensemblage.calculation.independent_runs import IndependentRuns, LocalRuns
 from ensemblage.calculation.sampling_settings import LEAST_RUNS, MOST_DEFAULT_RUNS, Sampling
 from ensemblage.calculation.verdict import judge_result, over_domains
 from ensemblage.exceptions import InputError
@@ -36,7 +36,7 @@ from ensemblage.restraints.options import DEFAULT_OPTIONS, Files, InputOptions, 
 from ensemblage.restraints.prepare import Prepared
 from ensemblage.results.store import store_result
 from ensemblage.runtime import output
-from ensemblage.runtime.executor import Team, rank_count
+from ensemblage.runtime.executor import Executor, rank_count
 from ensemblage.sampling.ladder import Scheme
 from ensemblage.sampling.run import WARM_UP
 
@@ -133,20 +133,22 @@ def infer(
     sampling = Sampling.among(stored) if stored else sampling
     limits.require_room_for_runs(prepared.problem, sampling.runs)
     progress("Building the model")
-    with Team(threads, Runs, prepared.problem, sampling, threads) as team:
-        posterior = team.shared.posterior
+    with Executor(threads, LocalRuns, prepared.problem, sampling, threads) as executor:
+        posterior = executor.shared.posterior
         if not stored:
             run_folder.create_store(out, prepared.paths, read, asked | asdict(sampling), posterior)
         with run_store.opened(out / run_store.NAME) as store:
             run_folder.require_same_model(out, store, posterior)
             wall, cpu = store.fact("seconds") or (0, 0)
             stopwatch = output.Stopwatch(wall + sitting.wall, cpu + sitting.cpu)
-            campaign = Campaign(team, store, stopwatch)
+            independent_runs = IndependentRuns(executor, store, stopwatch)
             writing = min(_WRITING_SHARE * max_time, 3 + posterior.atom_count / 150)
-            campaign.deadline = began + max_time - writing
-            traces, verdict = _sample(campaign, posterior, precision, sampling.runs, progress)
+            independent_runs.deadline = began + max_time - writing
+            traces, verdict = _sample(
+                independent_runs, posterior, precision, sampling.runs, progress
+            )
         progress("Writing the results")
-        result, fits = _summarise(prepared, posterior, campaign, traces, verdict, sampling)
+        result, fits = _summarise(prepared, posterior, independent_runs, traces, verdict, sampling)
         ensemble = result.ensemble
         output.begin_writing(out, {"command": "infer", "inputs": read})
         written, sampled = _written(ensemble), (posterior.tree, traces, result.parameters)
@@ -172,12 +174,12 @@ def _looks() -> Iterator[int]:
 
 
 def _sample(
-    campaign: Campaign,
+    independent_runs: IndependentRuns,
     posterior: Posterior,
     precision: float | None,
     runs: int,
     progress: Callable[[str], None],
-) -> tuple[list[Trace], Verdict]:
+) -> tuple[list[Trace], Convergence]:
     standing = ""
 
     def tell(iteration: int) -> None:
@@ -188,12 +190,12 @@ def _sample(
         else:
             progress(f"Sampling: {iteration:,} iterations{standing}")
 
-    campaign.begin(tell)
-    resumed_at = max(campaign.iterations)
+    independent_runs.begin(tell)
+    resumed_at = max(independent_runs.iterations)
     for look in (look for look in _looks() if look >= resumed_at):
-        campaign.advance_to(look, tell)
-        traces, final = campaign.traces(), campaign.out_of_time()
-        verdict = judge(posterior, traces, precision, final=final)
+        independent_runs.advance_to(look, tell)
+        traces, final = independent_runs.traces(), independent_runs.out_of_time()
+        verdict = check_convergence(posterior, traces, precision, final=final)
         if verdict.converged or final:
             break
         standing = f"; R-hat {verdict.mixing.rhat.max():.3f}, ESS {verdict.mixing.ess.min():.0f}"
@@ -208,15 +210,15 @@ def _written(ensemble: Ensemble) -> np.ndarray:
 def _summarise(
     prepared: Prepared,
     posterior: Posterior,
-    campaign: Campaign,
+    independent_runs: IndependentRuns,
     traces: list[Trace],
-    verdict: Verdict,
+    verdict: Convergence,
     sampling: Sampling,
 ) -> tuple[Inferred, list[DatasetFit | None]]:
     problem, states = posterior.problem, np.array([trace.states for trace in traces])
     pooled = np.concatenate(states)
     models = coordinates(posterior.tree, pooled[evenly(len(pooled), SUMMARISED_DRAWS)])
-    ensemble = gather(problem.molecule, models)
+    ensemble = superpose_ensemble(problem.molecule, models)
     written = ensemble.models[_written(ensemble)]
     # A user's own data sets come last, and have no limits or labels to fit.
     known = tuple(data for data in problem.datasets if data.kind != "custom")
@@ -251,7 +253,7 @@ def _summarise(
     summary |= {"draws": len(pooled), "interval_probability": posterior_summary.INTERVAL}
     summary |= {"structure": ensemble.summary()} | reading | fit | judged.summary()
     summary |= posterior_summary.torsions(posterior, states)
-    summary |= posterior_summary.replica_exchange(campaign.checkpoints, sampling.tempering)
+    summary |= posterior_summary.replica_exchange(independent_runs.checkpoints, sampling.tempering)
     draws = {
         data.name: {name: values.reshape(len(states), -1) for name, values in report.items()}
         for data, report in zip(problem.datasets, posterior.report(pooled.T), strict=True)

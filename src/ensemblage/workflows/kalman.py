@@ -10,13 +10,18 @@ from biotite.structure.io.pdbx import CIFCategory
 from numpy.typing import NDArray
 from scipy import linalg
 
-from ensemblage.analysis.ensemble import alpha_carbons, cif_with_bonds, gather, residue_ranges
+from ensemblage.analysis.ensemble import (
+    alpha_carbons,
+    cif_with_bonds,
+    residue_ranges,
+    superpose_ensemble,
+)
 from ensemblage.analysis.fit import fit_models
 from ensemblage.analysis.misses import misfit_remarks, misses
 from ensemblage.analysis.objections import verdict_keys
 from ensemblage.calculation.annealed_models import run_jobs
 from ensemblage.calculation.annealing_energy import require_within
-from ensemblage.calculation.job import Job
+from ensemblage.calculation.job import NmrJob
 from ensemblage.calculation.verdict import judge_data
 from ensemblage.exceptions import InputError
 from ensemblage.exhaustiveness.superpose import rmsd, superpose
@@ -31,7 +36,7 @@ from ensemblage.paper_methods.kalman_filter import Filtered, run_filter
 from ensemblage.paper_methods.linearisation import Linearisation, error_rows
 from ensemblage.restraints.open_bonds import OpenBonds
 from ensemblage.restraints.options import DEFAULT_OPTIONS, Files, InputOptions
-from ensemblage.runtime.executor import Team
+from ensemblage.runtime.executor import Executor
 from ensemblage.runtime.output import choose_threads, plain
 from ensemblage.sampling.annealing import Stop
 from ensemblage.sampling.dynamics import Dynamics
@@ -114,17 +119,17 @@ def kalman(
     threads, folder = choose_threads(threads), None if out is None else Path(out)
     require_within("the number of starts", starts, (2, MOST_STARTS))
     settings = {"prior": prior, "starts": starts, "covariance": covariance}
-    job = Job("kalman", files, inputs, sequence, settings, threads, progress)
+    job = NmrJob("kalman", files, inputs, sequence, settings, threads, progress)
     if (torsions := len(job.prepared.problem.molecule.torsions)) > MOST_JOINTS:
         raise InputError(
             f"the molecule has {torsions:,} torsions, and the Kalman filter takes at most "
             f"{MOST_JOINTS:,}; use `anneal` or `infer`"
         )
     seed = job.claim(folder, seed, overwrite)
-    with Team(threads, build_posterior, job.prepared.problem, prior) as team:
-        posterior = team.shared
+    with Executor(threads, build_posterior, job.prepared.problem, prior) as executor:
+        posterior = executor.shared
         found = run_jobs(
-            team,
+            executor,
             _filter_from_scratch,
             starts,
             seed,
@@ -150,19 +155,19 @@ def _filter_from_scratch(
 ) -> tuple[NDArray[np.float32], Filtered, float]:
     """Return a `_Pass`, with the state in place of its view, which cannot leave this rank."""
     batch = Batch(posterior)
-    batch.scene.state[:] = find_starts(batch, LANES, rng, stop)
+    batch.workspace.state[:] = find_starts(batch, LANES, rng, stop)
     # The filter must be told the errors. Those of a minimum would be too small, so take them warm.
     dynamics, rows = Dynamics(batch), error_rows(posterior)
     errors, energies = [], []
     for _ in range(_SETTLING_ROUNDS):
         dynamics.run(_SETTLING_STEPS, 1.0, _SETTLING_STRIDE)
         batch.evaluate()
-        energies.append(batch.scene.energy.sum(axis=0) + batch.normalisation())
+        energies.append(batch.workspace.energy.sum(axis=0) + batch.normalisation())
         batch.resample_nuisance(rng)
-        errors.append(batch.scene.state[rows])
+        errors.append(batch.workspace.state[rows])
     energy = np.mean(energies[_SETTLING_ROUNDS // 2 :], axis=0)
     best = energy.argmin()
-    state = batch.scene.state[:, best].copy()
+    state = batch.workspace.state[:, best].copy()
     state[rows] = np.mean(errors[_SETTLING_ROUNDS // 2 :], axis=0)[:, best]
     view = Linearisation(posterior, state)
     return state, run_filter(view, view.start, view.reach, stop=stop), float(energy[best])
@@ -198,7 +203,7 @@ def _in_space(
     root = linalg.cholesky(filtered.estimate.covariance[:joints, :joints], lower=True)
     factor = derivatives @ root.astype(np.float32)
     normal = rng.standard_normal((joints, _DRAWS), np.float32)
-    draws = gather(molecule, mean + np.moveaxis(factor @ normal, 2, 0))
+    draws = superpose_ensemble(molecule, mean + np.moveaxis(factor @ normal, 2, 0))
     missed = [misses(each) for each in fit_models(view.posterior.problem, mean[None]) if each]
     residues = np.concatenate(draws.domains or [molecule.residue_of[alpha_carbons(molecule)]])
     reasons, draws, unfounded = judge_data(view.posterior, draws, residues, missed, open_bonds)

@@ -12,12 +12,12 @@ import numpy as np
 from ensemblage.exceptions import InputError
 from ensemblage.exhaustiveness.distances import evenly_spaced, workers
 from ensemblage.exhaustiveness.findings import SCORE
-from ensemblage.formats.ensembles.ensemble import Ensemble, require_same_beads
+from ensemblage.formats.ensembles.ensemble import BeadEnsemble, require_same_beads
 from ensemblage.pmi import criteria, models, selection_summary
 from ensemblage.pmi.criteria import Criterion, Limits, Measure
 from ensemblage.pmi.frames import Frames, checked_burn_in, dropped_frames, read_run, without_copies
 from ensemblage.pmi.models import Choice
-from ensemblage.pmi.runs import Run, find_runs
+from ensemblage.pmi.runs import PmiRun, find_runs
 from ensemblage.runtime import output
 from ensemblage.runtime.memory import memory_budget
 from ensemblage.version import __version__
@@ -29,8 +29,8 @@ Folder = str | os.PathLike
 class Selection:
     """Samples `a` and `b`, ready for `assess`. They are None if only the fields were asked for."""
 
-    a: Ensemble | None
-    b: Ensemble | None
+    a: BeadEnsemble | None
+    b: BeadEnsemble | None
     record: dict[str, Any]
 
     def __repr__(self) -> str:
@@ -54,12 +54,12 @@ def _notes(caught: Iterable[warnings.WarningMessage]) -> list[str]:
     return sorted({f"{each.message}." for each in caught if each.category is UserWarning})
 
 
-def _restraints(run: Run) -> set[str]:
+def _restraints(run: PmiRun) -> set[str]:
     fields = run.replicas[0].statistics.fields
     return {f for f in fields if "Restraint" in f and "_Acceptance_" not in f and f[0] != "_"}
 
 
-def _find(folders: Folder | Iterable[Folder]) -> list[Run]:
+def _find(folders: Folder | Iterable[Folder]) -> list[PmiRun]:
     paths = [Path(each) for each in ([folders] if isinstance(folders, Folder) else folders)]
     runs = find_runs(paths)
     if not runs:
@@ -76,7 +76,7 @@ def _find(folders: Folder | Iterable[Folder]) -> list[Run]:
     return runs
 
 
-def _checksums(run: Run) -> list[dict[str, str]]:
+def _checksums(run: PmiRun) -> list[dict[str, str]]:
     files = dict.fromkeys(f for r in run.replicas for f in (r.statistics.path, r.trajectory))
     return [each | {"name": f"{run.name}/{each['name']}"} for each in output.checksums(files)]
 
@@ -128,8 +128,8 @@ def _at_most(choices: Sequence[Choice], most: int | None) -> list[Choice]:
 
 
 def _with_history(
-    samples: Sequence[Ensemble], record: dict, fields: Sequence[str]
-) -> list[Ensemble]:
+    samples: Sequence[BeadEnsemble], record: dict, fields: Sequence[str]
+) -> list[BeadEnsemble]:
     """Record the selection in both samples, from where it reaches a deposition."""
     runs, history = record["runs"], dict(samples[0].history)
     rules = "; ".join(each["text"] for each in record["criteria"]) or "none"
@@ -150,7 +150,7 @@ def _with_history(
 
 def _two_samples(
     choices: Sequence[Choice], record: dict, most: int | None, resolution: float, budget: int
-) -> list[Ensemble]:
+) -> list[BeadEnsemble]:
     half = models.split([len(choice.rows) for choice in choices])
     sides = (choices[:half], choices[half:])
     a, b = (models.gather(_at_most(s, most), i, resolution, budget) for i, s in enumerate(sides))

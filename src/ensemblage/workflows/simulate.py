@@ -36,7 +36,7 @@ Made = tuple[Measurements, dict[str, Any]]
 
 
 @dataclass(frozen=True)
-class Settings:
+class SimulationSettings:
     """What to simulate; `ensemblage simulate --help` describes each."""
 
     model_number: int = 1
@@ -73,13 +73,13 @@ def simulate(
 ) -> Simulation:
     """Simulate data from a PDB or mmCIF file, and write them to the folder `out` if it is given.
 
-    `options` are the fields of `Settings`.
+    `options` are the fields of `SimulationSettings`.
     """
     stopwatch, path = output.Stopwatch(), Path(model)
     earlier = {} if out is None or overwrite else output.earlier_record(Path(out))
     if seed is None and earlier.get("command") == "simulate":
         seed = earlier.get("seed")
-    settings, seed = Settings(**options), output.choose_seed(seed)
+    settings, seed = SimulationSettings(**options), output.choose_seed(seed)
     truth = read_truth(path, settings.model_number)
     # A stream each, so that asking for one type of data leaves the others as they were.
     for_noes, for_dihedrals, *for_media = np.random.default_rng(seed).spawn(2 + settings.rdcs)
@@ -135,7 +135,7 @@ def _write(
         output.begin_writing(path.parent, record)
 
 
-def _noes(truth: Truth, settings: Settings, rng: np.random.Generator) -> Made:
+def _noes(truth: Truth, settings: SimulationSettings, rng: np.random.Generator) -> Made:
     candidates = generators.contacts(truth.molecule, truth.points, settings.cutoff)
     chosen = rng.permutation(len(candidates))[: round(settings.completeness * len(candidates))]
     signals = [candidates[index] for index in sorted(chosen)]
@@ -151,7 +151,7 @@ def _placed(atoms: Indices, truth: Truth) -> Indices:
     return atoms[np.isfinite(truth.points[atoms]).all(axis=(1, 2))]
 
 
-def _dihedrals(truth: Truth, settings: Settings, rng: np.random.Generator) -> Made:
+def _dihedrals(truth: Truth, settings: SimulationSettings, rng: np.random.Generator) -> Made:
     backbone = [each.atoms for each in truth.molecule.torsions if each.name in ("phi", "psi")]
     atoms = _placed(np.array(backbone, np.int32).reshape(-1, 4), truth)
     half_width, sigma = np.radians([settings.dihedral_range, settings.dihedral_sigma])
@@ -159,7 +159,9 @@ def _dihedrals(truth: Truth, settings: Settings, rng: np.random.Generator) -> Ma
     return data, {"sigma": settings.dihedral_sigma}
 
 
-def _medium(truth: Truth, settings: Settings, number: int, rng: np.random.Generator) -> Made:
+def _medium(
+    truth: Truth, settings: SimulationSettings, number: int, rng: np.random.Generator
+) -> Made:
     atoms = _placed(generators.named_atoms(truth.molecule, "N H"), truth)
     tensor, sigma = generators.random_tensor(AXIAL, RHOMBICITY, rng), settings.rdc_sigma
     name = f"simulated_rdc_{number}"

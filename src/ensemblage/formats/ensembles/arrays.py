@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ensemblage.exceptions import InputError
-from ensemblage.formats.ensembles.ensemble import Beads, Ensemble, require_room
+from ensemblage.formats.ensembles.ensemble import BeadEnsemble, Beads, require_room
 
 # The arrays with an entry per bead, and the kinds of value that each may hold.
 _PER_BEAD = {
@@ -61,7 +61,7 @@ def _metadata(text: NDArray | None) -> dict[str, Any]:
         return {}
 
 
-def read_npz(path: Path, budget: int) -> Ensemble:
+def read_npz(path: Path, budget: int) -> BeadEnsemble:
     """Read `coordinates`, the arrays that describe beads, and any with one number per model."""
     try:
         with np.load(path, allow_pickle=False) as file:
@@ -101,10 +101,10 @@ def read_npz(path: Path, budget: int) -> Ensemble:
         known["copy"] = _counted_copies(Beads.of(beads, **known))
     if not {"first_residue", "last_residue"} & set(known):
         known["first_residue"] = _counted_residues(Beads.of(beads, **known))
-    return Ensemble(coordinates, Beads.of(beads, **known), columns, (path,), **metadata)
+    return BeadEnsemble(coordinates, Beads.of(beads, **known), columns, (path,), **metadata)
 
 
-def write_npz(path: Path, ensemble: Ensemble) -> None:
+def write_npz(path: Path, ensemble: BeadEnsemble) -> None:
     """Write what `read_npz` reads."""
     arrays: dict[str, Any] = {name: getattr(ensemble.beads, name) for name in _PER_BEAD}
     arrays |= ensemble.columns

@@ -24,7 +24,7 @@ from ensemblage.formats.ensembles.coordinates import (
     rows_by_model,
     stack_models,
 )
-from ensemblage.formats.ensembles.ensemble import RESIDUE_MASS, Beads, Ensemble
+from ensemblage.formats.ensembles.ensemble import RESIDUE_MASS, BeadEnsemble, Beads
 from ensemblage.formats.ensembles.periodic import pdb_boxes
 from ensemblage.formats.text import read_text
 from ensemblage.runtime.memory import require_memory
@@ -37,7 +37,7 @@ _HEADER = 10**6  # characters, within which a file states its method
 _PDB_GROWTH, _CIF_GROWTH = 5, 20  # bytes of memory for a byte of text, while it is parsed
 
 
-def _from_atoms(stack: AtomArrayStack) -> Ensemble:
+def _from_atoms(stack: AtomArrayStack) -> BeadEnsemble:
     beads = Beads.of(
         stack.array_length(),
         component=stack.chain_id,
@@ -46,7 +46,7 @@ def _from_atoms(stack: AtomArrayStack) -> Ensemble:
         atom_name=stack.atom_name,
         element=stack.element,
     )
-    return Ensemble(stack.coord, beads)
+    return BeadEnsemble(stack.coord, beads)
 
 
 def _component_names(block: CIFBlock, path: Path) -> dict[str, tuple[str, int]]:
@@ -63,7 +63,7 @@ def _component_names(block: CIFBlock, path: Path) -> dict[str, tuple[str, int]]:
     return found
 
 
-def _from_spheres(block: CIFBlock, path: Path) -> Ensemble:
+def _from_spheres(block: CIFBlock, path: Path) -> BeadEnsemble:
     table = cif_table(block, _SPHERES, path)
     chains = cif_column(table, "asym_id")
     first, last = (cif_numbers(table, np.int64, path, f"seq_id_{end}") for end in ("begin", "end"))
@@ -83,10 +83,10 @@ def _from_spheres(block: CIFBlock, path: Path) -> Ensemble:
         last_residue=last[rows],
         radii=cif_numbers(table, float, path, "object_radius")[rows] if has_radii else 0,
     )
-    return Ensemble(cif_positions(table, path)[np.array(models)], beads)
+    return BeadEnsemble(cif_positions(table, path)[np.array(models)], beads)
 
 
-def read_particles(path: Path, budget: int) -> Ensemble:
+def read_particles(path: Path, budget: int) -> BeadEnsemble:
     """Read all atoms and then all spheres, which is also their order in an entry's DCD file."""
     text = read_text(path, min(MAX_BYTES, budget // _PDB_GROWTH))
     block = cif_block(text, path)
@@ -106,7 +106,7 @@ def read_particles(path: Path, budget: int) -> Ensemble:
         named = [names.get(chain, (chain, 0)) for chain in atoms.beads.component]
         component, copy = map(np.array, zip(*named, strict=True))
         beads = replace(atoms.beads, component=component, copy=copy) + found.beads
-        found = Ensemble(np.hstack([atoms.coordinates, found.coordinates]), beads)
+        found = BeadEnsemble(np.hstack([atoms.coordinates, found.coordinates]), beads)
     return replace(found, files=(path,))
 
 

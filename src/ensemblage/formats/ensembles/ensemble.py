@@ -94,7 +94,7 @@ class Beads:
 
 
 @dataclass(frozen=True)
-class Ensemble:
+class BeadEnsemble:
     """Models of one system."""
 
     coordinates: NDArray[np.floating]  # (models, beads, 3), in Å
@@ -106,7 +106,7 @@ class Ensemble:
     history: Mapping[str, Any] = field(default_factory=dict)  # how the models were made, as JSON
     boxes: NDArray[np.floating] | None = None  # (models, 3, 3), until the molecules are made whole
 
-    def models(self, which: Any) -> "Ensemble":
+    def models(self, which: Any) -> "BeadEnsemble":
         """Keep some of the models."""
         columns = {name: values[which] for name, values in self.columns.items()}
         return replace(self, coordinates=self.coordinates[which], columns=columns)

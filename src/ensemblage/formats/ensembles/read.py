@@ -12,8 +12,8 @@ from ensemblage.formats import result_file, run_store
 from ensemblage.formats.ensembles.arrays import read_npy, read_npz
 from ensemblage.formats.ensembles.atoms import choose_atoms, read_particles
 from ensemblage.formats.ensembles.ensemble import (
+    BeadEnsemble,
     Beads,
-    Ensemble,
     require_room,
     require_same_beads,
 )
@@ -56,13 +56,13 @@ def in_numeric_order(path: Path) -> list[tuple[int, str]]:
     return [(int(n or -1), rest) for n, rest in re.findall(r"(\d*)(\D*)", path.name, re.ASCII)]
 
 
-def from_array(coordinates: np.ndarray, name: str) -> Ensemble:
+def from_array(coordinates: np.ndarray, name: str) -> BeadEnsemble:
     """Wrap bare coordinates."""
     if coordinates.size == 0:
         raise InputError(f"{name} is empty")
     if coordinates.ndim != 3 or coordinates.shape[2] != 3:
         raise InputError(f"{name} has shape {coordinates.shape}, not (models, beads, 3)")
-    return Ensemble(coordinates, Beads.of(coordinates.shape[1]))
+    return BeadEnsemble(coordinates, Beads.of(coordinates.shape[1]))
 
 
 @dataclass(frozen=True)
@@ -74,14 +74,14 @@ class Reader:
     atoms: str = "trace"  # for PDB and mmCIF: a key of ATOM_CHOICES
     budget: int = field(default_factory=memory_budget)  # bytes
 
-    def read(self, path: Path) -> Ensemble:
+    def read(self, path: Path) -> BeadEnsemble:
         """Read a file, or a folder's files in the numeric order of their names."""
         found = self._read_folder(path) if path.is_dir() else self._read_file(path)
         if not found.beads.radii.any():  # beads of coarse-grained models need not be bonded
             refuse_torn(found.coordinates, found.beads, path)
         return found
 
-    def _read_folder(self, path: Path) -> Ensemble:
+    def _read_folder(self, path: Path) -> BeadEnsemble:
         if (path / run_store.NAME).is_file():
             return self._read_file(path / run_store.NAME)
         if (path / result_file.NAME).is_file() and (path / "summary.json").is_file():
@@ -119,14 +119,14 @@ class Reader:
     def _topology(self) -> Beads | None:
         return self._read_whole(self.topology).beads if self.topology else None
 
-    def _read_file(self, path: Path) -> Ensemble:
+    def _read_file(self, path: Path) -> BeadEnsemble:
         kind = file_kind(path)
         if kind == "run":
             return read_run(path, self.atoms)
         if kind in ("dcd", "xtc") and self._topology:
             kept, beads = choose_atoms(self._topology, self.atoms)
             coordinates, boxes = read_trajectory(path, kind, len(self._topology), kept, self.budget)
-            found = Ensemble(coordinates, beads, files=(path,), boxes=boxes)
+            found = BeadEnsemble(coordinates, beads, files=(path,), boxes=boxes)
         else:
             found = self._read_whole(path)
             if kind == "text":
@@ -138,7 +138,7 @@ class Reader:
         # In a PDB file the box may as well be that of a map, whose frame does mean something.
         return replace(found, boxes=None, in_solution=was_wrapped or kind != "text")
 
-    def _read_whole(self, path: Path) -> Ensemble:
+    def _read_whole(self, path: Path) -> BeadEnsemble:
         match file_kind(path):
             case "rmf":
                 return read_rmf(path, self.budget, self.resolution)

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from scipy.spatial.transform import Rotation
 
 from ensemblage.exceptions import InputError
-from ensemblage.formats.ensembles.ensemble import Beads, Ensemble, require_room
+from ensemblage.formats.ensembles.ensemble import BeadEnsemble, Beads, require_room
 from ensemblage.formats.ensembles.rmf_origin import Values, history, sequence
-from ensemblage.formats.ensembles.rmf_records import MOVING, Records, read_records
+from ensemblage.formats.ensembles.rmf_records import MOVING, RmfRecords, read_records
 
 _ROOT, _REPRESENTATION = 0, 1  # kinds of node
 _PARTICLES = 0  # the kind of alternative that is made of beads, not of Gaussians
@@ -86,7 +86,7 @@ def _descend(place: _Place, node: int, values: Values) -> _Place:
     return _Place(molecule, state, copy, chain, residue, residues, bodies, scale)
 
 
-def _leaves(records: Records, values: Values, resolution: float) -> dict[int, _Place]:
+def _leaves(records: RmfRecords, values: Values, resolution: float) -> dict[int, _Place]:
     children = defaultdict(list)
     for node, (_, kind, parents) in sorted(records.nodes.items()):
         for parent in parents if kind == _REPRESENTATION else ():
@@ -128,7 +128,7 @@ def _copy_numbers(places: list[_Place], names: list[str]) -> list[int]:
     return [numbers[place.copy, place.molecule] for place in places]
 
 
-def _describe(leaves: dict[int, _Place], records: Records, values: Values) -> Beads:
+def _describe(leaves: dict[int, _Place], records: RmfRecords, values: Values) -> Beads:
     places = [p._replace(residues=p.residues or (n,)) for n, p in enumerate(leaves.values(), 1)]
     sharing = Counter((place.molecule, place.residues) for place in places)  # atoms of a residue
     first_state = min(place.state for place in places)
@@ -157,7 +157,7 @@ def _sequences(leaves: dict[int, _Place], beads: Beads, values: Values) -> dict[
     return {name: residues for name, residues in reversed(found.items()) if residues}
 
 
-def _gather(records: Records, key: str, nodes: list[int], frames: slice) -> NDArray[np.float64]:
+def _gather(records: RmfRecords, key: str, nodes: list[int], frames: slice) -> NDArray[np.float64]:
     """Return a key's values (frames, nodes, width); NaN where a node has none."""
     static, missing = records.static.get(key, {}), [np.nan] * MOVING[key]
     chosen = records.frames[frames]
@@ -172,7 +172,9 @@ def _gather(records: Records, key: str, nodes: list[int], frames: slice) -> NDAr
     return result[:, :-1]
 
 
-def _positions(records: Records, leaves: dict[int, _Place], frames: slice) -> NDArray[np.float64]:
+def _positions(
+    records: RmfRecords, leaves: dict[int, _Place], frames: slice
+) -> NDArray[np.float64]:
     positions = _gather(records, "coordinates", list(leaves), frames)
     carried = defaultdict(list)
     for bead, place in enumerate(leaves.values()):
@@ -191,7 +193,7 @@ def _positions(records: Records, leaves: dict[int, _Place], frames: slice) -> ND
     return positions
 
 
-def read_rmf(path: Path, budget: int, resolution: float = 1.0) -> Ensemble:
+def read_rmf(path: Path, budget: int, resolution: float = 1.0) -> BeadEnsemble:
     """Read every frame, as beads of about `resolution` residues where the file offers a choice."""
     found = read_frames(path, budget, resolution, None)
     if found is None:
@@ -201,7 +203,7 @@ def read_rmf(path: Path, budget: int, resolution: float = 1.0) -> Ensemble:
 
 def read_frames(
     path: Path, budget: int, resolution: float, wanted: Container[int] | None
-) -> Ensemble | None:
+) -> BeadEnsemble | None:
     """Read those of the `wanted` frames that the file has, in its order; None if it has none."""
     records = read_records(path, budget, wanted)
     if not records.frames:
@@ -226,4 +228,4 @@ def read_frames(
             coordinates[frames] = _positions(records, leaves, frames)
         except (ValueError, IndexError) as error:
             raise InputError(f"{path}: a rigid body is not placed in a frame ({error})") from None
-    return Ensemble(coordinates, beads, files=(path,), sequences=sequences, history=origin)
+    return BeadEnsemble(coordinates, beads, files=(path,), sequences=sequences, history=origin)

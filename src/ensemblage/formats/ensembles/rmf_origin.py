@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from pathlib import PurePosixPath
 from typing import Any
 
-from ensemblage.formats.ensembles.rmf_records import Records
+from ensemblage.formats.ensembles.rmf_records import RmfRecords
 from ensemblage.molecule.residue_names import ONE_LETTER
 
 Values = defaultdict[str, dict[int, Any]]
@@ -52,7 +52,7 @@ def sequence(chain: int, residues: Iterable[int], last: int, values: Values) -> 
     return dict(sorted((whole | named).items()))
 
 
-def _crosslinkers(records: Records, values: Values) -> list[dict[str, Any]]:
+def _crosslinkers(records: RmfRecords, values: Values) -> list[dict[str, Any]]:
     labels = defaultdict(set)
     for node in values["protein1"]:
         # A link is named |label|number|…, and lies at most two levels under its restraint.
@@ -70,7 +70,7 @@ def _crosslinkers(records: Records, values: Values) -> list[dict[str, Any]]:
     ]
 
 
-def history(records: Records, values: Values) -> dict[str, Any]:
+def history(records: RmfRecords, values: Values) -> dict[str, Any]:
     """Return what is recorded of the program, the method and the cross-linkers."""
     found: dict[str, Any] = {}
     if programs := values["software name"]:

@@ -65,7 +65,7 @@ class _Record(NamedTuple):
 
 
 @dataclass
-class Records:
+class RmfRecords:
     """What a file holds. A frame's value overrides the static one, in that frame only."""
 
     nodes: dict[int, Node] = field(default_factory=dict)
@@ -157,9 +157,9 @@ def each_statistics(path: Path) -> Iterator[tuple[dict[str, int], NDArray[np.byt
                 yield names, cells
 
 
-def read_records(path: Path, budget: int, wanted: Container[int] | None = None) -> Records:
+def read_records(path: Path, budget: int, wanted: Container[int] | None = None) -> RmfRecords:
     """Read the keys that describe and place beads, in all frames or the `wanted` ones."""
-    found, size, count = Records(), 0, 0
+    found, size, count = RmfRecords(), 0, 0
     categories: dict[int, str] = {}
     names: dict[tuple[str, int], str] = {}
     with _reporting_damage(path):

@@ -12,12 +12,12 @@ from ensemblage.exhaustiveness.superpose import superpose_on_mean
 from ensemblage.exhaustiveness.thinning import autocorrelation_times, thinned
 from ensemblage.formats import result_file, run_store
 from ensemblage.formats.ensembles.atoms import choose_atoms
-from ensemblage.formats.ensembles.ensemble import Beads, Ensemble
+from ensemblage.formats.ensembles.ensemble import BeadEnsemble, Beads
 from ensemblage.molecule.kinematics import coordinates
 from ensemblage.molecule.tree import Tree
 
 
-def read_run(path: Path, atoms: str) -> Ensemble:
+def read_run(path: Path, atoms: str) -> BeadEnsemble:
     """Return the draws that the results rest on, thinned by their autocorrelation time.
 
     The score is minus the log posterior. The first half of the runs is sample 0, the rest sample 1.
@@ -46,10 +46,12 @@ def read_run(path: Path, atoms: str) -> Ensemble:
     times = autocorrelation_times(structures, sizes, [(scores[0], scores[1])])
     chosen = np.concatenate([thinned(sizes[0], times[0]), sizes[0] + thinned(sizes[1], times[1])])
     columns = {"score": np.concatenate(scores)[chosen], "sample": (chosen >= sizes[0]).astype(int)}
-    return Ensemble(models[chosen].astype(np.float32), beads, columns, (path,), in_solution=True)
+    return BeadEnsemble(
+        models[chosen].astype(np.float32), beads, columns, (path,), in_solution=True
+    )
 
 
-def read_annealed(folder: Path, atoms: str) -> Ensemble:
+def read_annealed(folder: Path, atoms: str) -> BeadEnsemble:
     """Return the kept models in the order of their calculation, with their energies as scores.
 
     Each was annealed on its own, so the first half is sample 0 and the rest sample 1.
@@ -76,4 +78,4 @@ def read_annealed(folder: Path, atoms: str) -> Ensemble:
     kept, beads = choose_atoms(every_atom, atoms)
     order, samples = np.argsort(chains), 2 * np.arange(len(models)) // len(models)
     columns = {"score": energies[order], "sample": samples}
-    return Ensemble(models[order][:, kept], beads, columns, (path,), in_solution=True)
+    return BeadEnsemble(models[order][:, kept], beads, columns, (path,), in_solution=True)

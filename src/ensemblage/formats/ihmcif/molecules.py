@@ -12,7 +12,7 @@ import numpy as np
 from biotite.structure import infer_elements
 from numpy.typing import NDArray
 
-from ensemblage.formats.ihmcif.records import Chain, Entry, chain_id
+from ensemblage.formats.ihmcif.records import IhmChain, IhmEntry, chain_id
 from ensemblage.formats.ihmcif.spelling import plain_text
 from ensemblage.molecule.components import read_component
 
@@ -47,7 +47,7 @@ class _Polymer(ihm.Entity):
         return True
 
 
-def asym_units(system: ihm.System, entry: Entry) -> list[ihm.AsymUnit]:
+def asym_units(system: ihm.System, entry: IhmEntry) -> list[ihm.AsymUnit]:
     """Add the chains. Those of one sequence share an entity, unless it is all unknown."""
     entities: dict[tuple, ihm.Entity] = {}
     for index, chain in enumerate(entry.chains):
@@ -86,7 +86,7 @@ def part(unit: ihm.AsymUnit, first: int, last: int) -> Any:
     return unit(first, last) if unit.entity.is_polymeric() else unit
 
 
-def segments(entry: Entry, chain: Chain, unit: ihm.AsymUnit) -> Iterator[Any]:
+def segments(entry: IhmEntry, chain: IhmChain, unit: ihm.AsymUnit) -> Iterator[Any]:
     """Describe a chain's beads, a stretch of one kind at a time."""
     is_atom, rigid = entry.beads.atom_name[chain.beads] != "", entry.rigid[chain.beads]
     for (atoms, body), rows in groupby(range(len(rigid)), lambda i: (is_atom[i], rigid[i])):
@@ -108,7 +108,7 @@ def _element(atom: str, residue: str) -> str:
 
 
 def fill_model(
-    model: ihm.model.Model, entry: Entry, units: Sequence[ihm.AsymUnit], positions: NDArray
+    model: ihm.model.Model, entry: IhmEntry, units: Sequence[ihm.AsymUnit], positions: NDArray
 ) -> None:
     """Place the atoms and spheres, and list the residues that have neither."""
     beads = entry.beads

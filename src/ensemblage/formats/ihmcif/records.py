@@ -12,7 +12,7 @@ from ensemblage.formats.ensembles.ensemble import Beads
 UNKNOWN = "UNK"
 
 
-class Residue(NamedTuple):
+class IhmResidue(NamedTuple):
     """With the author's number."""
 
     number: int
@@ -21,18 +21,18 @@ class Residue(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Chain:
+class IhmChain:
     """One copy of a polymer, or one ligand."""
 
     component: str
     label: str  # the component, with the copy if there are several
-    residues: Sequence[Residue]  # the whole sequence, which may go beyond the beads
+    residues: Sequence[IhmResidue]  # the whole sequence, which may go beyond the beads
     beads: NDArray[np.intp]
     spans: NDArray[np.intp]  # (beads, 2): each one's first and last place in `residues`, from 1
     remark: str = ""  # what is not known about the sequence
 
 
-class Density(NamedTuple):
+class IhmDensity(NamedTuple):
     name: str
     file: str
     beads: NDArray[np.bool_]
@@ -40,18 +40,18 @@ class Density(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Cluster:
+class IhmCluster:
     name: str  # of our own making, as are the names of its files
     sizes: tuple[int, int]
     precision: float  # Å
     centre: NDArray[np.floating]  # (beads, 3)
     centre_file: str
     models_file: str
-    densities: Sequence[Density]
+    densities: Sequence[IhmDensity]
     details: str
 
 
-class Site(NamedTuple):
+class IhmSite(NamedTuple):
     chain: int
     place: int  # in the chain's residues, from 1
 
@@ -60,7 +60,7 @@ class Site(NamedTuple):
 class CrossLinks:
     """One set of cross-links. Each link is a list of alternatives, of which one must hold."""
 
-    links: Sequence[Sequence[tuple[Site, Site]]]
+    links: Sequence[Sequence[tuple[IhmSite, IhmSite]]]
     length: float  # Å
     linker: Mapping[str, str]  # arguments of ihm.ChemDescriptor; empty if it is not known
     details: str
@@ -84,13 +84,13 @@ class Step(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Entry:
+class IhmEntry:
     title: str | None
     details: str
     beads: Beads
-    chains: Sequence[Chain]
+    chains: Sequence[IhmChain]
     rigid: NDArray[np.intp]  # for each bead, the number of its rigid stretch, or -1
-    clusters: Sequence[Cluster]
+    clusters: Sequence[IhmCluster]
     crosslinks: Sequence[CrossLinks]
     method: str | None  # of the sampling
     sampling: Step | None
@@ -103,7 +103,7 @@ class Entry:
         return listed_order(self.beads, self.chains)
 
 
-def listed_order(beads: Beads, chains: Sequence[Chain]) -> NDArray[np.intp]:
+def listed_order(beads: Beads, chains: Sequence[IhmChain]) -> NDArray[np.intp]:
     """Order beads as IHMCIF lists them: atoms before spheres, and each by chain."""
     order = np.concatenate([chain.beads for chain in chains])
     return order[np.argsort(beads.atom_name[order] == "", kind="stable")]

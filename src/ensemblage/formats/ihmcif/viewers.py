@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 
 import numpy as np
 
-from ensemblage.formats.ihmcif.records import Density, Entry, chain_id
+from ensemblage.formats.ihmcif.records import IhmDensity, IhmEntry, chain_id
 from ensemblage.formats.ihmcif.spelling import word
 
 MOST_OPENED = 10  # clusters; a docking may have a hundred, each with its maps
@@ -20,7 +20,7 @@ def _colour(index: int) -> str:
     return "".join(f"{round(255 * share):02x}" for share in shares)
 
 
-def _colours(entry: Entry, densities: list[Density]) -> list[str]:
+def _colours(entry: IhmEntry, densities: list[IhmDensity]) -> list[str]:
     """Give a map the colour of its first chain, unless an earlier map has that."""
     chosen: list[int] = []
     for index, density in enumerate(densities):
@@ -29,7 +29,7 @@ def _colours(entry: Entry, densities: list[Density]) -> list[str]:
     return list(map(_colour, chosen))
 
 
-def pymol_script(entry: Entry) -> str:
+def pymol_script(entry: IhmEntry) -> str:
     """Write a .pml script, which finds its files from any working directory."""
     lines = [
         "# Cluster centres and localisation densities. Run: pymol view.pml",
@@ -66,7 +66,7 @@ def pymol_script(entry: Entry) -> str:
     return "\n".join(lines) + "\n"
 
 
-def chimerax_script(entry: Entry) -> str:
+def chimerax_script(entry: IhmEntry) -> str:
     """Write a .cxc script for a new session. Model #N.1 is a centre, and the rest are its maps."""
     lines = ["# Cluster centres and localisation densities. Run: chimerax view.cxc"]
     for number, cluster in enumerate(entry.clusters[:MOST_OPENED], 1):

@@ -17,7 +17,7 @@ import ihm.restraint
 
 from ensemblage.formats.ihmcif.linkers import descriptor
 from ensemblage.formats.ihmcif.molecules import asym_units, fill_model, part, segments, stretches
-from ensemblage.formats.ihmcif.records import Cluster, CrossLinks, Entry, Program, Site
+from ensemblage.formats.ihmcif.records import CrossLinks, IhmCluster, IhmEntry, IhmSite, Program
 from ensemblage.formats.ihmcif.spelling import plain_text
 
 Units = Sequence[ihm.AsymUnit]
@@ -41,7 +41,7 @@ def _restraint(data: CrossLinks, units: Units) -> ihm.restraint.CrossLinkRestrai
     restraint = ihm.restraint.CrossLinkRestraint(dataset, descriptor(data.linker))
     bound = ihm.restraint.UpperBoundDistanceRestraint(data.length)
 
-    def residue(site: Site) -> Any:
+    def residue(site: IhmSite) -> Any:
         return units[site.chain].entity.residue(site.place)
 
     for alternatives in data.links:
@@ -68,7 +68,7 @@ def _restraint(data: CrossLinks, units: Units) -> ihm.restraint.CrossLinkRestrai
 
 
 def _protocol(
-    system: ihm.System, entry: Entry, assembly: ihm.Assembly
+    system: ihm.System, entry: IhmEntry, assembly: ihm.Assembly
 ) -> tuple[ihm.protocol.Protocol, ihm.analysis.Step]:
     """Return the protocol, and its last step, which made the clusters."""
 
@@ -111,7 +111,7 @@ def _protocol(
 
 
 def _ensemble(
-    folder: Path, entry: Entry, cluster: Cluster, units: Units, group: Any, step: Any
+    folder: Path, entry: IhmEntry, cluster: IhmCluster, units: Units, group: Any, step: Any
 ) -> ihm.model.Ensemble:
     a, b = cluster.sizes
     frames = f"Models of {cluster.name}: {a} of sample A, then {b} of sample B"
@@ -141,7 +141,7 @@ def _ensemble(
     return ensemble
 
 
-def write_entry(path: Path, entry: Entry, folder: Path) -> None:
+def write_entry(path: Path, entry: IhmEntry, folder: Path) -> None:
     """Write the entry. The files that it names must exist, under `folder`."""
     system = ihm.System(
         plain_text(entry.title or "") or ihm.unknown, model_details=plain_text(entry.details)

@@ -80,7 +80,7 @@ def _role(words: str) -> str | None:
     return roles[0] if len(roles) == 1 else None
 
 
-class Entry(NamedTuple):
+class TableRestraint(NamedTuple):
     """A restraint in its context."""
 
     context: Context
@@ -89,9 +89,9 @@ class Entry(NamedTuple):
     tensor: str = ""
 
 
-def assemble(entries: list[Entry]) -> tuple[RestraintList, ...]:
+def assemble(entries: list[TableRestraint]) -> tuple[RestraintList, ...]:
     """Sort a file's restraints into lists."""
-    groups: dict[tuple[str, int, Kind, Convention, str, str], list[Entry]] = {}
+    groups: dict[tuple[str, int, Kind, Convention, str, str], list[TableRestraint]] = {}
     for entry in entries:
         context, restraint = entry.context, entry.restraint
         kind = _KINDS[type(restraint)]
@@ -128,7 +128,7 @@ def assemble(entries: list[Entry]) -> tuple[RestraintList, ...]:
     return tuple(sorted(lists, key=lambda each: each.source.line or 0))
 
 
-def _bucket(entry: Entry) -> str:
+def _bucket(entry: TableRestraint) -> str:
     restraint, origin = entry.restraint, entry.context.origin
     if not isinstance(restraint, DistanceRestraint):
         return ""
@@ -139,13 +139,13 @@ def _bucket(entry: Entry) -> str:
     return origin if origin and is_link and restraint.upper <= fields.LONGEST_LINK else ""
 
 
-def _series(entries: list[Entry]) -> list[list[Entry]]:
+def _series(entries: list[TableRestraint]) -> list[list[TableRestraint]]:
     """Split couplings at a heading below which the same atoms come with other values.
 
     That is another medium or another kind of coupling, though the file may not say so in any way
     that a program can read.
     """
-    series: list[list[Entry]] = [[]]
+    series: list[list[TableRestraint]] = [[]]
     seen: dict[object, float] = {}
     for _, grouped in groupby(entries, key=lambda entry: entry.context.block):
         block = list(grouped)

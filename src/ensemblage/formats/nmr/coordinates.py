@@ -15,7 +15,7 @@ from ensemblage.exceptions import InputError
 from ensemblage.formats.nmr import fields
 from ensemblage.formats.nmr.records import (
     AtomPattern,
-    Link,
+    BondRecord,
     Linking,
     Records,
     SequenceResidue,
@@ -62,13 +62,13 @@ def read_pdb(text: str, file: str) -> Records:
             declared += len(line[19:70].split())
         elif line.startswith("SSBOND") and own_copy:
             ends = [_atom(line[at], line[at + 2 : at + 7], "CYS", "SG", source) for at in (15, 29)]
-            links.append(Link(source, *ends))
+            links.append(BondRecord(source, *ends))
         elif line.startswith("LINK  ") and own_copy:
             ends = [
                 _atom(part[9], part[10:15], part[5:8], part[:4], source)
                 for part in (line[12:], line[42:])
             ]
-            links.append(Link(source, *ends))
+            links.append(BondRecord(source, *ends))
         elif line.startswith("CISPEP") and line[43:46].strip() in ("", "0", "1"):
             cis.append(_atom(line[29], line[31:36], line[25:28], "N", source))
     # Biotite 2 counts columns in bytes, and panics if one ends within a character.
@@ -89,7 +89,7 @@ def read_mmcif(text: str, file: str) -> Records:
             block = pdbx.CIFFile.read(io.StringIO(text)).block
             model = pdbx.get_structure(block, model=1, use_author_fields=True)
         links = [
-            Link(source, _partner(row, 1, source), _partner(row, 2, source))
+            BondRecord(source, _partner(row, 1, source), _partner(row, 2, source))
             for row in _rows(block, "struct_conn")
             if re.match("disulf|covale|metalc", row["conn_type_id"])
             and row.get("ptnr1_symmetry") == row.get("ptnr2_symmetry")
@@ -135,7 +135,7 @@ def _atom(chain: str, code: str, residue_name: str, name: str, source: Source) -
     return AtomPattern(chain.strip() or None, number, insertion, residue_name.strip(), name.strip())
 
 
-def _cycles(model: AtomArray, source: Source) -> Iterator[Link]:
+def _cycles(model: AtomArray, source: Source) -> Iterator[BondRecord]:
     """Find head-to-tail bonds, which deposited files often leave unstated."""
     for chain in dict.fromkeys(model.chain_id.tolist()):
         heads, tails = (model[(model.chain_id == chain) & (model.atom_name == n)] for n in "NC")
@@ -147,10 +147,12 @@ def _cycles(model: AtomArray, source: Source) -> Iterator[Link]:
                     _atom(chain, f"{e.res_id}{e.ins_code}", e.res_name, e.atom_name, source)
                     for e in ends
                 )
-                yield Link(source, head, tail)
+                yield BondRecord(source, head, tail)
 
 
-def _without_false_disulfides(model: AtomArray, links: list[Link]) -> tuple[list[Link], list[Link]]:
+def _without_false_disulfides(
+    model: AtomArray, links: list[BondRecord]
+) -> tuple[list[BondRecord], list[BondRecord]]:
     """Return the links that can all hold, and the disulfides that cannot.
 
     The PDB declares a disulfide wherever two sulfurs are close, even if they have other partners.
@@ -182,7 +184,7 @@ def _without_false_disulfides(model: AtomArray, links: list[Link]) -> tuple[list
 
 
 def _records(
-    model: AtomArray, links: list[Link], cis: list[AtomPattern], declared: int, source: Source
+    model: AtomArray, links: list[BondRecord], cis: list[AtomPattern], declared: int, source: Source
 ) -> Records:
     cis_places = {atom[:3] for atom in cis}
     residues: list[SequenceResidue] = []

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ensemblage.exceptions import InputError
 from ensemblage.formats.nmr import fields
-from ensemblage.formats.nmr.context import Context, Entry
+from ensemblage.formats.nmr.context import Context, TableRestraint
 from ensemblage.formats.nmr.records import (
     AtomPattern,
     Convention,
@@ -115,9 +115,11 @@ def measurement(row: Row) -> Measurement:
     )
 
 
-def interpret(rows: list[Row], meanings: Mapping[Source, str], notes: list[Skipped]) -> list[Entry]:
+def interpret(
+    rows: list[Row], meanings: Mapping[Source, str], notes: list[Skipped]
+) -> list[TableRestraint]:
     """Return the restraints of a file's rows. Lower limits are still apart from upper ones."""
-    entries: list[Entry] = []
+    entries: list[TableRestraint] = []
     for (_, form), table in groupby(rows, key=lambda row: (row.context.block, row.form)):
         if form == "angle":
             entries.extend(_angles(list(table), notes))
@@ -133,7 +135,7 @@ def interpret(rows: list[Row], meanings: Mapping[Source, str], notes: list[Skipp
     return entries
 
 
-def _add(entries: list[Entry], measured: Measurement, meaning: str) -> None:
+def _add(entries: list[TableRestraint], measured: Measurement, meaning: str) -> None:
     (source, context, form, _), atoms, (value, *rest) = (
         measured.row,
         measured.atoms,
@@ -145,7 +147,7 @@ def _add(entries: list[Entry], measured: Measurement, meaning: str) -> None:
         tensor = f"{rest[2]:g}" if len(rest) > 2 and meaning == "rdc" else ""
         kind = DipolarRestraint if meaning == "rdc" else CouplingRestraint
         coupling = kind(source, atoms, value, error, weight=weight)
-        entries.append(Entry(context, coupling, convention, tensor))
+        entries.append(TableRestraint(context, coupling, convention, tensor))
         return
     last = entries[-1].restraint if entries else None
     if meaning == "upper" and value == 0 and isinstance(last, DistanceRestraint) and last.upper:
@@ -158,10 +160,10 @@ def _add(entries: list[Entry], measured: Measurement, meaning: str) -> None:
     if meaning == "both":
         lower, upper, rest = value, rest[0], []
     restraint = fields.distance(source, [atoms], None, lower, upper, rest[0] if rest else 1.0)
-    entries.append(Entry(context, restraint, convention))
+    entries.append(TableRestraint(context, restraint, convention))
 
 
-def _angles(table: list[Row], notes: list[Skipped]) -> list[Entry]:
+def _angles(table: list[Row], notes: list[Skipped]) -> list[TableRestraint]:
     entries = []
     # OR at the end of a row offers the next row, often of another angle, as an alternative.
     offers = [row.words[-1] == "OR" for row in table]
@@ -175,7 +177,7 @@ def _angles(table: list[Row], notes: list[Skipped]) -> list[Entry]:
         lower, upper, *weight = (fields.number(word, source, "angle") for word in numbers)
         (residue,) = atom(words[0], words[1], None)
         dihedral = DihedralRestraint(source, (), residue, words[2], weight=(*weight, 1.0)[0])
-        entries.append(Entry(context, fields.with_range(dihedral, lower, upper), "cyana"))
+        entries.append(TableRestraint(context, fields.with_range(dihedral, lower, upper), "cyana"))
     return entries
 
 

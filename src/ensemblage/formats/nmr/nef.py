@@ -11,12 +11,12 @@ from ensemblage.formats.nmr import fields
 from ensemblage.formats.nmr.peaks import Peak, peak_list
 from ensemblage.formats.nmr.records import (
     AtomPattern,
+    BondRecord,
     CouplingRestraint,
     DihedralRestraint,
     DipolarRestraint,
     DistanceRestraint,
     Kind,
-    Link,
     Linking,
     Records,
     Restraint,
@@ -104,7 +104,7 @@ def _molecular_system(frame: Frame, file: str) -> Records:
     links = []
     for index, row in enumerate(frame.rows("nef_covalent_links"), 1):
         source = Source(file, entry=f"covalent link {index}")
-        links.append(Link(source, *_atom(row, 1, source), *_atom(row, 2, source)))
+        links.append(BondRecord(source, *_atom(row, 1, source), *_atom(row, 2, source)))
     return Records(sequence=tuple(residues), links=tuple(links))
 
 

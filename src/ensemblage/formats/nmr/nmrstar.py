@@ -12,13 +12,13 @@ from ensemblage.formats.nmr.assembly import Assembly, locate, read_assembly
 from ensemblage.formats.nmr.nef import atom_name
 from ensemblage.formats.nmr.records import (
     AtomPattern,
+    BondRecord,
     Convention,
     CouplingRestraint,
     DihedralRestraint,
     DipolarRestraint,
     DistanceRestraint,
     Kind,
-    Link,
     Records,
     Restraint,
     RestraintList,
@@ -99,7 +99,7 @@ def _bonds(frames: list[Frame], assembly: Assembly, file: str) -> Iterator[Recor
             reason = "they have no type, and their atoms are those of a hydrogen bond"
             yield Records(skipped=(Skipped(source, "bonds", reason),))
         elif (first.name, second.name, first.chain, step) != ("C", "N", second.chain, 1):
-            yield Records(links=(Link(source, *ends),))
+            yield Records(links=(BondRecord(source, *ends),))
 
 
 def _is_like_hydrogen_bond(*ends: AtomPattern) -> bool:

@@ -75,7 +75,7 @@ class SequenceResidue(NamedTuple):
     """Whether the peptide bond before this residue is cis; None if the file does not say."""
 
 
-class Link(NamedTuple):
+class BondRecord(NamedTuple):
     """A covalent or metal bond beyond those of the chain: a disulfide, a cycle, a zinc site."""
 
     source: Source
@@ -215,7 +215,7 @@ class Records:
 
     sequence: tuple[SequenceResidue, ...] = ()
     """Empty if no file gives one."""
-    links: tuple[Link, ...] = ()
+    links: tuple[BondRecord, ...] = ()
     lists: tuple[RestraintList, ...] = ()
     spare_peaks: tuple[RestraintList, ...] = ()
     """Peak lists kept out of `lists` because distance restraints there may derive from them.

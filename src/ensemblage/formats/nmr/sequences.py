@@ -7,7 +7,7 @@ from string import ascii_uppercase
 from ensemblage.exceptions import InputError
 from ensemblage.formats.nmr import cyana, fields
 from ensemblage.formats.nmr.limits import MOST_RESIDUES, require_at_most
-from ensemblage.formats.nmr.records import Link, Records, SequenceResidue, Skipped, Source
+from ensemblage.formats.nmr.records import BondRecord, Records, SequenceResidue, Skipped, Source
 from ensemblage.molecule.residue_names import MIRROR_IMAGES, ONE_LETTER
 
 _STANDARD = set(ONE_LETTER.values())
@@ -169,9 +169,9 @@ def _residue(
     )
 
 
-def _link(words: list[str], source: Source) -> Link:
+def _link(words: list[str], source: Source) -> BondRecord:
     if len(words) != 5 or not (_is_code(words[2]) and _is_code(words[4])):
         raise InputError(f"{source}: expected a link such as `link SG 3 SG 11`")
-    return Link(
+    return BondRecord(
         source, *cyana.atom(words[2], None, words[1]), *cyana.atom(words[4], None, words[3])
     )

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from ensemblage.exceptions import InputError
 from ensemblage.formats.nmr import aria, cyana, fields, limits, talos, unread, xeasy, xplor
-from ensemblage.formats.nmr.context import Context, Entry
+from ensemblage.formats.nmr.context import Context, TableRestraint
 from ensemblage.formats.nmr.ending import check_ending
 from ensemblage.formats.nmr.fields import COMMENT
 from ensemblage.formats.nmr.records import (
@@ -41,7 +41,7 @@ class Tables:
 
     records: Records = field(default_factory=Records)
     formats: list[str] = field(default_factory=list)
-    entries: list[Entry] = field(default_factory=list)
+    entries: list[TableRestraint] = field(default_factory=list)
     """XPLOR's restraints, which join those of the `rows` in lists."""
     rows: list[cyana.Row] = field(default_factory=list)
     spectra: list[xeasy.Spectrum] = field(default_factory=list)

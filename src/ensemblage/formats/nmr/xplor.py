@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ensemblage.exceptions import InputError
 from ensemblage.formats.nmr import fields
-from ensemblage.formats.nmr.context import Context, Entry
+from ensemblage.formats.nmr.context import Context, TableRestraint
 from ensemblage.formats.nmr.records import (
     AtomPattern,
     CouplingRestraint,
@@ -133,7 +133,9 @@ def _continue(statement: Statement, tokens: Tokens) -> bool:
     return True
 
 
-def interpret(statements: list[Statement], notes: list[Skipped], *, deposited: bool) -> list[Entry]:
+def interpret(
+    statements: list[Statement], notes: list[Skipped], *, deposited: bool
+) -> list[TableRestraint]:
     """Return the restraints that statements make, and add notes on those that make none."""
     _mark_summed_rates(statements)
     centres = _paramagnetic_centres(statements)
@@ -318,7 +320,7 @@ def _are_polar_angles(block: list[Statement]) -> bool:
     return varied and in_range and median(azimuths) > _LARGEST_DIPOLAR_ERROR
 
 
-def _entry(statement: Statement, *, is_peak: bool) -> Entry:
+def _entry(statement: Statement, *, is_peak: bool) -> TableRestraint:
     source, atoms = statement.source, tuple(statement.options[0])
     context, weight = statement.context, 0.0 if statement.group.zeros else 1.0
     if statement.shape == (2, 3):
@@ -326,20 +328,24 @@ def _entry(statement: Statement, *, is_peak: bool) -> Entry:
         if is_peak:
             distance = distance._replace(target=None, lower=None, upper=None)
         context = context._replace(centred=True) if statement.group.centred else context
-        return Entry(context, distance if weight else distance._replace(weight=0.0), "xplor")
+        return TableRestraint(
+            context, distance if weight else distance._replace(weight=0.0), "xplor"
+        )
     if statement.shape == (4, 4):
         dihedral = _dihedral(statement)
-        return Entry(context, dihedral if weight else dihedral._replace(weight=0.0), "xplor")
+        return TableRestraint(
+            context, dihedral if weight else dihedral._replace(weight=0.0), "xplor"
+        )
     value, *errors = (fields.number(word, source, "coupling") for word in statement.numbers)
     error = sum(errors) / len(errors) if errors else None
     if len(atoms) == 6:
         axis = atoms[0][0].number if atoms[0] else None
         error = max(errors, default=None)
         dipolar = DipolarRestraint(source, atoms[4:], value, error, weight=weight)
-        return Entry(context, dipolar, "xplor", "" if axis is None else str(axis))
+        return TableRestraint(context, dipolar, "xplor", "" if axis is None else str(axis))
     if not all(0 <= each <= _LARGEST_COUPLING_ERROR for each in errors):
         raise _misshapen(statement)
-    return Entry(context, CouplingRestraint(source, atoms, value, error, weight), "xplor")
+    return TableRestraint(context, CouplingRestraint(source, atoms, value, error, weight), "xplor")
 
 
 def _distance(statement: Statement) -> DistanceRestraint:

@@ -3,7 +3,7 @@
 from ensemblage.report.blocks import Block, Figures, Page, Prose, outcome, share, table
 from ensemblage.report.labels import number
 from ensemblage.report.pages.samples import assess, length
-from ensemblage.report.source import Source, Summary
+from ensemblage.report.source import ReportSource, Summary
 
 _PARAMETERS = {
     "sigma": "σ, the uncertainty of a position (Å)",
@@ -11,7 +11,7 @@ _PARAMETERS = {
 }
 
 
-def dock(source: Source) -> Page:
+def dock(source: ReportSource) -> Page:
     summary, page = source.summary, assess(source)
     if summary.get("coverage") is not None:
         name = f"Enumerated poses covered at {length(summary, summary['cluster_threshold'])}"
@@ -82,7 +82,7 @@ def _enumeration(summary: Summary) -> list[Block]:
     return [Prose(words), Figures(["enumeration"])]
 
 
-def select(source: Source) -> Page:
+def select(source: ReportSource) -> Page:
     summary = source.summary
     runs, (a, b) = summary["runs"], summary["sizes"]
     verdict = (

@@ -4,7 +4,7 @@ from ensemblage.report.blocks import MOST_ROWS, Block, Figures, Page, Prose, fix
 from ensemblage.report.labels import number
 from ensemblage.report.pages import restraints as shared
 from ensemblage.report.pages.samples import length, tests_section
-from ensemblage.report.source import Source, Summary
+from ensemblage.report.source import ReportSource, Summary
 from ensemblage.text import counted, listed
 
 _MOST_NAMED = 4  # Data sets that fail their checks.
@@ -14,7 +14,7 @@ _INFER = "For an uncertainty that you will publish, use `infer`."
 _EXPORT = "To deposit the ensemble or open it elsewhere, run `ensemblage export` on this folder."
 
 
-def infer(source: Source) -> Page:
+def infer(source: ReportSource) -> Page:
     summary = source.summary
     converged, tests = summary["converged"], summary["assessment"]
     page = Page("good" if converged else "bad", summary["verdict"])
@@ -119,7 +119,7 @@ def _sampling(summary: Summary) -> list[Block]:
     ]
 
 
-def anneal(source: Source) -> Page:
+def anneal(source: ReportSource) -> Page:
     summary = source.summary
     converged, counts = summary["converged"], summary["acceptance"]
     page = Page("good" if converged else "bad", summary["verdict"])
@@ -148,7 +148,7 @@ def anneal(source: Source) -> Page:
     return page
 
 
-def cross_validate(source: Source) -> Page:
+def cross_validate(source: ReportSource) -> Page:
     summary = source.summary
     elbow, bayesian = summary["elbow"], summary["bayesian"]
     page = Page("bad" if summary["reasons"] else "neutral", summary["verdict"])
@@ -187,7 +187,7 @@ def cross_validate(source: Source) -> Page:
     return page
 
 
-def kalman(source: Source) -> Page:
+def kalman(source: ReportSource) -> Page:
     summary = source.summary
     page = Page("good" if summary["converged"] else "bad", summary["verdict"])
     page.facts = shared.precision_facts(summary) | {
@@ -215,7 +215,7 @@ def kalman(source: Source) -> Page:
     return page
 
 
-def check(source: Source) -> Page:
+def check(source: ReportSource) -> Page:
     summary = source.summary
     unmatched = shared.without_paths(summary, summary["unmatched"])
     page = Page("good" if summary["usable"] else "bad", summary["verdict"])
@@ -252,7 +252,7 @@ def check(source: Source) -> Page:
     return page
 
 
-def errors(source: Source) -> Page:
+def errors(source: ReportSource) -> Page:
     summary = source.summary
     gaussian, lognormal, curve = (summary[key] for key in ("gaussian", "lognormal", "soft_square"))
     page = Page("neutral", summary["verdict"], concerns=shared.data_concerns(summary))

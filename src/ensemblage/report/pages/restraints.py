@@ -17,7 +17,7 @@ from ensemblage.report.blocks import (
 )
 from ensemblage.report.labels import KINDS, number, parameter_name, with_space
 from ensemblage.report.scenes import structure_viewer
-from ensemblage.report.source import Source, Summary
+from ensemblage.report.source import ReportSource, Summary
 from ensemblage.report.suspects import find_suspects, suspects_table
 from ensemblage.restraints.warnings import standing_advice
 from ensemblage.text import counted, listed, short_paths
@@ -53,7 +53,7 @@ def domain_concerns(structure: Summary) -> list[str]:
     return [words] * bool(further)
 
 
-def molecule_concerns(source: Source) -> list[str]:
+def molecule_concerns(source: ReportSource) -> list[str]:
     """An undeclared disulfide or cycle makes sound restraints look wrong, so it is named first."""
     lines = standing_advice(source.problem, source.summary) if source.problem else []
     return [line.replace("`", "") for line in lines]
@@ -90,7 +90,7 @@ def cis_concerns(summary: Summary, key: str) -> list[str]:
     return [f"The peptide bond is mostly cis before {named}; check the ¹³C shifts."] * bool(found)
 
 
-def model_sections(source: Source) -> dict[str, list[Block]]:
+def model_sections(source: ReportSource) -> dict[str, list[Block]]:
     """Return the sections on the structure and on its fit."""
     suspects, summary = find_suspects(source), source.summary
     listing: Block = suspects_table(source, suspects) if suspects else None

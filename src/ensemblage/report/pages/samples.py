@@ -14,7 +14,7 @@ from ensemblage.report.blocks import (
 )
 from ensemblage.report.labels import number
 from ensemblage.report.scenes import cluster_viewer
-from ensemblage.report.source import Source, Summary
+from ensemblage.report.source import ReportSource, Summary
 
 _TESTS = {
     "best_score": "1. The best score has stopped improving (this only advises)",
@@ -74,7 +74,7 @@ def tests_section(tests: Summary | None, samples: str = "") -> list[Block]:
     ]
 
 
-def assess(source: Source) -> Page:
+def assess(source: ReportSource) -> Page:
     tests = source.summary
     page = Page("good" if tests["exhaustive"] else "bad", tests["verdict"])
     at = tests["cluster_threshold"]

@@ -9,12 +9,12 @@ from matplotlib.figure import Figure
 
 from ensemblage.report.plots import style
 from ensemblage.report.plots.style import Plot
-from ensemblage.report.source import Numbers, Source, Summary
+from ensemblage.report.source import Numbers, ReportSource, Summary
 
 if TYPE_CHECKING:
     from ensemblage.model.potentials import SoftSquare
     from ensemblage.model.term import Values
-    from ensemblage.paper_methods.error_fits import Sample
+    from ensemblage.paper_methods.error_fits import DistanceErrors
     from ensemblage.workflows.error_distribution import ErrorDistribution
 
 ERROR_LABEL = "Reference − measured distance (Å)"
@@ -33,7 +33,7 @@ def _normal_fit(values: "Values", weight: "Values") -> Numbers:
     return bins | {"density": density, "fitted_density": np.exp(normal.log_density(centres))}
 
 
-def _potential_fit(calibrated: "Sample", potential: "SoftSquare") -> Numbers:
+def _potential_fit(calibrated: "DistanceErrors", potential: "SoftSquare") -> Numbers:
     from ensemblage.paper_methods.error_fits import histogram, negative_log_density
 
     centres, density = histogram(calibrated.errors, calibrated.weight)
@@ -67,11 +67,11 @@ def draw_normal_fit(axes: Axes, values: "Values", weight: "Values", name: str) -
     _show_normal(axes, _normal_fit(values, weight), name)
 
 
-def draw_potential(axes: Axes, calibrated: "Sample", potential: "SoftSquare") -> None:
+def draw_potential(axes: Axes, calibrated: "DistanceErrors", potential: "SoftSquare") -> None:
     _show_potential(axes, _potential_fit(calibrated, potential))
 
 
-def _of(fit: Callable[["ErrorDistribution"], Numbers]) -> Callable[[Source], Numbers | None]:
+def _of(fit: Callable[["ErrorDistribution"], Numbers]) -> Callable[[ReportSource], Numbers | None]:
     return lambda source: fit(source.result) if source.command == "errors" else None
 
 

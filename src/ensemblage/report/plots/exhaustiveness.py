@@ -12,7 +12,7 @@ from matplotlib.path import Path
 
 from ensemblage.report.plots import style
 from ensemblage.report.plots.style import BLACK, BLUE, GREEN, GREY, ORANGE, RED, Plot
-from ensemblage.report.source import Numbers, Source, Summary, columns, grouped, joined, taken
+from ensemblage.report.source import Numbers, ReportSource, Summary, columns, grouped, joined, taken
 
 MOST_BARS = 12
 CONTOUR = 1 / 3
@@ -24,7 +24,7 @@ _FEW_MODELS = 300  # Too few to fill all the bins of a summary's histogram.
 
 
 def _tests(summary: Summary) -> Summary:
-    return Source(summary).assessment or {}
+    return ReportSource(summary).assessment or {}
 
 
 def _unit(summary: Summary) -> str:
@@ -150,7 +150,7 @@ def _draw_populations(numbers: Numbers, summary: Summary) -> Figure:
     return figure
 
 
-def _outlines(source: Source) -> Numbers | None:
+def _outlines(source: ReportSource) -> Numbers | None:
     if not (clusters := source.clusters):
         return None
     # Look along the axis in which the largest cluster is thinnest.
@@ -205,7 +205,7 @@ def _draw_outlines(numbers: Numbers, summary: Summary) -> Figure:
     return figure
 
 
-def _of(numbers: Callable[[Summary], Numbers | None]) -> Callable[[Source], Numbers | None]:
+def _of(numbers: Callable[[Summary], Numbers | None]) -> Callable[[ReportSource], Numbers | None]:
     return lambda source: numbers(source.assessment) if source.assessment else None
 
 

@@ -6,12 +6,12 @@ from matplotlib.ticker import MaxNLocator
 
 from ensemblage.report.plots import style
 from ensemblage.report.plots.style import BLACK, BLUE, GREY, ORANGE, RED, SKY, Plot
-from ensemblage.report.source import Numbers, Source, Summary, columns, joined, taken
+from ensemblage.report.source import Numbers, ReportSource, Summary, columns, joined, taken
 
 _MOST_NAMED = 40  # Links along an axis. More are numbered, as in the table.
 
 
-def _links(source: Source) -> Numbers | None:
+def _links(source: ReportSource) -> Numbers | None:
     return joined(
         [
             {"link": row["label"], "satisfied": row["satisfied"], "mean": found["mean"]}
@@ -43,7 +43,7 @@ def _draw_links(numbers: Numbers, summary: Summary) -> Figure:
     return figure
 
 
-def _enumeration(source: Source) -> Numbers | None:
+def _enumeration(source: ReportSource) -> Numbers | None:
     found = source.summary.get("enumeration", {}).get("histogram")
     if not found or not any(found["counts"]):
         return None
@@ -64,7 +64,7 @@ def _draw_enumeration(numbers: Numbers, summary: Summary) -> Figure:
     return figure
 
 
-def _frames(source: Source) -> Numbers | None:
+def _frames(source: ReportSource) -> Numbers | None:
     names = ("name", "sample", "frames", "dropped", "usable", "good", "models")
     return columns(source.summary["runs"], *names) if source.command == "select" else None
 

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from ensemblage.report.labels import KINDS
 from ensemblage.report.plots import style
 from ensemblage.report.plots.style import BLACK, BLUE, GREY, ORANGE, RED, Plot
-from ensemblage.report.source import Numbers, Source, Summary, grouped, taken
+from ensemblage.report.source import Numbers, ReportSource, Summary, grouped, taken
 
 MOST_RAMACHANDRAN_MODELS = 20
 
@@ -17,7 +17,7 @@ _MOST_VECTOR_POINTS = 2500
 _MOST_KINDS = 6
 
 
-def _angles(source: Source) -> Numbers | None:
+def _angles(source: ReportSource) -> Numbers | None:
     if not (structure := source.structure):
         return None
     from ensemblage.analysis.ramachandran import RATINGS, ramachandran
@@ -67,7 +67,7 @@ def _draw_angles(numbers: Numbers, _: Summary) -> Figure:
     return figure
 
 
-def _agreement(source: Source) -> Numbers | None:
+def _agreement(source: ReportSource) -> Numbers | None:
     if not (table := source.restraints):
         return None
     measured = [

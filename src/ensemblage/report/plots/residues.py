@@ -16,7 +16,7 @@ from ensemblage.model.observations import Distances, Problem
 from ensemblage.model.sequence_separation import RANGES, point_residues, range_classes
 from ensemblage.report.plots import style
 from ensemblage.report.plots.style import BLUE, FULL, GREY, HALF, RED, Plot
-from ensemblage.report.source import Numbers, Source, Structure, Summary, columns, taken
+from ensemblage.report.source import Numbers, ReportSource, Structure, Summary, columns, taken
 
 if TYPE_CHECKING:
     from ensemblage.molecule.molecule import Molecule
@@ -72,7 +72,7 @@ def _along(numbers: Numbers, label: str) -> tuple[Figure, Axes, Floats]:
     return figure, axes, edges
 
 
-def _spread(source: Source) -> Numbers | None:
+def _spread(source: ReportSource) -> Numbers | None:
     if not (structure := source.structure) or structure.spread is None:
         return None
     molecule, carbons = structure.molecule, structure.carbons
@@ -97,7 +97,7 @@ def _draw_spread(numbers: Numbers, _: Summary) -> Figure:
     return figure
 
 
-def _residue_fit(source: Source) -> Numbers | None:
+def _residue_fit(source: ReportSource) -> Numbers | None:
     if not (rows := source.summary.get("residue_fit")) or not source.structure:
         return None
     names = ("restraints", "rms_score", "expected_outliers", "outliers")
@@ -116,7 +116,7 @@ def _draw_residue_fit(numbers: Numbers, _: Summary) -> Figure:
     return figure
 
 
-def _violations(source: Source) -> Numbers | None:
+def _violations(source: ReportSource) -> Numbers | None:
     table, structure = source.restraints, source.structure
     if not (table and structure and "violation" in table):
         return None
@@ -151,7 +151,7 @@ def _distances(problem: Problem) -> tuple[NDArray[np.intp], NDArray[np.intp], ND
     return ends, ranges, certain
 
 
-def _counts(source: Source) -> Numbers | None:
+def _counts(source: ReportSource) -> Numbers | None:
     if not (problem := source.problem):
         return None
     ends, ranges, certain = _distances(problem)
@@ -189,7 +189,7 @@ def _in_contact(structure: Structure) -> Floats:
     return counts / len(models)
 
 
-def _contacts(source: Source) -> Numbers | None:
+def _contacts(source: ReportSource) -> Numbers | None:
     if not (problem := source.problem):
         return None
     ends, _, certain = _distances(problem)

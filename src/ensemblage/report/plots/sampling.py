@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator
 from ensemblage.report.labels import parameter_name
 from ensemblage.report.plots import style
 from ensemblage.report.plots.style import BLACK, BLUE, GREY, HALF, PALE, RED, Plot
-from ensemblage.report.source import Numbers, Source, Summary, columns, grouped, joined
+from ensemblage.report.source import Numbers, ReportSource, Summary, columns, grouped, joined
 
 MOST_POSTERIORS = 32
 """Panels in one figure. The table of data sets has every parameter."""
@@ -20,7 +20,7 @@ _BINS = 24
 _TAIL = 0.002  # Left off each end of a histogram, lest one far draw squeeze the rest.
 
 
-def _posteriors(source: Source, *, errors: bool) -> Numbers | None:
+def _posteriors(source: ReportSource, *, errors: bool) -> Numbers | None:
     chosen = [
         (data, name, draws)
         for data, named in source.parameters.items()
@@ -52,7 +52,7 @@ def _draw_posteriors(numbers: Numbers, summary: Summary) -> Figure:
     return figure
 
 
-def _traces(source: Source) -> Numbers | None:
+def _traces(source: ReportSource) -> Numbers | None:
     run = source.run
     if not run or run.log_posterior is None or run.iterations is None:
         return None
@@ -91,7 +91,7 @@ def _draw_traces(numbers: Numbers, summary: Summary) -> Figure:
     return figure
 
 
-def _replicas(source: Source) -> Numbers | None:
+def _replicas(source: ReportSource) -> Numbers | None:
     runs = source.summary["runs"] if source.command == "infer" else []
     return joined(
         [
@@ -127,7 +127,7 @@ def _draw_replicas(numbers: Numbers, _: Summary) -> Figure:
     return figure
 
 
-def _energies(source: Source) -> Numbers | None:
+def _energies(source: ReportSource) -> Numbers | None:
     if not (chains := source.summary.get("energy_ordered")):
         return None
     ranks = np.arange(1, len(chains) + 1)
@@ -151,7 +151,7 @@ def _draw_energies(numbers: Numbers, _: Summary) -> Figure:
     return figure
 
 
-def _scan(source: Source) -> Numbers | None:
+def _scan(source: ReportSource) -> Numbers | None:
     return columns(source.summary["scan"]) if source.command == "cross-validate" else None
 
 
@@ -172,7 +172,7 @@ def _draw_scan(numbers: Numbers, summary: Summary) -> Figure:
     return figure
 
 
-def _sweeps(source: Source) -> Numbers | None:
+def _sweeps(source: ReportSource) -> Numbers | None:
     starts = source.summary["starts"] if source.command == "kalman" else []
     return joined(
         [

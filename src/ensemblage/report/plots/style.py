@@ -13,7 +13,7 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
-from ensemblage.report.source import Numbers, Source, Summary
+from ensemblage.report.source import Numbers, ReportSource, Summary
 
 # Okabe and Ito's colours, which stay apart under all common kinds of colour blindness.
 BLUE, ORANGE, GREEN, RED = "#0072b2", "#e69f00", "#009e73", "#d55e00"
@@ -61,7 +61,7 @@ class Plot(NamedTuple):
 
     title: str
     caption: str
-    numbers: Callable[[Source], Numbers | None]
+    numbers: Callable[[ReportSource], Numbers | None]
     draw: Callable[[Numbers, Summary], Figure]
 
 

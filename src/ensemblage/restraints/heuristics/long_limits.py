@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from ensemblage.model.sequence_separation import LONGEST_NOE
-from ensemblage.restraints.input_log import Fault, Ledger
+from ensemblage.restraints.input_log import Fault, InputLog
 from ensemblage.restraints.list_conventions import ARIA_WIDTH
 from ensemblage.restraints.points import Points
-from ensemblage.restraints.resolved import Entry
+from ensemblage.restraints.resolved import ResolvedRestraint
 from ensemblage.text import counted
 
 LONG_LIMITS = "limits beyond NOE reach"
@@ -20,7 +20,7 @@ _ROUNDING = 0.2  # Å, of ARIA's limits.
 _OFF_CENTRE = 3.5  # Å: the farthest that a group's centre, or its other label, is from one atom.
 
 
-def is_long(entry: Entry, points: Points) -> bool:
+def is_long(entry: ResolvedRestraint, points: Points) -> bool:
     """Whether a distance is too long to be an NOE."""
     target, lower, upper = (value or 0.0 for value in entry.values)
     sites = [points.sites[point] for point in entry.points[0]]
@@ -33,7 +33,9 @@ def is_long(entry: Entry, points: Points) -> bool:
     return bool(max(target, lower, upper) > reach)
 
 
-def keep_long_limits(long: Sequence[Entry], list_size: int, points: Points, ledger: Ledger) -> None:
+def keep_long_limits(
+    long: Sequence[ResolvedRestraint], list_size: int, points: Points, input_log: InputLog
+) -> None:
     """Give a list's long distances a set of their own, and set aside those that limit nothing.
 
     A list that has nothing else keeps them, so that a calculation can sample the prior.
@@ -44,28 +46,28 @@ def keep_long_limits(long: Sequence[Entry], list_size: int, points: Points, ledg
         target, lower, upper = (value or 0.0 for value in entry.values)
         if lower > reach:
             reason = f"the chain cannot hold these atoms {lower:g} Å apart"
-            ledger.faults.append(Fault(entry.source, f"{reason}; was a decimal point lost?"))
+            input_log.faults.append(Fault(entry.source, f"{reason}; was a decimal point lost?"))
         elif lower <= CONTACT and (upper or target) >= reach:
             vacuous.add(entry)
     if len(vacuous) == list_size:
-        ledger.notes.append(
+        input_log.notes.append(
             f"{name}: no conformation can exceed these limits, so they say nothing."
         )
         vacuous = set()
     elif kept := len(long) - len(vacuous):
-        ledger.notes.append(
+        input_log.notes.append(
             f"{name}: the limits of {counted(kept, 'restraint')} lie beyond the reach of an NOE, "
             "and are used as plain limits in a data set of their own."
         )
     for entry in long:
         if entry in vacuous:
             reason = "no conformation can exceed their limits, which may have lost a decimal point"
-            ledger.skip(name, entry.source, reason)
+            input_log.skip(name, entry.source, reason)
         else:
             entry.model, entry.dataset = "link", LONG_LIMITS
 
 
-def _reaches(entries: Sequence[Entry], points: Points) -> list[float]:
+def _reaches(entries: Sequence[ResolvedRestraint], points: Points) -> list[float]:
     """Return for each restraint a distance that it cannot exceed: that along the bonds."""
     # Few files have long limits, and SciPy takes longer to import than most take to read.
     from scipy.sparse import coo_array

@@ -8,7 +8,7 @@ import numpy as np
 
 from ensemblage.formats.nmr.records import AtomPattern
 from ensemblage.restraints.compatibility import names_fit
-from ensemblage.restraints.residue_index import Layout
+from ensemblage.restraints.residue_index import ResidueIndex
 
 _LEAST_MATCHED = 0.95
 _MOST_LEFT = 0.25  # Of the failures at no offset, or at the runner-up, that the best may keep.
@@ -23,7 +23,7 @@ class Offset(NamedTuple):
     """These two are shares of the distinct names."""
 
 
-def likely_offset(patterns: Iterable[AtomPattern], layout: Layout) -> Offset | None:
+def likely_offset(patterns: Iterable[AtomPattern], layout: ResidueIndex) -> Offset | None:
     """Return the one offset that explains far more names than any other, if it is not zero."""
     numbers: dict[tuple[str | None, str | None, str | None], list[int]] = {}
     for each in patterns:

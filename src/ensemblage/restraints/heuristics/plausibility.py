@@ -10,11 +10,11 @@ from ensemblage.formats.nmr.records import DihedralRestraint, DistanceRestraint,
 from ensemblage.formats.nmr.unread import foreign_notes, unread_noes
 from ensemblage.model.sequence_separation import LONGEST_NOE
 from ensemblage.restraints.heuristics.long_limits import CONTACT
-from ensemblage.restraints.input_log import Fault, Ledger
+from ensemblage.restraints.input_log import Fault, InputLog
 from ensemblage.restraints.list_conventions import Reading, identifier
 from ensemblage.restraints.points import Points
 from ensemblage.restraints.project import Project
-from ensemblage.restraints.resolved import Entry, grouped
+from ensemblage.restraints.resolved import ResolvedRestraint, grouped
 
 _PROTON_TO_CARBON = 2.4  # Å: unbonded, they come no closer.
 _BACKBONE_CARBONS = 3.3  # Å: the same for the α carbons of distant residues.
@@ -28,7 +28,10 @@ _FEWEST = 3  # Restraints that show a unit, where one might be a slip or be mean
 
 
 def refuse_impossible(
-    entries: Sequence[Entry], readings: Sequence[Reading], points: Points, ledger: Ledger
+    entries: Sequence[ResolvedRestraint],
+    readings: Sequence[Reading],
+    points: Points,
+    input_log: InputLog,
 ) -> None:
     """Add a fault for a list in the wrong unit, or else for each value that is a slip."""
     lists = grouped(entries, lambda entry: entry.list_name)
@@ -38,29 +41,29 @@ def refuse_impossible(
             continue
         table = f"data.{json.dumps(reading.name, ensure_ascii=False)}"
         if fault := _wrong_unit(members, reading, points):
-            ledger.faults.append(fault)
+            input_log.faults.append(fault)
             unit = "nm" if reading.found.kind == "distance" else "radians"
-            ledger.hints.append(_hint("To convert them", f'{table}.unit = "{unit}"'))
+            input_log.hints.append(_hint("To convert them", f'{table}.unit = "{unit}"'))
         elif fault := _too_long_throughout(members, points):
-            ledger.faults.append(fault)
+            input_log.faults.append(fault)
         elif slips := dict(_slips(members, points)):
-            ledger.faults += [Fault(*slip) for slip in slips.items()]
+            input_log.faults += [Fault(*slip) for slip in slips.items()]
             numbers = sorted({*reading.choices.leave_out, *filter(None, map(identifier, slips))})
             line = f"{table}.leave_out = {numbers}"
-            ledger.hints.append(_hint("Correct them or, to go on without them", line))
+            input_log.hints.append(_hint("Correct them or, to go on without them", line))
 
 
 def _hint(purpose: str, line: str) -> str:
     return f"{purpose}, put this line at the top of a project file (--project):\n  {line}"
 
 
-def _length(entry: Entry) -> float:
+def _length(entry: ResolvedRestraint) -> float:
     """Return how far apart the atoms may be. A lower limit alone is never too short."""
     target, _, upper = entry.values
     return float(upper or target or inf)
 
 
-def _wrong_unit(members: list[Entry], reading: Reading, points: Points) -> Fault | None:
+def _wrong_unit(members: list[ResolvedRestraint], reading: Reading, points: Points) -> Fault | None:
     if reading.choices.unit:
         return None
     if reading.found.kind == "distance":
@@ -79,7 +82,7 @@ def _wrong_unit(members: list[Entry], reading: Reading, points: Points) -> Fault
     return None
 
 
-def _closest(entry: Entry, points: Points) -> float:
+def _closest(entry: ResolvedRestraint, points: Points) -> float:
     """Return a distance within which the atoms of a restraint cannot come."""
     if _are_neighbours(entry, points):
         return fields.SHORTEST
@@ -90,17 +93,17 @@ def _closest(entry: Entry, points: Points) -> float:
     return _PROTON_TO_CARBON if _elements(entry, points) == {"H", "C"} else fields.SHORTEST
 
 
-def _elements(entry: Entry, points: Points) -> frozenset[str]:
+def _elements(entry: ResolvedRestraint, points: Points) -> frozenset[str]:
     elements = points.molecule.elements
     return frozenset(elements[points.sites[end].atoms[0]] for end in entry.points[0])
 
 
-def _are_neighbours(entry: Entry, points: Points) -> bool:
+def _are_neighbours(entry: ResolvedRestraint, points: Points) -> bool:
     first, second = map(points.residue, entry.points[0])
     return abs(first - second) <= 1
 
 
-def _too_long_throughout(members: list[Entry], points: Points) -> Fault | None:
+def _too_long_throughout(members: list[ResolvedRestraint], points: Points) -> Fault | None:
     """Find NOEs in pm, or all tenfold. One limit for all, such as 100 Å, is meant to be none."""
     if members[0].kind != "distance":
         return None
@@ -130,11 +133,11 @@ def _is_in_radians(angle: DihedralRestraint) -> bool:
     return within and abs(lower + upper) / 2 > 0.5
 
 
-def _slips(members: list[Entry], points: Points) -> Iterator[Fault]:
+def _slips(members: list[ResolvedRestraint], points: Points) -> Iterator[Fault]:
     lost = "; was a decimal point lost?"
     kind = members[0].kind
 
-    def sort_of(entry: Entry) -> frozenset[str] | None:
+    def sort_of(entry: ResolvedRestraint) -> frozenset[str] | None:
         """A distance between two labels is no slip for standing among NOEs."""
         return _elements(entry, points) if kind == "distance" else None
 
@@ -177,14 +180,14 @@ def _huge(target: float | None, lower: float | None, upper: float | None) -> flo
 
 
 def refuse_gutted(
-    entries: Sequence[Entry],
+    entries: Sequence[ResolvedRestraint],
     readings: Sequence[Reading],
     records: Records,
     project: Project,
-    ledger: Ledger,
+    input_log: InputLog,
 ) -> None:
     """Add a fault if the files have NOEs, and the calculation would go on without them."""
-    if project.leave_out_unread or ledger.faults or not entries:
+    if project.leave_out_unread or input_log.faults or not entries:
         return
     distances = [entry for entry in entries if entry.kind == "distance"]
     used = sum(entry.model != "link" for entry in distances)
@@ -194,18 +197,18 @@ def refuse_gutted(
         note = max(unread, key=lambda each: each.count)
         others = "few" if used else "no"
         reason = f"{note.what} ({note.count:,}) not used: {note.reason}"
-        ledger.faults.append(Fault(note.source, f"{reason}; and there are {others} other NOEs"))
+        input_log.faults.append(Fault(note.source, f"{reason}; and there are {others} other NOEs"))
     elif not used:
         kept = {name for entry in distances for name in entry.read}
         for reading in readings:
             if reading.name not in kept and _has_wanted_noes(reading):
-                why = max(ledger.skipped[reading.name].items(), key=lambda item: len(item[1]))[0]
+                why = max(input_log.skipped[reading.name].items(), key=lambda item: len(item[1]))[0]
                 reason = (
                     f"every NOE of {reading.name} is skipped, as {why}; and there are no others"
                 )
-                ledger.faults.append(Fault(reading.found.source, reason))
-    if ledger.faults:
-        ledger.hints.append(_hint("To go on without them", "leave_out_unread = true"))
+                input_log.faults.append(Fault(reading.found.source, reason))
+    if input_log.faults:
+        input_log.hints.append(_hint("To go on without them", "leave_out_unread = true"))
 
 
 def _has_wanted_noes(reading: Reading) -> bool:

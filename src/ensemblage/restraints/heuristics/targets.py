@@ -18,13 +18,13 @@ _PILE_FACTOR, _PILE_SHARE, _PILE_REACH = 5, 0.01, 4
 Mask = NDArray[np.bool_]
 
 
-class Verdict(NamedTuple):
+class TargetEvidence(NamedTuple):
     measured: Mask
     reasons: list[str]
     """Why the others are not."""
 
 
-def judge_targets(target: Values, lower: Values, upper: Values, declared: bool) -> Verdict:
+def judge_targets(target: Values, lower: Values, upper: Values, declared: bool) -> TargetEvidence:
     """`declared` says that the file calls for a lognormal potential. Missing values are NaN."""
     measured = ~np.isnan(target)
     reasons = [] if measured.all() else ["there is no target value"]
@@ -59,7 +59,7 @@ def judge_targets(target: Values, lower: Values, upper: Values, declared: bool) 
             reasons[-1] = "the targets are converted limits: capped, and a fixed share of the upper"
             piles[:] = True
         measured[measured] = ~piles[which]
-    return Verdict(measured, reasons)
+    return TargetEvidence(measured, reasons)
 
 
 def _midpoints(target: Values, lower: Values, upper: Values) -> Mask:
