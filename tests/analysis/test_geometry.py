@@ -40,7 +40,7 @@ def test_the_outlines_rate_as_the_published_grids_do(data, name, file, allowed):
 
 
 def test_a_deposited_ensemble_scores_as_ramalyze_and_probe_score_it(data):
-    """Their figures are from benchmarks/statistics_vs_peers.py."""
+    """Their figures are from benchmarks/peers/statistics_vs_peers.py."""
     path = data / "nmr/this_2k5p/nmr_2k5p.pdb.gz"
     molecule = prepare_leniently(path).problem.molecule
     models = read_onto(molecule, path).coordinates[:5]

@@ -157,8 +157,8 @@ def test_what_cannot_run_here_is_at_least_well_formed():
     for line in (line for page in PAGES for line in commands(page)):
         if found := re.search(r"(?:^|(?:mpiexec|srun) .*?\b)ensemblage (.*)", line):
             app.parse_args(shlex.split(found[1], comments=True), exit_on_error=False)
-        elif found := re.match(r"python (benchmarks/\S+)", line):
-            assert (ROOT / found[1]).is_file(), line
+        elif found := re.match(r"python -m ((?:benchmarks|parameters)\S+)", line):
+            assert (ROOT / f"{found[1].replace('.', '/')}.py").is_file(), line
         elif found := re.match(r"make (\w+)", line):
             assert found[1] in targets, line
         checked += bool(found)

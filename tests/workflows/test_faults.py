@@ -1,4 +1,4 @@
-"""Kills, full disks and second processes, for every command. benchmarks/faults.py does more."""
+"""Kills, full disks and second processes, for every command. A benchmark does more."""
 
 import errno
 import fcntl

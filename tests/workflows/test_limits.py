@@ -1,4 +1,4 @@
-"""Limits on size. benchmarks/limits.py passes each of them at full size, under a memory cap."""
+"""Limits on size. A benchmark passes each of them at full size, under a memory cap."""
 
 import tracemalloc
 

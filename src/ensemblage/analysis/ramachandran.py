@@ -1,6 +1,6 @@
 """Backbone angles, rated by MolProbity's Top8000 contours (Williams et al. 2018).
 
-benchmarks/trace_ramachandran.py traces the contours. They come from the same crystal structures as
+parameters/trace_ramachandran.py traces the contours. They come from the same crystal structures as
 the default torsion prior, so they do not judge a result made with that prior independently.
 """
 

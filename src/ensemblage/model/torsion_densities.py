@@ -1,6 +1,6 @@
 """Ramachandran and rotamer densities of well-resolved crystal structures, as small mixtures.
 
-The parameters are fitted by benchmarks/fit_torsion_densities.py to the Top8000 distributions of
+The parameters are fitted by parameters/fit_torsion_densities.py to the Top8000 distributions of
 the Richardson lab, Duke University (CC BY 4.0; Hintze et al. 2016, Proteins 84:1177; Williams et
 al. 2018, Protein Sci. 27:293).
 """

@@ -1,6 +1,6 @@
 """Time `select` on two large stat files, beside imp-sampcon's select_good.
 
-    python benchmarks/select_speed.py TRAJECTORY.rmf3 [--frames 5000] [--imp FOLDER]
+    python -m benchmarks.peers.select_speed TRAJECTORY.rmf3 [--frames 5000] [--imp FOLDER]
 
 The statistics are synthetic, for 500 cross-links; the first 50 frames of each run are good, and
 come from the trajectory. FOLDER is an installation of IMP, with bin/python and bin/imp_sampcon.
@@ -16,7 +16,8 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from costs import processor
+
+from benchmarks.costs import processor
 
 LINKS, GOOD = 500, 50
 RESTRAINT = "CrossLinkingMassSpectrometryRestraint"

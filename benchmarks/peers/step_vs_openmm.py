@@ -1,6 +1,6 @@
 """The cost of one leapfrog step per replica inside real sampling, beside one step of OpenMM.
 
-    python benchmarks/step_vs_openmm.py SHARED
+    python -m benchmarks.peers.step_vs_openmm SHARED
 
 Both run ubiquitin with its 1,444 NOEs on one thread. Our time is that of whole iterations after a
 full warm-up, with the default prior and errors, divided by the leapfrog steps in them. So it counts
@@ -16,10 +16,10 @@ from pathlib import Path
 
 import numpy as np
 import openmm
-from costs import processor
-from steps import new_run, time_steps
 from threadpoolctl import threadpool_limits
 
+from benchmarks.costs import processor
+from benchmarks.speed.steps import new_run, time_steps
 from ensemblage.model.contacts import find_contacts
 from ensemblage.molecule.kinematics import coordinates
 from ensemblage.molecule.measure import angles, dihedrals, lengths

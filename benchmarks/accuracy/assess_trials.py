@@ -1,6 +1,6 @@
 """How often the verdict is right, in repeated trials on samples with known populations.
 
-python benchmarks/assess_trials.py [--trials 45]
+python -m benchmarks.accuracy.assess_trials [--trials 45]
 """
 
 import argparse
@@ -13,7 +13,7 @@ from scipy.signal import lfilter
 from ensemblage.exhaustiveness.protocol import assess_arrays
 from ensemblage.exhaustiveness.stopping import check_exhaustive
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).parents[2] / "tests"))
 from ensembles import modes, two_samples
 
 CLUSTER_SCALE = 2.0  # Å; models of one mode are 1.2 Å apart, and the modes 6 Å

@@ -1,6 +1,6 @@
 """Go past each stated limit under a cap on memory, and time the refusal.
 
-    python benchmarks/limits.py WORK [--gigabytes 2]
+    python -m benchmarks.robustness.limits WORK [--gigabytes 2]
 
 Each case is a fresh process, and must end with status 2 and a message that names its limit.
 """
@@ -16,7 +16,7 @@ from pathlib import Path
 
 import numpy as np
 
-ROOT = Path(__file__).resolve().parents[1]
+ROOT = Path(__file__).resolve().parents[2]
 NEF, MODEL = ROOT / "examples/simulated.nef", ROOT / "examples/model.cif"
 CORE, PARTNER, LINKS = (
     ROOT / "examples/docking" / name for name in ("core.pdb", "partner.pdb", "crosslinks.csv")

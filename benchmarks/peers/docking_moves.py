@@ -1,6 +1,6 @@
 """Monte Carlo moves per CPU second beside IMP's, on the five complexes of Viswanath 2017.
 
-    python benchmarks/docking_moves.py IMP_PYTHON [--data FOLDER] [--seconds 3]
+    python -m benchmarks.peers.docking_moves IMP_PYTHON [--data FOLDER] [--seconds 3]
 
 A move is one proposal for the ligand, scored and judged. Ours are timed within a whole run, with
 its exchanges and records. Both programs get the same beads and links, and the scores that they
@@ -15,9 +15,9 @@ import time
 from pathlib import Path
 
 import numpy as np
-from costs import processor
-from docking import CASES, PAPER, table
 
+from benchmarks.accuracy.docking import CASES, PAPER, table
+from benchmarks.costs import processor
 from ensemblage.docking.job import prepare
 from ensemblage.docking.options import DockOptions
 from ensemblage.sampling.docking import WARM_UP, DockingRun
@@ -55,7 +55,7 @@ def imp(python, job, state, seconds):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("imp_python")
-    parser.add_argument("--data", type=Path, default=Path(__file__).parents[2] / "shared/data")
+    parser.add_argument("--data", type=Path, default=Path(__file__).parents[3] / "shared/data")
     parser.add_argument("--seconds", type=float, default=3)
     arguments, rows = parser.parse_args(), []
     print(processor(), flush=True)

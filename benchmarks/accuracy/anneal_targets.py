@@ -1,6 +1,6 @@
 """Does `anneal` fold real data with its defaults?
 
-    python benchmarks/anneal_targets.py SHARED [NAME ...] [--models N]
+    python -m benchmarks.accuracy.anneal_targets SHARED [NAME ...] [--models N]
 
 SHARED holds data/ and tools/. Without names, this takes each single-chain protein that has at least
 8 NOEs a residue. A target passes if half its chains end within 1.5 Å of the lowest-energy one, and
@@ -15,9 +15,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from costs import processor
 
 import ensemblage
+from benchmarks.costs import processor
 from ensemblage.formats.model_files import as_atoms, as_cif, write_cif
 from ensemblage.restraints.options import InputOptions
 

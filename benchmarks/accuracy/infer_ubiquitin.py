@@ -1,6 +1,6 @@
 """Ubiquitin's posterior from its 1,444 NOEs: convergence, accuracy and cost, for several seeds.
 
-    python benchmarks/infer_ubiquitin.py SHARED WORK [--seeds 1 2 3] [--cns-seconds S]
+    python -m benchmarks.accuracy.infer_ubiquitin SHARED WORK [--seeds 1 2 3] [--cns-seconds S]
 
 SHARED holds data/ and tools/. Each seed is a fresh `ensemblage infer` with default settings, and
 all of its CPU time counts. S is what anneal_vs_cns.py measured for CNS per converged structure on
@@ -13,7 +13,7 @@ import sys
 from itertools import combinations
 from pathlib import Path
 
-from costs import ENSEMBLAGE, measure, processor
+from benchmarks.costs import ENSEMBLAGE, measure, processor
 
 
 def infer(restraints, out, *options):

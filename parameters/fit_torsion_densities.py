@@ -1,6 +1,6 @@
 """Fit the Ramachandran and rotamer mixtures of the torsion prior to the Top8000 distributions.
 
-    python benchmarks/fit_torsion_densities.py TOP8000_FOLDER
+    python -m parameters.fit_torsion_densities TOP8000_FOLDER
 
 rewrites src/ensemblage/model/torsion_densities.json. The folder holds rama/, rota/ and
 rota_central/: the gzipped percentile grids and central values of

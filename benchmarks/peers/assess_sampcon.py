@@ -1,7 +1,7 @@
 """The whole `assess` job beside imp-sampcon's: the same RMF3 files in, tables and maps out.
 
 micromamba create -p IMP -c conda-forge imp pyrmsd matplotlib scipy
-python benchmarks/assess_sampcon.py IMP [--case actin]
+python -m benchmarks.peers.assess_sampcon IMP [--case actin]
 """
 
 import argparse
@@ -12,9 +12,10 @@ from pathlib import Path
 
 import mrcfile
 import numpy as np
-from costs import ASSESS, ONE_THREAD, measure, processor
 from scipy.interpolate import RegularGridInterpolator
 from scipy.spatial.transform import Rotation
+
+from benchmarks.costs import ASSESS, ONE_THREAD, measure, processor
 
 
 def docked_complex(data):
@@ -50,7 +51,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("imp", type=Path, help="the conda environment with imp and pyrmsd")
     parser.add_argument("--case", choices=["1AVX", "actin"], default="1AVX")
-    parser.add_argument("--data", type=Path, default=Path(__file__).parents[2] / "shared/data")
+    parser.add_argument("--data", type=Path, default=Path(__file__).parents[3] / "shared/data")
     given = parser.parse_args()
     print(processor(), flush=True)
     programs = given.imp.resolve() / "bin"

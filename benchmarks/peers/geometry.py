@@ -1,6 +1,7 @@
 """Geometry of an ensemble by independent tools: cctbx's ramalyze and MolProbity's Probe.
 
-    python benchmarks/geometry.py ENSEMBLE [--residues 1-70,75-80] [--models N] [--ramalyze PATH]
+    python -m benchmarks.peers.geometry ENSEMBLE [--residues 1-70,75-80] [--models N]
+        [--ramalyze PATH]
 
 Without --residues, the well-defined residues are taken from the summary.json beside the ensemble.
 Hydrogens are used as they stand. A clash is a pair of atoms that overlap by 0.4 Å or more and form

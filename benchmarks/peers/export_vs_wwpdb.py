@@ -1,10 +1,9 @@
 """Put deposition sets through the wwPDB's own checks, and compare its violation counts with ours.
 
-    python -P benchmarks/export_vs_wwpdb.py RESULT...
+    python -m benchmarks.peers.export_vs_wwpdb RESULT...
 
 Export each result first, with shifts, by default. Run this with a Python that has
-wwpdb-utils-nmr; it does not import ensemblage. -P keeps rmsd.py here from hiding a package of that
-name. The exit status is 1 if a count differs.
+wwpdb-utils-nmr; it does not import ensemblage. The exit status is 1 if a count differs.
 """
 
 import argparse

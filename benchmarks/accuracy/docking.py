@@ -1,6 +1,7 @@
 """Dock the five complexes of Viswanath 2017, and set the results beside the published ones.
 
-    python benchmarks/docking.py [--data FOLDER] [--seed N] [--models N] [--cases 1AVX 7CEI]
+    python -m benchmarks.accuracy.docking [--data FOLDER] [--seed N] [--models N]
+        [--cases 1AVX 7CEI]
 
 The model is the paper's: Cα beads, σ = 2 Å, ψ = 0.25, 0.03 of the soft-sphere overlap, all links
 under 12 Å, and the RMSD of the ligand alone. Coverage is that of an enumeration at 6° and 1.2 Å.
@@ -14,8 +15,8 @@ import time
 from pathlib import Path
 
 import numpy as np
-from costs import processor
 
+from benchmarks.costs import processor
 from ensemblage.exceptions import InputError
 from ensemblage.workflows.dock import dock
 
@@ -71,7 +72,7 @@ def table(header, rows):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=Path(__file__).parents[2] / "shared/data")
+    parser.add_argument("--data", type=Path, default=Path(__file__).parents[3] / "shared/data")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--cases", nargs="+", default=CASES)
     parser.add_argument("--models", type=int, default=MODELS)

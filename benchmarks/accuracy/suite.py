@@ -1,8 +1,9 @@
 """Run `infer` with its defaults on the suite, and set the results beside the deposited ensembles.
 
-    python benchmarks/suite.py SHARED --out DIR [--targets NAME ...] [--max-time S] [--seed N]
-                               [--threads N] [--tabulate] [--reassign] [--no-geometry]
-                               [--ramalyze PATH] [--probe PATH]
+    python -m benchmarks.accuracy.suite SHARED --out DIR [--targets NAME ...] [--max-time S]
+        [--seed N]
+        [--threads N] [--tabulate] [--reassign] [--no-geometry]
+        [--ramalyze PATH] [--probe PATH]
 
 SHARED holds data/ and tools/. Every target has the same limit of wall time. A folder in DIR that
 has a summary.json is reused, and an interrupted run carries on with the time that it has left, so
@@ -22,11 +23,11 @@ from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 import gemmi
-import geometry
 import numpy as np
-import wrong_noes
-from costs import processor
 
+from benchmarks.accuracy import wrong_noes
+from benchmarks.costs import processor
+from benchmarks.peers import geometry
 from ensemblage.analysis import goodness
 from ensemblage.formats import run_store
 from ensemblage.restraints.prepare import InputOptions, prepare

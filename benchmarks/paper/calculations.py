@@ -1,4 +1,4 @@
-"""The calculations behind paper_figures.py. Each is kept in the output folder, and made once."""
+"""The calculations behind figures.py. Each is kept in the output folder, and made once."""
 
 import csv
 import json
@@ -9,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 import pynmrstar
-from fit_torsion_densities import BACKBONE, read_grid
 from scipy import sparse
 from scipy.spatial import KDTree
 
@@ -26,6 +25,7 @@ from ensemblage.molecule.measure import dihedrals
 from ensemblage.restraints.options import InputOptions
 from ensemblage.restraints.prepare import prepare
 from ensemblage.runtime.output import checksums, plain, whole_file
+from parameters.fit_torsion_densities import BACKBONE, read_grid
 
 SEED = 1
 FOLDS = 10

@@ -1,6 +1,6 @@
 """Time and memory to read and set up made-up inputs, at a usual size and at ten times that.
 
-    python benchmarks/growth.py WORK [--sizes 1 10]
+    python -m benchmarks.speed.growth WORK [--sizes 1 10]
 
 Each figure is from a fresh process, after a tiny job of the same kind has loaded the kernels.
 """
@@ -13,7 +13,8 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from costs import processor
+
+from benchmarks.costs import processor
 
 RESIDUES, RESTRAINTS, MODELS, BEADS = 100, 2000, 1000, 300
 ROWS = {

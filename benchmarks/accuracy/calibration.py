@@ -1,7 +1,8 @@
 """Can the posterior's intervals be trusted? Two studies on data whose truth is known.
 
-    python benchmarks/calibration.py peptides --out FILE [--replicates N] [--iterations N]
-    python benchmarks/calibration.py proteins MODEL ... --out FILE [--replicates N] [--sigmas ...]
+    python -m benchmarks.accuracy.calibration peptides --out FILE [--replicates N] [--iterations N]
+    python -m benchmarks.accuracy.calibration proteins MODEL ... --out FILE [--replicates N]
+        [--sigmas ...]
 
 `peptides` is simulation-based calibration: structures and errors are drawn from the prior, so the
 truth's rank among the posterior draws must be uniform. `proteins` simulates NOEs from given models,

@@ -1,6 +1,6 @@
 """CPU time per converged structure of `anneal` and of CNS, on the 2,727 NOEs of 1D3Z.
 
-    python benchmarks/anneal_vs_cns.py SHARED HADDOCK_SOURCE WORK
+    python -m benchmarks.peers.anneal_vs_cns SHARED HADDOCK_SOURCE WORK
 
 SHARED holds data/, peers/ and tools/. HADDOCK_SOURCE is an unpacked haddock3 source package, which
 carries CNS. Its structures are kept in WORK and not made twice. Both programs read one file and run
@@ -16,7 +16,8 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from costs import processor
+
+from benchmarks.costs import processor
 
 CONVERGED = 1.0  # Å
 

@@ -1,6 +1,6 @@
 """Redraw Figures 2 to 7 of Nilges, Habeck and Rieping 2008, and measure the paper's claims.
 
-    python benchmarks/paper_figures.py DATA_FOLDER OUT_FOLDER [--models 16] [--inferred FOLDER]
+    python -m benchmarks.paper.figures DATA_FOLDER OUT_FOLDER [--models 16] [--inferred FOLDER]
 
 The data folder holds nmr/ and top8000/. Calculations are kept in the output folder, so a rerun
 only redraws; delete a .json file there to repeat one.
@@ -17,9 +17,9 @@ import numpy as np
 from matplotlib import rcParams
 from matplotlib.collections import EllipseCollection
 from matplotlib.figure import Figure
-from paper_calculations import Study
 from scipy.interpolate import CubicSpline
 
+from benchmarks.paper.calculations import Study
 from ensemblage.paper_methods.error_fits import DECISIVE
 from ensemblage.report.plots.errors import ERROR_LABEL, draw_normal_fit, draw_potential
 from ensemblage.report.plots.style import as_svg

@@ -1,6 +1,6 @@
 """What a sampling step costs for a model's protein, with simulated NOEs. Prints JSON.
 
-python benchmarks/steps.py MODEL [--completeness 0.3] [--iterations 40]
+python -m benchmarks.speed.steps MODEL [--completeness 0.3] [--iterations 40]
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """Our Ramachandran and clash figures beside those of cctbx's ramalyze and MolProbity's Probe.
 
-    python benchmarks/statistics_vs_peers.py [--ramalyze PATH] RESULT_OR_MODELS...
+    python -m benchmarks.peers.statistics_vs_peers [--ramalyze PATH] RESULT_OR_MODELS...
 
 Each argument is a result folder, or a PDB or mmCIF file of models with hydrogens. Whole molecules
 are scored, in the first five models.
@@ -11,9 +11,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from geometry import add_tool_options, find_tools, measure
 
 import ensemblage
+from benchmarks.peers.geometry import add_tool_options, find_tools, measure
 from ensemblage.analysis.clashes import clashes, per_thousand
 from ensemblage.analysis.model_mapping import read_onto
 from ensemblage.analysis.ramachandran import ramachandran

@@ -1,6 +1,6 @@
 """Trace the outlines of MolProbity's favoured and allowed regions in the Top8000 distributions.
 
-    python benchmarks/trace_ramachandran.py TOP8000_FOLDER
+    python -m parameters.trace_ramachandran TOP8000_FOLDER
 
 rewrites src/ensemblage/analysis/ramachandran.json. The folder holds rama/, the gzipped
 percentile grids of https://github.com/rlabduke/reference_data.
@@ -12,9 +12,9 @@ from pathlib import Path
 
 import numpy as np
 from contourpy import contour_generator
-from fit_torsion_densities import BACKBONE
 
 from ensemblage import analysis
+from parameters.fit_torsion_densities import BACKBONE
 
 CREDIT = (
     "Contours traced in the Top8000 Ramachandran distributions of the Richardson lab, Duke "

@@ -1,6 +1,6 @@
 """How long a report takes to write, and how large it is.
 
-python benchmarks/report_costs.py DATA
+python -m benchmarks.speed.report_costs DATA
 """
 
 import os
@@ -11,8 +11,8 @@ import time
 from pathlib import Path
 
 import numpy as np
-from costs import processor
 
+from benchmarks.costs import processor
 from ensemblage.report.writing import write_report
 
 

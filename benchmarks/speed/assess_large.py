@@ -1,6 +1,6 @@
 """`assess` on very many models, all of them: time and peak memory of the whole command.
 
-python benchmarks/assess_large.py [--models 100000] [--beads 100] [--threads 2]
+python -m benchmarks.speed.assess_large [--models 100000] [--beads 100] [--threads 2]
 """
 
 import argparse
@@ -9,8 +9,9 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from costs import ASSESS, measure, processor
 from scipy.spatial.transform import Rotation
+
+from benchmarks.costs import ASSESS, measure, processor
 
 
 def write_samples(folder, models, beads):

@@ -1,6 +1,7 @@
 """Kill each command at random moments, fill its disk, and start it twice on one folder.
 
-    python benchmarks/faults.py WORK [--kills 30] [--commands infer dock] [--runs PMI_FOLDER]
+    python -m benchmarks.robustness.faults WORK [--kills 30] [--commands infer dock]
+        [--runs PMI_FOLDER]
 
 After each fault no committed draw may be lost and no file half written, and in the end the same
 command must give exactly the files of an undisturbed one. `--tmpfs` mounts real small disks, which
@@ -18,7 +19,7 @@ from pathlib import Path
 
 import numpy as np
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).parents[2] / "tests"))
 
 from jobs import draws, jobs, require_nothing_half_written, require_the_same
 

@@ -1,6 +1,6 @@
 """All-pairs superposed RMSD beside mdtraj, on one thread, and the error against float64.
 
-    python benchmarks/rmsd.py [--size MODELS BEADS]
+    python -m benchmarks.peers.rmsd [--size MODELS BEADS]
 
 mdtraj is timed twice: one call per model on the whole trajectory, as its clustering example does,
 and on the later models only, which halves its work.
@@ -11,11 +11,11 @@ import time
 
 import mdtraj
 import numpy as np
-from costs import processor
 from scipy.spatial.distance import squareform
 from scipy.spatial.transform import Rotation
 from threadpoolctl import threadpool_limits
 
+from benchmarks.costs import processor
 from ensemblage.exhaustiveness.pairs import all_pairs
 from ensemblage.exhaustiveness.rmsd import Rmsd
 from ensemblage.exhaustiveness.superpose import rmsd, superpose

@@ -1,6 +1,7 @@
 """Time the whole product, and print the tables of docs/benchmarks.md.
 
-    python benchmarks/speed.py SHARED WORK [--parts PART ...] [--imp FOLDER] [--haddock FOLDER]
+    python -m benchmarks.speed.everything SHARED WORK [--parts PART ...] [--imp FOLDER]
+        [--haddock FOLDER]
 
 SHARED holds data/, peers/ and tools/. The parts are start, commands, growth, threads, processors
 and peers. Use a quiet machine with at least two cores. A peer whose folder is not given is skipped.
@@ -16,13 +17,12 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import gemmi
-from assess_large import write_samples
-from costs import ENSEMBLAGE, measure, processor
 
 import ensemblage
+from benchmarks.costs import ENSEMBLAGE, measure, processor
+from benchmarks.speed.assess_large import write_samples
 
-HERE = Path(__file__).resolve().parent
-EXAMPLE = HERE.parent / "examples/simulated.nef"
+EXAMPLE = Path(__file__).resolve().parents[2] / "examples/simulated.nef"
 CRYSTALS = {
     "gb1": ["gb1"],
     "lysozyme": ["hewl_1e8l"],
@@ -135,7 +135,7 @@ def commands(given):
 
 
 def steps(given, name, completeness=0.3, environment=None):
-    script = [sys.executable, HERE / "steps.py", crystal(given, name)]
+    script = [sys.executable, "-m", "benchmarks.speed.steps", crystal(given, name)]
     cost = measure([*script, "--completeness", str(completeness)], given.work, environment)
     figures = json.loads((given.work / "log.txt").read_text().splitlines()[-1])
     return figures | {"megabytes": round(1000 * cost.gigabytes)}
@@ -181,17 +181,17 @@ def processors(given):
 
 
 def peers(given):
-    scripts = [["step_vs_openmm.py", given.shared], ["rmsd.py", "--size", "5000", "1000"]]
+    scripts = [["step_vs_openmm", given.shared], ["rmsd", "--size", "5000", "1000"]]
     if given.haddock:
-        scripts.append(["anneal_vs_cns.py", given.shared, given.haddock, given.work])
+        scripts.append(["anneal_vs_cns", given.shared, given.haddock, given.work])
     if given.imp:
         scripts += [
-            ["assess_sampcon.py", given.imp],
-            ["docking_moves.py", given.imp / "bin/python"],
+            ["assess_sampcon", given.imp],
+            ["docking_moves", given.imp / "bin/python"],
         ]
     for script, *arguments in scripts:
         print(f"\n{script}", flush=True)
-        subprocess.run([sys.executable, HERE / script, *arguments], check=True)
+        subprocess.run([sys.executable, "-m", f"benchmarks.peers.{script}", *arguments], check=True)
 
 
 def main():
