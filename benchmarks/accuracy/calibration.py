@@ -22,7 +22,6 @@ import numpy as np
 from scipy import stats
 from threadpoolctl import threadpool_limits
 
-from ensemblage.analysis.ensemble import alpha_carbons
 from ensemblage.calculation.posterior_summary import INTERVAL
 from ensemblage.calculation.sampling_settings import Sampling
 from ensemblage.exhaustiveness.convergence import diagnose
@@ -68,7 +67,7 @@ def posterior_of(molecule, datasets):
 
 def quantities(molecule, models):
     """Return families of (models, quantities). Angles are cut opposite their circular mean."""
-    carbons = alpha_carbons(molecule)
+    carbons = molecule.trace_atoms
     pairs = carbons[np.transpose(np.triu_indices(len(carbons), 2))]
     found = {"Cα distances": lengths(models, pairs)}
     for family, names in (("φ and ψ", ("phi", "psi")), ("χ", ("chi",))):
@@ -99,7 +98,7 @@ def trial(molecule, points, datasets, true, options, rng, most=None):
         fits = [generators.summed_distances(each, data.pairs, data.starts) for each in models]
         families["misfit"] = np.log(fits / data.target).std(axis=1, keepdims=True)
     chosen = np.linspace(0, len(states), 1 + (most or len(states))).astype(int)
-    carbons = alpha_carbons(molecule)
+    carbons = molecule.trace_atoms
     trace = models[:, carbons[np.isfinite(points[carbons, 0])]]
     fitted, mean = superpose_on_mean(trace[1:])
     some = families["Cα distances"][1:, :: 1 + len(carbons) ** 2 // 200]

@@ -5,7 +5,6 @@ import pytest
 from scipy.spatial.transform import Rotation
 from systems import HELIX, chains, joint_values, targets
 
-from ensemblage.analysis.ensemble import alpha_carbons
 from ensemblage.calculation.convergence import check_convergence
 from ensemblage.calculation.posterior_summary import torsions
 from ensemblage.exhaustiveness.cores import find_cores
@@ -36,7 +35,7 @@ def test_runs_that_agree_have_converged():
 def test_runs_stuck_in_different_loops_have_not():
     traces = [run(0), run(1, LOOP)]
     states = np.array([trace.states for trace in traces])
-    pooled = coordinates(POSTERIOR.tree, np.concatenate(states), alpha_carbons(MOLECULE))
+    pooled = coordinates(POSTERIOR.tree, np.concatenate(states), MOLECULE.trace_atoms)
     assert not find_cores(pooled)[0][-3:].any(), "pooling would excuse the loop"
     verdict = check_convergence(POSTERIOR, traces, None, final=True)
     assert not verdict.converged

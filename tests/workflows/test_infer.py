@@ -15,7 +15,6 @@ from systems import chains, shaped
 
 import ensemblage
 from ensemblage.analysis import goodness
-from ensemblage.analysis.ensemble import alpha_carbons
 from ensemblage.cli.main import main
 from ensemblage.exceptions import InputError
 from ensemblage.exhaustiveness.superpose import rmsd, superpose
@@ -59,7 +58,7 @@ def test_the_structure_and_the_noise_are_recovered(finished):
     for name, truth in (("sigma", SIGMA), ("gamma", CALIBRATION)):
         assert abs(data[name]["mean"] - truth) < 3 * data[name]["sd"] < 0.3 * truth
         assert data[name]["interval"][0] < data[name]["mean"] < data[name]["interval"][1]
-    carbons = alpha_carbons(TRUTH)
+    carbons = TRUTH.trace_atoms
     mean, truth = result.ensemble.mean[carbons], TRUTH.coordinates[carbons]
     assert rmsd(superpose(mean[None], truth), truth) < 0.5
 
@@ -78,7 +77,7 @@ def test_the_files_hold_what_they_promise(finished):
     )
 
     covariance = np.load(out / "covariance.npy")
-    carbon = alpha_carbons(TRUTH)[3]
+    carbon = TRUTH.trace_atoms[3]
     own = slice(3 * carbon, 3 * carbon + 3)
     expected = np.cov(result.ensemble.models[:, carbon].T, bias=True)
     np.testing.assert_allclose(covariance[own, own], expected, atol=1e-5)

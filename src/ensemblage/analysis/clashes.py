@@ -10,11 +10,20 @@ from scipy import sparse
 from scipy.spatial import KDTree
 
 from ensemblage.exhaustiveness.superpose import Floats
+from ensemblage.molecule.components import IONIC_RADII
 from ensemblage.molecule.measure import lengths
 from ensemblage.molecule.molecule import Molecule
 
 OVERLAP = 0.4  # Å, as are all of these.
-_RADII = {"H": 1.17, "C": 1.70, "N": 1.55, "O": 1.40, "S": 1.80, "P": 1.80, "SE": 1.90, "ZN": 0.74}
+_RADII = {
+    "H": 1.17,
+    "C": 1.70,
+    "N": 1.55,
+    "O": 1.40,
+    "S": 1.80,
+    "P": 1.80,
+    "SE": 1.90,
+} | IONIC_RADII
 _OTHER_RADIUS = 1.8
 _CARBONYL_CARBON = 1.65
 _POLAR_OR_AROMATIC_HYDROGEN = 1.0

@@ -12,7 +12,7 @@ from ensemblage.model.observations import Distances, Indices, Problem
 from ensemblage.model.sequence_separation import RANGES, point_residues, range_classes
 
 RIGID_SPREAD = 1.0
-"""Å of Cα fluctuation (root mean square) that a further domain may have in its own frame."""
+"""Å of the trace's r.m.s. fluctuation that a further domain may have in its own frame."""
 ATTACHED_SPREAD = 2.0
 """Å, likewise, in the frame of an earlier domain, up to which it is a part of that one."""
 LEAST_WELL_DEFINED = 1 / 3
@@ -22,41 +22,41 @@ _MOST_CUTS = 50
 _MARGIN = 2  # Residues beside a domain that it still holds in place.
 
 
-def find_domains(carbons: Floats) -> list[NDArray[np.bool_]]:
-    """Return masks over the Cα atoms of (models, residues, 3), the best defined first."""
+def find_domains(trace: Floats) -> list[NDArray[np.bool_]]:
+    """Return masks over the trace atoms of (models, residues, 3), the best defined first."""
     domains: list[NDArray[np.bool_]] = []
-    for core in find_cores(carbons):
+    for core in find_cores(trace):
         for domain in domains:
-            if _spread(carbons, core, frame=domain) <= ATTACHED_SPREAD:
+            if _spread(trace, core, frame=domain) <= ATTACHED_SPREAD:
                 domain |= core
                 break
         else:
             # Scattered leftovers can superpose well by chance.
             stretch = ndimage.binary_erosion(core, np.ones(SMALLEST_DOMAIN)).any()
-            if not domains or (stretch and _spread(carbons, core, frame=core) <= RIGID_SPREAD):
+            if not domains or (stretch and _spread(trace, core, frame=core) <= RIGID_SPREAD):
                 domains.append(core)
     return domains
 
 
-def split_at_hinge(carbons: Floats) -> list[NDArray[np.bool_]]:
+def split_at_hinge(trace: Floats) -> list[NDArray[np.bool_]]:
     """Cut the chain where its two parts come out most rigid, and return the domains of each."""
-    count = carbons.shape[1]
+    count = trace.shape[1]
     if count < 2 * SMALLEST_DOMAIN:
         return []
     cuts = np.unique(np.linspace(SMALLEST_DOMAIN, count - SMALLEST_DOMAIN, _MOST_CUTS, dtype=int))
     sides = [(np.arange(count) < cut, np.arange(count) >= cut) for cut in cuts]
-    best = min(sides, key=lambda two: sum(e.sum() * _spread(carbons, e, e) ** 2 for e in two))
+    best = min(sides, key=lambda two: sum(e.sum() * _spread(trace, e, e) ** 2 for e in two))
     domains = []
     for side in best:
-        for found in find_domains(carbons[:, side])[:1]:
+        for found in find_domains(trace[:, side])[:1]:
             domains.append(np.isin(np.arange(count), np.flatnonzero(side)[found]))
     return sorted(domains, key=lambda each: -each.sum())
 
 
-def _spread(carbons: Floats, points: NDArray[np.bool_], frame: NDArray[np.bool_]) -> float:
-    reference = np.zeros(carbons.shape[1:])
-    reference[frame] = superpose_on_mean(carbons[:, frame])[1]
-    moved = superpose(carbons, reference, subset=frame)
+def _spread(trace: Floats, points: NDArray[np.bool_], frame: NDArray[np.bool_]) -> float:
+    reference = np.zeros(trace.shape[1:])
+    reference[frame] = superpose_on_mean(trace[:, frame])[1]
+    moved = superpose(trace, reference, subset=frame)
     return float(np.sqrt(np.square(fluctuations(moved[:, points])).mean()))
 
 

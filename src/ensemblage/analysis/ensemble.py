@@ -24,19 +24,6 @@ from ensemblage.formats.model_files import (
 )
 from ensemblage.molecule.molecule import Molecule
 
-_BACKBONE = ("N", "CA", "C")
-_TWIN_OXYGENS = {"ASP": ("OD1", "OD2"), "GLU": ("OE1", "OE2")}
-
-
-def alpha_carbons(molecule: Molecule) -> NDArray[np.intp]:
-    return np.flatnonzero(np.array(molecule.atom_names) == "CA")
-
-
-def backbone_of(molecule: Molecule, residues: NDArray[np.int32] | None = None) -> NDArray[np.bool_]:
-    """Mark N, CA and C of some residues, by default of all."""
-    backbone = np.isin(molecule.atom_names, _BACKBONE)
-    return backbone if residues is None else backbone & np.isin(molecule.residue_of, residues)
-
 
 def evenly(count: int, most: int) -> NDArray[np.intp]:
     """Return at most `most` evenly spaced indices below `count`."""
@@ -81,7 +68,7 @@ class Ensemble:
     @cached_property
     def relabelled(self) -> Floats:
         """The models, with equivalent atoms of rings and carboxylates named alike in all."""
-        return _with_twins_matched(self.molecule, self.models)
+        return _with_equivalent_atoms_matched(self.molecule, self.models)
 
     @property
     def heavy(self) -> NDArray[np.bool_]:
@@ -112,15 +99,15 @@ class Ensemble:
         return np.concatenate([chosen[[medoid]], np.delete(chosen, medoid)])
 
     def summary(self) -> dict[str, Any]:
-        molecule, carbons = self.molecule, alpha_carbons(self.molecule)
-        labels = [molecule.residues[index].label for index in molecule.residue_of[carbons]]
+        molecule, trace = self.molecule, self.molecule.trace_atoms
+        labels = [molecule.residues[index].label for index in molecule.residue_of[trace]]
         return {
             "models": len(self.models),
             "well_defined": [residue_ranges(molecule, domain) for domain in self.domains],
             "backbone_rmsd_to_mean": rmsd(self.models, self.mean, subset=self.fitted).mean(),
             "heavy_atom_rmsd_to_mean": rmsd(self.relabelled, self.mean, subset=self.heavy).mean(),
             "alpha_carbon_spread": dict(
-                zip(labels, self.spread[carbons].astype(float).round(3), strict=True)
+                zip(labels, self.spread[trace].astype(float).round(3), strict=True)
             ),
         }
 
@@ -135,8 +122,8 @@ class Ensemble:
 
 def find_residue_domains(molecule: Molecule, models: Floats) -> list[NDArray[np.int32]]:
     """Return the residues of each well-defined domain of (models, atoms, 3)."""
-    carbons = alpha_carbons(molecule)
-    return [molecule.residue_of[carbons[each]] for each in find_domains(models[:, carbons])]
+    trace = molecule.trace_atoms
+    return [molecule.residue_of[trace[each]] for each in find_domains(models[:, trace])]
 
 
 def superpose_ensemble(
@@ -144,7 +131,7 @@ def superpose_ensemble(
 ) -> Ensemble:
     """Superpose (models, atoms, 3) on the first of the domains, by default those that they show."""
     domains = find_residue_domains(molecule, models) if domains is None else domains
-    fitted = backbone_of(molecule, *domains[:1])
+    fitted = molecule.backbone(*domains[:1])
     _, mean = superpose_on_mean(models[:, fitted])
     reference = np.zeros(models.shape[1:])
     reference[fitted] = mean - mean.mean(axis=0)
@@ -152,23 +139,11 @@ def superpose_ensemble(
     return Ensemble(molecule, moved, domains, fitted)
 
 
-def _with_twins_matched(molecule: Molecule, models: Floats) -> Floats:
+def _with_equivalent_atoms_matched(molecule: Molecule, models: Floats) -> Floats:
     """Undo half turns of rings and carboxylates, which change only the names of their atoms."""
-    twins: dict[int, list[tuple[int, int]]] = {}
-    for pairing in molecule.pairings:
-        if pairing.kind == "ring":
-            residue = molecule.residue_of[pairing.first[0]]
-            twins.setdefault(residue, []).extend(zip(pairing.first, pairing.second, strict=True))
-    for index, residue in enumerate(molecule.residues):
-        if residue.name in _TWIN_OXYGENS and not residue.added:
-            first, second = (
-                molecule.residue_atoms[index].get(name) for name in _TWIN_OXYGENS[residue.name]
-            )
-            if first and second:
-                twins[index] = [(first, second)]
     models = models.copy()
-    for pairs in twins.values():
-        firsts, seconds = np.array(pairs).T
+    for pairs in molecule.equivalent_atoms:
+        firsts, seconds = pairs.T
         across = (models[:, firsts] - models[:, seconds]).sum(axis=1)
         # Measured against their common axis, in the sense that most of the models have.
         along = across @ np.linalg.eigh(across.T @ across)[1][:, -1]

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ensemblage.analysis.clashes import clashes, per_thousand
-from ensemblage.analysis.ensemble import Ensemble, backbone_of, evenly
+from ensemblage.analysis.ensemble import Ensemble, evenly
 from ensemblage.analysis.ramachandran import RATINGS, ramachandran
 from ensemblage.exhaustiveness.superpose import Floats, rmsd, superpose, superpose_on_mean
 from ensemblage.molecule.molecule import Molecule
@@ -49,7 +49,7 @@ def _spread(values: Floats) -> dict[str, float]:
 
 
 def _to_own_mean(molecule: Molecule, models: Floats, residues: NDArray[np.int32]) -> float:
-    backbones = models[:, backbone_of(molecule, residues)]
+    backbones = models[:, molecule.backbone(residues)]
     mean = superpose_on_mean(backbones)[1]
     return float(rmsd(superpose(backbones, mean), mean).mean())
 

@@ -13,14 +13,12 @@ from numpy.typing import NDArray
 from ensemblage.analysis.proton_names import name_by_geometry
 from ensemblage.exceptions import InputError
 from ensemblage.formats.ensembles.coordinates import read_models
-from ensemblage.molecule.components import METALS
 from ensemblage.molecule.molecule import Molecule
 from ensemblage.molecule.names import canonical_residue, select_atoms
 from ensemblage.text import counted, listed
 
 _LEAST_IDENTITY = 0.8  # Among the residues that two chains share; mutants pass, others do not.
 _SHORTEST_MATCH = 5  # Residues in a row, which two proteins seldom share by chance.
-_ANY_RESIDUE = ("N", "CA", "C", "O", "CB")
 
 
 class MappedModels(NamedTuple):
@@ -61,10 +59,14 @@ def map_models(molecule: Molecule, stack: AtomArrayStack, file: str) -> MappedMo
     names, elements = stack.atom_name.tolist(), stack.element.tolist()
     protons = {}
     for index, found in partners.items():
-        same = found.name == molecule.residues[index].name
+        same, polymer = (
+            found.name == molecule.residues[index].name,
+            molecule.residues[index].polymer,
+        )
+        unchanged = {*polymer.main_chain, polymer.branch_atom} if polymer else set()
         protons[index] = stack.coord[:, [r for r in rows[found] if elements[r] in ("H", "D")]]
         for row in rows[found]:
-            if elements[row] not in ("H", "D", "") and (same or names[row] in _ANY_RESIDUE):
+            if elements[row] not in ("H", "D", "") and (same or names[row] in unchanged):
                 chosen = select_atoms(molecule, index, names[row], "iupac")
                 if chosen and len(chosen.atoms) == 1:
                     coordinates[:, chosen.atoms[0]] = stack.coord[:, row]
@@ -86,7 +88,7 @@ def map_models(molecule: Molecule, stack: AtomArrayStack, file: str) -> MappedMo
 def _match_residues(molecule: Molecule, found: list[_Found], notes: list[str]) -> dict[int, _Found]:
     ours: dict[str, dict[int, _Found]] = {}
     for index, residue in enumerate(molecule.residues):
-        if residue.name not in METALS:
+        if residue.polymer:
             own = _Found(residue.chain, residue.number, residue.insertion, residue.name)
             ours.setdefault(residue.chain, {})[index] = own
     partners: dict[int, _Found] = {}
@@ -167,9 +169,9 @@ def _by_sequence(ours: dict[int, _Found], theirs: list[_Found], shortest: int) -
 
 def _place_metals(molecule: Molecule, stack: AtomArrayStack, coordinates: NDArray) -> None:
     """An ion's number says little, so take the one that is nearest to its ligands."""
-    for metal in METALS:
-        ions = stack.coord[:, np.char.startswith(stack.atom_name, metal)]
-        for atom in np.flatnonzero(np.array(molecule.elements) == metal):
+    for atom, residue in enumerate(molecule.residue_of.tolist()):
+        if molecule.residues[residue].is_ion:
+            ions = stack.coord[:, np.char.startswith(stack.atom_name, molecule.elements[atom])]
             bonded = molecule.bonds[(molecule.bonds == atom).any(axis=1)].sum(axis=1) - atom
             apart = np.linalg.norm(ions[0, :, None] - coordinates[0, bonded], axis=2)
             if np.isfinite(apart).any():

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from ensemblage.exhaustiveness.superpose import Floats
 from ensemblage.molecule.measure import dihedrals
 from ensemblage.molecule.molecule import Molecule
+from ensemblage.molecule.polymers import ramachandran_atoms
 
 RATINGS = ("favoured", "allowed", "outlier")
 
@@ -61,29 +62,13 @@ def rate(name: str, phi: Floats, psi: Floats) -> NDArray[np.intp]:
     return np.where(favoured, 0, 2 - _inside(outlines(name, "allowed"), phi, psi))
 
 
-def peptide_bonds(molecule: Molecule) -> NDArray[np.intp]:
-    """Return (bonds, 2): each C and the N of another residue that it is bonded to."""
-    names, bonds = (
-        np.array(molecule.atom_names),
-        np.vstack([molecule.bonds, molecule.bonds[:, ::-1]]),
-    )
-    between = np.diff(molecule.residue_of[bonds])[:, 0] != 0
-    found = bonds[between & (names[bonds[:, 0]] == "C") & (names[bonds[:, 1]] == "N")]
-    return found[np.argsort(found[:, 1])].astype(np.intp)
-
-
 def ramachandran(molecule: Molecule, models: Floats) -> Ramachandran:
     """Measure and rate (models, atoms, 3)."""
-    bonds, residue_of = peptide_bonds(molecule).tolist(), molecule.residue_of
-    before = {residue_of[nitrogen]: carbon for carbon, nitrogen in bonds}
-    after = {residue_of[carbon]: nitrogen for carbon, nitrogen in bonds}
-    residues = sorted(i for i in before.keys() & after if molecule.parents[i])
-    paths, names = np.zeros((len(residues), 6), int), []
-    for path, index in zip(paths, residues, strict=True):
-        own, previous = (molecule.residue_atoms[i] for i in (index, residue_of[before[index]]))
-        far = previous.get("CA", previous.get("CH3", own["CA"]))
-        path[:] = far, before[index], own["N"], own["CA"], own["C"], after[index]
-        names.append(_class(molecule.parents[index], molecule.parents[residue_of[after[index]]]))
+    atoms, parents = ramachandran_atoms(molecule), molecule.parents
+    residues = [index for index in atoms if parents[index]]
+    paths = np.array([atoms[index] for index in residues], int).reshape(-1, 6)
+    following = molecule.residue_of[paths[:, -1]]
+    names = [_class(parents[i], parents[j]) for i, j in zip(residues, following, strict=True)]
     omega, phi, psi = (np.degrees(dihedrals(models, paths[:, i : i + 4])) for i in range(3))
     classes = np.tile(np.array(names, str), (len(models), 1))
     classes[(classes == "trans_proline") & (abs(omega) < 90)] = "cis_proline"

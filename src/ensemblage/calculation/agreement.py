@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ensemblage.analysis.domains import LEAST_WELL_DEFINED, split_at_hinge, within_domains
-from ensemblage.analysis.ensemble import alpha_carbons, backbone_of, find_residue_domains
+from ensemblage.analysis.ensemble import find_residue_domains
 from ensemblage.exhaustiveness.superpose import Floats, rmsd, superpose
 from ensemblage.model.observations import Problem
 
@@ -41,13 +41,13 @@ class Agreement(NamedTuple):
 
 def judge_agreement(problem: Problem, chains: Floats, kept: NDArray[np.intp]) -> Agreement:
     """Compare (chains, atoms, 3), of which `kept` are the lowest in energy, the best first."""
-    molecule, carbons = problem.molecule, alpha_carbons(problem.molecule)
+    molecule, trace = problem.molecule, problem.molecule.trace_atoms
     usual = _judge(problem, chains, kept, find_residue_domains(molecule, chains[kept]))
     if not usual.reasons or len(usual.compared) > 1:
         return usual
     # A hinge that bends only a little leaves the whole looking like one loose domain.
     (whole,) = usual.compared
-    parts = split_at_hinge(chains[kept][:, carbons[np.isin(molecule.residue_of[carbons], whole)]])
+    parts = split_at_hinge(chains[kept][:, trace[np.isin(molecule.residue_of[trace], whole)]])
     hinged = _judge(problem, chains, kept, [whole[each] for each in parts])
     rigid = sum(map(len, hinged.compared)) >= _LEAST_RIGID * len(whole)
     return hinged if len(hinged.compared) > 1 and rigid and not hinged.reasons else usual
@@ -57,10 +57,10 @@ def _judge(
     problem: Problem, chains: Floats, kept: NDArray[np.intp], domains: list[NDArray[np.int32]]
 ) -> Agreement:
     molecule = problem.molecule
-    every = molecule.residue_of[alpha_carbons(molecule)]
+    every = molecule.residue_of[molecule.trace_atoms]
 
     def to_best(residues: NDArray[np.int32]) -> Floats:
-        backbones = chains[:, backbone_of(molecule, residues)]
+        backbones = chains[:, molecule.backbone(residues)]
         return rmsd(superpose(backbones, backbones[kept[0]]), backbones[kept[0]])
 
     def enough(some: list[NDArray[np.int32]]) -> bool:

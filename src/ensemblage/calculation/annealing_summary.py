@@ -23,7 +23,7 @@ LARGE_VIOLATION = BINS["distance"][-1]
 FEWEST_TO_ASSESS = 10
 """Models from each half: the tests count no smaller cluster."""
 
-_FEWEST_FOR_SHAPE = 3  # Cα atoms. Fewer look alike in every conformation, once superposed.
+_FEWEST_FOR_SHAPE = 3  # Trace atoms. Fewer look alike in every conformation, once superposed.
 _PARTS = ("contacts", "torsions", "geometry", "distances", "angles", "orientations")
 
 

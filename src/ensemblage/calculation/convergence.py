@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from scipy.sparse.csgraph import connected_components
 
 from ensemblage.analysis.domains import LEAST_WELL_DEFINED, find_domains, within_domains
-from ensemblage.analysis.ensemble import alpha_carbons
 from ensemblage.exhaustiveness.convergence import (
     LARGEST_RHAT,
     SMALLEST_ESS,
@@ -27,7 +26,7 @@ from ensemblage.sampling.run import WARM_UP
 
 _MOST_LISTED = 10
 _FEWEST_TIES = 3  # Long-range restraints between two domains. Fewer leave them free to turn.
-_FEWEST_FOR_SHAPE = 3  # Cα atoms. Fewer look alike in every conformation, once superposed.
+_FEWEST_FOR_SHAPE = 3  # Trace atoms. Fewer look alike in every conformation, once superposed.
 
 
 @dataclass(frozen=True)
@@ -88,15 +87,15 @@ def check_convergence(
     scalars = diagnose(values)
     warmed_up = bool(traces[0].iterations[0] >= WARM_UP)
 
-    carbons = alpha_carbons(molecule)
-    points = np.array([coordinates(posterior.tree, trace.states, carbons) for trace in traces])
-    domains, residues = _compared_domains(posterior.problem, points), molecule.residue_of[carbons]
+    atoms = molecule.trace_atoms
+    points = np.array([coordinates(posterior.tree, trace.states, atoms) for trace in traces])
+    domains, residues = _compared_domains(posterior.problem, points), molecule.residue_of[atoms]
 
     hopeful = warmed_up and bool(scalars.passed.all())
     pairs = np.vstack([each[np.transpose(np.triu_indices(len(each), 1))] for each in domains])
     pairs, distances = diagnose_distances(points, pairs, hopeful=hopeful)
     labels = [molecule.residues[index].label for index in residues]
-    names += [f"the Cα distance {labels[first]}–{labels[second]}" for first, second in pairs]
+    names += [f"the {molecule.trace_label} distance {labels[i]}–{labels[j]}" for i, j in pairs]
     mixing = Mixing(*map(np.concatenate, zip(scalars, distances, strict=True)))
 
     def exhaustive(domain: NDArray[np.intp]) -> Progress:
@@ -117,18 +116,18 @@ def check_convergence(
     return Convergence(names, mixing, [residues[each] for each in domains], warmed_up, worst)
 
 
-def _compared_domains(problem: Problem, carbons: Floats) -> list[NDArray[np.intp]]:
-    """Group the Cα atoms of (runs, draws, residues, 3) that are well defined in any one run.
+def _compared_domains(problem: Problem, points: Floats) -> list[NDArray[np.intp]]:
+    """Group the trace atoms of (runs, draws, residues, 3) that are well defined in any one run.
 
     Pooling the runs would blur, and so excuse, the very places where they differ. Domains are
     judged apart only if every run finds them apart and the data hardly tie them together.
     """
-    count = carbons.shape[2]
-    counted = np.any([np.zeros(count), *(core for run in carbons for core in find_cores(run))], 0)
+    count = points.shape[2]
+    counted = np.any([np.zeros(count), *(core for run in points for core in find_cores(run))], 0)
     if counted.mean() < LEAST_WELL_DEFINED:
         return [np.arange(count)]
-    found = [np.flatnonzero(each) for run in carbons for each in find_domains(run)]
-    residues = problem.molecule.residue_of[alpha_carbons(problem.molecule)]
+    found = [np.flatnonzero(each) for run in points for each in find_domains(run)]
+    residues = problem.molecule.residue_of[problem.molecule.trace_atoms]
     # An alignment tensor relates the orientation of any two domains.
     oriented = any(data.kind == "rdc" for data in problem.datasets)
 

@@ -61,7 +61,8 @@ def torsions(posterior: Posterior, states: Floats) -> dict[str, Any]:
                 "rhat": rhat[index],
             }
             for index, each in enumerate(molecule.torsions)
-            if each.name == "omega" and molecule.residues[each.residue].cis is None
+            if molecule.torsion_kinds[index] == "peptide"
+            and molecule.residues[each.residue].cis is None
         ],
         "stereo_assignments": [
             {

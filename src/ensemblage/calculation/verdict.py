@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ensemblage.analysis.ensemble import Ensemble, alpha_carbons, residue_ranges, superpose_ensemble
+from ensemblage.analysis.ensemble import Ensemble, residue_ranges, superpose_ensemble
 from ensemblage.analysis.misses import (
     Misses,
     information,
@@ -88,7 +88,7 @@ def _shape(ensemble: Ensemble) -> list[str]:
     remarks = []
     if len(ensemble.domains) > 1:
         remarks.append("The relative orientation of the domains is not determined.")
-    defined, residues = sum(map(len, ensemble.domains)), len(alpha_carbons(ensemble.molecule))
+    defined, residues = sum(map(len, ensemble.domains)), len(ensemble.molecule.trace_atoms)
     if defined < residues / 2:
         remarks.append(f"Only {defined} of the {residues} residues are well defined.")
     return remarks

@@ -12,8 +12,8 @@ from ensemblage.exceptions import InputError
 from ensemblage.formats.ihmcif.records import chain_id
 from ensemblage.formats.ihmcif.spelling import plain_text
 from ensemblage.formats.model_files import Row, as_atoms, categories, connections, write_cif
-from ensemblage.molecule.components import METALS
 from ensemblage.molecule.measure import dihedrals
+from ensemblage.molecule.polymer_types import PolymerType
 from ensemblage.molecule.polymers import polymers
 from ensemblage.molecule.residue_names import ONE_LETTER
 from ensemblage.publication.table import FURTHER_CHI, angle_counts, noe_sets
@@ -100,7 +100,7 @@ class _Labels:
     def __init__(self, run: Run) -> None:
         self.run, self.molecule = run, run.molecule
         self.residues = residues = run.molecule.residues
-        ions = [[index] for index, each in enumerate(residues) if each.name in METALS]
+        ions = [[index] for index, each in enumerate(residues) if each.is_ion]
         self.members: dict[tuple[str, ...], list[list[int]]] = {}
         self.entity, self.asym, self.place = (np.full(len(residues), ".", object) for _ in range(3))
         for number, chain in enumerate([*polymers(run.molecule).values(), *ions]):
@@ -108,7 +108,7 @@ class _Labels:
             self.members.setdefault(sequence, []).append(chain)
             self.entity[chain] = list(self.members).index(sequence) + 1
             self.asym[chain] = chain_id(number)
-            if sequence[0] not in METALS:
+            if residues[chain[0]].polymer:
                 self.place[chain] = range(1, len(chain) + 1)
 
     def entities(self) -> dict[str, Sequence[Row]]:
@@ -116,7 +116,8 @@ class _Labels:
         tables: dict[str, list[Row]] = {name: [] for name in names}
         tables |= {"pdbx_poly_seq_scheme": [], "pdbx_nonpoly_scheme": []}
         for entity, (sequence, chains) in enumerate(self.members.items(), 1):
-            ion, owner = sequence[0] in METALS, {"entity_id": entity}
+            polymer, owner = self.residues[chains[0][0]].polymer, {"entity_id": entity}
+            ion = polymer is None
             title = _component(sequence[0], "name") if ion else "?"
             tables["entity"].append(
                 {"id": entity, "type": "non-polymer" if ion else "polymer"}
@@ -125,12 +126,12 @@ class _Labels:
             tables["struct_asym"] += [{"id": self.asym[chain[0]]} | owner for chain in chains]
             scheme = tables["pdbx_nonpoly_scheme" if ion else "pdbx_poly_seq_scheme"]
             scheme += [self._scheme(index, ion) for chain in chains for index in chain]
-            if ion:
+            if polymer is None:
                 tables["pdbx_entity_nonpoly"].append(
                     owner | {"name": title, "comp_id": sequence[0]}
                 )
                 continue
-            tables["entity_poly"].append(owner | self._polymer(sequence, chains))
+            tables["entity_poly"].append(owner | self._polymer(polymer, sequence, chains))
             tables["entity_poly_seq"] += [
                 owner | {"num": place, "mon_id": name, "hetero": "n"}
                 for place, name in enumerate(sequence, 1)
@@ -141,12 +142,14 @@ class _Labels:
         ]
         return dict(tables)
 
-    def _polymer(self, sequence: tuple[str, ...], chains: list[list[int]]) -> Row:
+    def _polymer(
+        self, polymer: PolymerType, sequence: tuple[str, ...], chains: list[list[int]]
+    ) -> Row:
         parents = [self.molecule.parents[index] for index in chains[0]]
         chiral = [i for i in chains[0] if self.molecule.parents[i] not in (None, "GLY")]
         mirrored = bool(chiral) and all(self.molecule.mirrored[index] for index in chiral)
         return {
-            "type": "polypeptide(D)" if mirrored else "polypeptide(L)",
+            "type": polymer.name.replace("(L)", "(D)") if mirrored else polymer.name,
             "nstd_linkage": "no",
             "nstd_monomer": "no" if set(sequence) <= _LETTERS.keys() else "yes",
             "pdbx_seq_one_letter_code": "".join(_LETTERS.get(n, f"({n})") for n in sequence),
@@ -170,7 +173,9 @@ class _Labels:
         return {form.format(f"{item}_id"): value for item, value in values.items()}
 
     def cis_peptides(self) -> Iterator[Row]:
-        omegas = [each.atoms for each in self.molecule.torsions if each.name == "omega"]
+        omegas = [
+            self.molecule.torsions[i].atoms for i in self.molecule.torsions_of_kind("peptide")
+        ]
         angles = np.degrees(dihedrals(self.run.models, omegas))
         for number, (model, bond) in enumerate(np.argwhere(abs(angles) < 90), 1):
             first, second = self.molecule.residue_of[list(omegas[bond][1:3])]

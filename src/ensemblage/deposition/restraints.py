@@ -34,7 +34,7 @@ from ensemblage.model.observations import (
     Site,
 )
 from ensemblage.molecule.molecule import Molecule
-from ensemblage.molecule.polymers import further_bonds, polymers
+from ensemblage.molecule.polymers import further_bonds, linkages, polymers
 
 _SOURCE = Source("result")
 _ORIGINS = {
@@ -74,18 +74,14 @@ def distinct_words(names: Iterable[str]) -> list[str]:
 
 
 def _sequence(molecule: Molecule) -> Iterator[SequenceResidue]:
-    residue_of, names = molecule.residue_of, molecule.atom_names
-    closing = {
-        frozenset((residue_of[atom], names[atom]) for atom in bond)
-        for bond in further_bonds(molecule)
-    }
+    bonded_residues = linkages(molecule)
     linkings: dict[int, Linking] = {}
     for chain in polymers(molecule).values():
         for index, following in pairwise(chain):
             inner: Linking = "start" if index == chain[0] else "middle"
             linkings[index] = "break" if molecule.residues[following].gap else inner
         linkings[chain[-1]] = "end"
-        if {(chain[0], "N"), (chain[-1], "C")} in closing:
+        if (chain[-1], chain[0]) in bonded_residues:
             linkings[chain[0]] = linkings[chain[-1]] = "cyclic"
         if len(chain) == 1:
             linkings[chain[0]] = "single"

@@ -20,6 +20,7 @@ from ensemblage.exceptions import InputError
 from ensemblage.formats.ensembles.coordinates import WATERS, read_models
 from ensemblage.formats.ensembles.ensemble import Beads
 from ensemblage.model.term import Values
+from ensemblage.molecule.polymer_types import POLYMER_TYPES, PROTEIN
 
 MAX_BODIES = 40
 MAX_RESIDUES = 100_000  # A ribosome has 20,000.
@@ -31,7 +32,9 @@ RADII = {
     **{"TYR": 3.318, "VAL": 2.888},
 }
 """Å: of a ball with the residue's van der Waals volume, as in IMP."""
-_OTHER_RADIUS = {"CA": 3.0, "C4'": 4.0, "P": 4.0}  # Å; a usual amino acid, and a nucleotide
+_POLYMER_OF = {
+    name: each for each in POLYMER_TYPES for name in (each.trace_atom, *each.trace_stand_ins)
+}
 _LONGEST_LOOP = 50  # residues between two domains; more hardly restrain them
 
 
@@ -97,10 +100,11 @@ def _trace(atoms: AtomArray) -> tuple[list[int], Counter[str]]:
     starts = get_residue_starts(atoms, add_exclusive_stop=True).tolist()
     for first, last in pairwise(starts):
         names = [name.replace("*", "'") for name in atoms.atom_name[first:last].tolist()]
-        if atoms.hetero[first] or atoms.res_name[first] == "CA":  # which is calcium
-            wanted: Sequence[str] = ["CA"] * ({"N", "C"} <= set(names))
+        # Calcium has the name of the Cα atom, and a ligand such as ATP has a C4'.
+        if atoms.hetero[first] or atoms.res_name[first] == PROTEIN.trace_atom:
+            wanted = [PROTEIN.trace_atom] if set(PROTEIN.backbone) <= set(names) else []
         else:
-            wanted = list(_OTHER_RADIUS)
+            wanted = list(_POLYMER_OF)
         if name := next((name for name in wanted if name in names), None):
             chosen.append(first + names.index(name))
         elif atoms.res_name[first] not in WATERS:
@@ -123,7 +127,9 @@ def _read_body(body: int, path: Path, notes: list[str]) -> list[Chain]:
     for label in dict.fromkeys(trace.chain_id.tolist()):
         own = trace[trace.chain_id == label]
         residues, atoms = own.res_name.tolist(), np.char.replace(own.atom_name, "*", "'")
-        radii = [RADII.get(r, _OTHER_RADIUS[a]) for r, a in zip(residues, atoms, strict=True)]
+        radii = [
+            RADII.get(r, _POLYMER_OF[a].bead_radius) for r, a in zip(residues, atoms, strict=True)
+        ]
         codes, points = np.char.upper(own.ins_code).tolist(), own.coord.astype(float)
         chains.append(
             Chain(body, path, label, own.res_id, codes, residues, points, np.array(radii))

@@ -21,7 +21,6 @@ THIRD_NEIGHBOUR_SCALE = 0.86
 """Atoms three bonds apart come closer than others, as bond angles give way in real molecules."""
 
 _BLOCK = 8
-_BACKBONE = {"N", "H", "H1", "H2", "H3", "CA", "HA", "HA2", "HA3", "C", "O", "OXT"}
 
 
 class Contacts(NamedTuple):
@@ -100,7 +99,7 @@ def _split_into_blocks(molecule: Molecule, bonded: sparse.csr_array) -> list[lis
         anchors[atom] = bonded.indices[bonded.indptr[atom]]
     parts: dict[tuple[int, bool], list[int]] = {}
     for atom in np.argsort(anchors, kind="stable").tolist():
-        side = molecule.atom_names[atom] not in _BACKBONE
+        side = not molecule.main_chain[atom]
         parts.setdefault((molecule.residue_of[atom], side), []).append(atom)
     return [
         piece.tolist()

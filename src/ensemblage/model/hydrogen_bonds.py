@@ -126,15 +126,12 @@ def _evaluate(table: _Table, workspace: Workspace, scope: int) -> None:
 
 class HydrogenBonds(Prior):
     def __init__(self, molecule: Molecule, held: NDArray[np.bool_]) -> None:
-        def groups(first: str, second: str) -> Indices:
-            found = [
-                (atoms[first], atoms[second], index)
-                for index, atoms in enumerate(molecule.residue_atoms)
-                if held[index] and first in atoms and second in atoms
-            ]
-            return np.array(found, np.int32).reshape(-1, 3)
+        def with_residues(pairs: Indices) -> Indices:
+            residues = molecule.residue_of[pairs[:, 0]]
+            return np.column_stack([pairs, residues])[held[residues]]
 
-        self.donors, self.acceptors = groups("N", "H"), groups("C", "O")
+        self.donors = with_residues(molecule.backbone_donors)
+        self.acceptors = with_residues(molecule.backbone_acceptors)
 
     def term(self, reach: MoveFootprint) -> Term:
         # Bonds do not add up pair by pair, so a move that reaches any of them evaluates them all.

@@ -121,14 +121,15 @@ def _jumps(problem: Problem, tree: Tree, switches: Indices) -> Iterator[_Move]:
     neighbours = np.bincount(molecule.bonds.ravel(), minlength=len(molecule.atom_names))
     side_chains: dict[int, dict[int, _Style]] = defaultdict(dict)
     pivots: dict[int, dict[int, _Style]] = defaultdict(dict)
-    for torsion, joint in zip(molecule.torsions, tree.joints_of_torsions().tolist(), strict=True):
+    joints = tree.joints_of_torsions().tolist()
+    for torsion, kind, joint in zip(molecule.torsions, molecule.torsion_kinds, joints, strict=True):
         in_tail = tree.starts[tree.end[joint] + 1] - tree.starts[joint + 1] <= LARGEST_PIVOT
-        if torsion.name == "pucker":
+        if kind == "pucker":
             side_chains[torsion.residue][joint] = _PUCKER
-        elif torsion.name.startswith("chi"):
+        elif kind == "side chain":
             planar = 3 in neighbours[list(torsion.atoms[1:3])]
             side_chains[torsion.residue][joint] = _FLAT if planar else _STAGGERED
-        elif in_tail and torsion.name != "omega":
+        elif in_tail and kind != "peptide":
             pivots[torsion.residue][joint] = _PIVOT
         elif in_tail and molecule.residues[torsion.residue].cis is None:
             pivots[torsion.residue][joint] = _HALF_TURN

@@ -1,4 +1,4 @@
-"""The prior that the chains of a symmetric oligomer are alike, as equalities of Cα distances.
+"""The prior that the chains of a symmetric oligomer are alike, as equalities of trace distances.
 
 Distances within each copy match those within the next. In a dimer, each distance from one chain
 to the other also matches its reverse, which makes the two-fold axis (Nilges 1993). Symmetry holds
@@ -23,12 +23,10 @@ _PARTNERS = (1 / 7, 1 / 3)  # Each residue is compared with those this far along
 
 def symmetry_priors(problem: Problem) -> list[Prior]:
     molecule, springs = problem.molecule, []
-    carbons = np.flatnonzero(np.array(molecule.atom_names) == "CA")
-    chains = np.array([residue.chain for residue in molecule.residues])[
-        molecule.residue_of[carbons]
-    ]
+    trace = molecule.trace_atoms
+    chains = np.array([residue.chain for residue in molecule.residues])[molecule.residue_of[trace]]
     for group in problem.symmetric_chains:
-        copies = np.array([carbons[chains == chain] for chain in group])
+        copies = np.array([trace[chains == chain] for chain in group])
         copies = copies[:, restrained_residues(problem)[molecule.residue_of[copies]].any(axis=0)]
         for share in _PARTNERS:
             partners = np.roll(copies, 1 + int(share * copies.shape[1]), axis=1)

@@ -12,7 +12,8 @@ from ensemblage.molecule.measure import Vector, angles, dihedrals, lengths
 from ensemblage.molecule.residue_names import MIRROR_IMAGES
 
 CAPS = ("ACE", "NH2", "NME")
-METALS = ("ZN",)
+IONIC_RADII = {"ZN": 0.74}  # Å
+METALS = tuple(IONIC_RADII)
 ZINC_NAMES = ("ZN", "ZN2+", "ZN+2", "ZN2")
 """What restraints call the atom."""
 L_FORMS = {image: name for name, image in MIRROR_IMAGES.items()}

@@ -1,11 +1,15 @@
 """A molecule: residues, atoms in standard geometry, and the torsions between its rigid groups."""
 
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+from ensemblage.molecule.components import METALS
+from ensemblage.molecule.polymer_types import PolymerType, TorsionKind, polymer_type
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,15 @@ class Residue:
     def label(self) -> str:
         return f"{self.chain}:{self.name}{self.number}{self.insertion}"
 
+    @property
+    def polymer(self) -> PolymerType | None:
+        """The type of its chain. An ion has none."""
+        return polymer_type(self.name)
+
+    @property
+    def is_ion(self) -> bool:
+        return self.name in METALS
+
 
 class Link(NamedTuple):
     """A covalent or metal bond besides those of the sequence. Residues are given by index."""
@@ -43,7 +56,7 @@ class Torsion(NamedTuple):
     """A hinge. Turning the far group about the middle two atoms raises their dihedral."""
 
     name: str
-    """phi, psi, omega (the bond before the residue), chi1 to chi6, pucker, or rotor.
+    """One of its polymer type's torsions (omega is the bond before the residue), or rotor.
 
     A rotor is any other hinge: in a modified residue, or next to a link, a metal or a gap.
     """
@@ -113,3 +126,101 @@ class Molecule:
     def atom_index(self, residue_index: int, name: str) -> int:
         """The atom with this IUPAC name. Raises KeyError if the residue has none."""
         return self.residue_atoms[residue_index][name]
+
+    @cached_property
+    def trace_atoms(self) -> NDArray[np.intp]:
+        """The atom that stands for each residue of a chain, such as Cα. A cap has none."""
+        return np.flatnonzero(self._marked(lambda polymer: (polymer.trace_atom,)))
+
+    @property
+    def trace_label(self) -> str:
+        """What to call the trace atoms in a sentence."""
+        polymers = (residue.polymer for residue in self.residues)
+        return "/".join(dict.fromkeys(each.trace_label for each in polymers if each))
+
+    def backbone(self, residues: NDArray[np.integer] | None = None) -> NDArray[np.bool_]:
+        """Mark the atoms to superpose on, such as N, CA and C, of some residues or of all."""
+        marks = self._marked(lambda polymer: polymer.backbone)
+        return marks if residues is None else marks & np.isin(self.residue_of, residues)
+
+    @cached_property
+    def main_chain(self) -> NDArray[np.bool_]:
+        """Marks the atoms of chains that are in no side chain or base."""
+        return self._marked(lambda polymer: polymer.main_chain)
+
+    @property
+    def contact_atoms(self) -> list[int]:
+        """The atom that stands for each residue in a contact map, such as Cβ or glycine's Cα."""
+        branches = np.flatnonzero(self._marked(lambda polymer: (polymer.branch_atom,)))
+        chosen = np.array([min(atoms.values()) for atoms in self.residue_atoms])
+        for better in (self.trace_atoms, branches):
+            chosen[self.residue_of[better]] = better
+        return chosen.tolist()
+
+    @property
+    def backbone_donors(self) -> NDArray[np.int32]:
+        """(donors, 2): each heavy atom and its hydrogen."""
+        return self._pairs(lambda polymer, _: polymer.donors)
+
+    @property
+    def backbone_acceptors(self) -> NDArray[np.int32]:
+        """(acceptors, 2): each atom that carries an acceptor, and the acceptor."""
+        return self._pairs(lambda polymer, _: polymer.acceptors)
+
+    @cached_property
+    def equivalent_atoms(self) -> list[NDArray[np.int32]]:
+        """Per ring or carboxylate, the (pairs, 2) of atoms that a half turn of it exchanges."""
+
+        def charged(polymer: PolymerType, residue: Residue) -> list[tuple[str, str]]:
+            pair = polymer.equivalent_atoms.get(residue.name)
+            return [pair] if pair and not residue.added else []
+
+        rings: dict[int, list[tuple[int, int]]] = {}
+        for kind, first, second in self.pairings:
+            if kind == "ring":
+                rings.setdefault(self.residue_of[first[0]], []).extend(
+                    zip(first, second, strict=True)
+                )
+        return [
+            *(np.array(each, np.int32) for each in rings.values()),
+            *self._pairs(charged)[:, None],
+        ]
+
+    @cached_property
+    def torsion_kinds(self) -> tuple[TorsionKind, ...]:
+        """What each of the torsions turns."""
+
+        def kind(torsion: Torsion) -> TorsionKind:
+            polymer = self.residues[torsion.residue].polymer
+            named = polymer.torsions.get(torsion.name) if polymer else None
+            return named.kind if named else "rotor"
+
+        return tuple(map(kind, self.torsions))
+
+    def torsions_of_kind(self, kind: TorsionKind) -> list[int]:
+        """Return indices into `torsions`."""
+        return [index for index, each in enumerate(self.torsion_kinds) if each == kind]
+
+    def torsion_symbol(self, first: int, second: int) -> str | None:
+        """Return the symbol, such as φ, that every residue has for the torsion about this bond."""
+        polymer = self.residues[self.residue_of[first]].polymer
+        names = {self.atom_names[first], self.atom_names[second]}
+        torsions = polymer.torsions.values() if polymer else ()
+        return next((each.symbol for each in torsions if set(each.bond) == names), None)
+
+    def _marked(self, names: Callable[[PolymerType], Collection[str]]) -> NDArray[np.bool_]:
+        wanted = [names(each.polymer) if each.polymer else () for each in self.residues]
+        places = zip(self.atom_names, self.residue_of.tolist(), strict=True)
+        return np.array([name in wanted[residue] for name, residue in places], bool)
+
+    def _pairs(
+        self, names: Callable[[PolymerType, Residue], Iterable[tuple[str, str]]]
+    ) -> NDArray[np.int32]:
+        found = [
+            (atoms[first], atoms[second])
+            for residue, atoms in zip(self.residues, self.residue_atoms, strict=True)
+            if residue.polymer
+            for first, second in names(residue.polymer, residue)
+            if first in atoms and second in atoms
+        ]
+        return np.array(found, np.int32).reshape(-1, 2)

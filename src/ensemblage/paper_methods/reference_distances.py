@@ -17,6 +17,7 @@ from ensemblage.formats.ensembles.trajectories import read_trajectory
 from ensemblage.model.observations import Distances, Problem
 from ensemblage.molecule.measure import lengths
 from ensemblage.molecule.molecule import Molecule
+from ensemblage.molecule.polymer_types import BACKBONE_ATOMS
 from ensemblage.paper_methods.error_fits import DistanceErrors
 from ensemblage.runtime.memory import memory_budget
 
@@ -35,7 +36,7 @@ def _mapped(molecule: Molecule, models: Path, topology: Path | None) -> Iterator
         raise InputError(f"{models}: give the PDB or mmCIF file of its atoms with --topology")
     atoms = read_models(topology)[0]
     # Most of a simulation is solvent, whose residues have no backbone atom.
-    backbone = apply_residue_wise(atoms, np.isin(atoms.atom_name, ("N", "CA", "C")), np.any)
+    backbone = apply_residue_wise(atoms, np.isin(atoms.atom_name, BACKBONE_ATOMS), np.any)
     kept = np.flatnonzero(spread_residue_wise(atoms, backbone))
     frames, _ = read_trajectory(models, kind, atoms.array_length(), kept, memory_budget())
     for first in range(0, len(frames), _FRAMES_AT_ONCE):

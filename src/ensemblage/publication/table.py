@@ -10,6 +10,7 @@ from ensemblage.analysis.objections import LABELS, sampling_converged
 from ensemblage.exhaustiveness.convergence import LARGEST_RHAT
 from ensemblage.model import dihedrals, distances, outliers
 from ensemblage.model.observations import Dihedrals, Problem
+from ensemblage.molecule.polymer_types import TORSION_SYMBOLS
 from ensemblage.publication.outliers import outliers_by_kind
 from ensemblage.publication.topology import topology
 
@@ -24,8 +25,6 @@ _RANGES = {
     "long": "NOEs, long range (i to i + 5 and beyond)",
     "inter-chain": "NOEs, between chains",
 }
-_ANGLES = {("CA", "N"): "φ", ("C", "CA"): "ψ", ("C", "N"): "ω", ("CA", "CB"): "χ1"}
-"""By the atoms of the central bond, in alphabetical order."""
 FURTHER_CHI = "χ2 and beyond"
 _COUNTED = {
     "j_coupling": "Scalar couplings",
@@ -153,14 +152,13 @@ def noe_sets(summary: Summary) -> list[dict[str, Any]]:
 
 
 def angle_counts(problem: Problem) -> Counter[str]:
-    """Count the dihedral restraints on φ, ψ, ω, χ1, further χ and "other" angles."""
+    """Count the dihedral restraints by symbol, such as φ, then further χ and "other" angles."""
     molecule, counts = problem.molecule, Counter[str]()
     for data in problem.datasets:
         for bond in data.atoms[:, 1:3] if isinstance(data, Dihedrals) else ():
-            first, second = sorted(molecule.atom_names[atom] for atom in bond)
             within = len(set(molecule.residue_of[bond])) == 1
-            side_chain = within and not {first, second} & {"N", "CA", "C"}
-            counts[_ANGLES.get((first, second), FURTHER_CHI if side_chain else "other")] += 1
+            side_chain = within and not molecule.main_chain[bond].any()
+            counts[molecule.torsion_symbol(*bond) or (FURTHER_CHI if side_chain else "other")] += 1
     return counts
 
 
@@ -177,7 +175,7 @@ def _restraints(summary: Summary, problem: Problem) -> Rows:
             yield f"Distances for {row['name']}", f"{row['count']:,}"
     if angles := angle_counts(problem):
         yield "Dihedral angles", f"{angles.total():,}"
-        for name in (*_ANGLES.values(), FURTHER_CHI, "other"):
+        for name in (*TORSION_SYMBOLS, FURTHER_CHI, "other"):
             if angles[name]:
                 yield f"Dihedral angles, {name}", f"{angles[name]:,}"
     for kind, name in _COUNTED.items():

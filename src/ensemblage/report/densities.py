@@ -17,6 +17,7 @@ from ensemblage.formats.ensembles.coordinates import (
     cif_positions,
     cif_table,
 )
+from ensemblage.molecule.polymer_types import TRACE_ATOMS
 from ensemblage.results.assessment import MAPS, MODELS
 
 MOST_CLUSTERS = 6
@@ -91,7 +92,7 @@ def _centre(path: Path) -> tuple[Any, ...]:
     block = cif_block(path.read_text(encoding="utf-8", errors="replace"), path)
     assert block is not None
     table = cif_table(block, "atom_site", path)
-    kept = np.isin(cif_column(table, "auth_atom_id"), ("CA", "C4'"))
+    kept = np.isin(cif_column(table, "auth_atom_id"), TRACE_ATOMS)
     shown = np.flatnonzero(kept | ~kept.any())
     stride = -(-len(shown) // MOST_BEADS)
     shown = shown[::stride]

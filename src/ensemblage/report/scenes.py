@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from ensemblage.exhaustiveness.superpose import Floats
 from ensemblage.molecule.measure import lengths
+from ensemblage.molecule.polymer_types import PROTEIN
 from ensemblage.report.blocks import Viewer
 from ensemblage.report.source import Numbers, ReportSource, Structure, Summary
 from ensemblage.report.suspects import MOST_LINES, drawn_suspects
@@ -40,35 +41,36 @@ def _facing(points: Floats) -> list[float]:
 
 def structure_viewer(source: ReportSource, suspects: Numbers | None) -> Viewer | None:
     """Show models of a molecule, their sausage, and suspect distances on the first model."""
-    if not (structure := source.structure) or not (carbons := structure.carbons).size:
+    if not (structure := source.structure) or not (trace_atoms := structure.trace_atoms).size:
         return None
     molecule, atoms = structure.molecule, np.flatnonzero(np.isfinite(structure.mean[:, 0]))
     models = structure.some_models(min(MOST_MODELS, MOST_ATOMS // len(atoms)))
     chains = list(dict.fromkeys(each.chain for each in molecule.residues))
-    defined = structure.defined[molecule.residue_of[carbons]]
+    defined = structure.defined[molecule.residue_of[trace_atoms]]
     scene: dict[str, Any] = {
         "residues": [[r.label, r.name, chains.index(r.chain)] for r in molecule.residues],
         "atoms": [
             [molecule.atom_names[i], molecule.elements[i], int(molecule.residue_of[i])]
             for i in atoms
         ],
+        "trace": np.searchsorted(atoms, trace_atoms).tolist(),
         "chains": chains,
         "secondary": _secondary(structure),
         "models": [_packed(model[atoms]) for model in models],
-        "facing": _facing(structure.mean[carbons[defined] if defined.any() else carbons]),
+        "facing": _facing(structure.mean[trace_atoms[defined] if defined.any() else trace_atoms]),
         "lines": _lines(suspects, atoms) if suspects else [],
     }
     words = []
     if structure.spread is not None:
         scene["sausage"] = {
-            "atoms": np.searchsorted(atoms, carbons).tolist(),
+            "atoms": np.searchsorted(atoms, trace_atoms).tolist(),
             "widest": WIDEST,
-            "mean": _packed(structure.mean[carbons]),
-            "spread": _packed(structure.spread[carbons]),
+            "mean": _packed(structure.mean[trace_atoms]),
+            "spread": _packed(structure.spread[trace_atoms]),
         }
         words.append(
-            "The sausage follows the mean Cα positions, and its radius is their spread, up to "
-            f"{WIDEST:g} Å."
+            f"The sausage follows the mean {molecule.trace_label} positions, and its radius is "
+            f"their spread, up to {WIDEST:g} Å."
         )
     if source.command == "kalman":
         heavy = np.array(molecule.elements) != "H"
@@ -90,15 +92,18 @@ def _secondary(structure: Structure) -> str:
     """Return h, e or l for each residue of the first model. NGL's own guess is a poor one."""
     from biotite.structure import AtomArray, annotate_sse
 
-    molecule, carbons = structure.molecule, structure.carbons
-    trace, residues = AtomArray(len(carbons)), molecule.residue_of[carbons]
-    trace.coord = structure.models[0, carbons]
-    trace.atom_name[:], trace.res_name[:] = "CA", "ALA"
+    molecule, letters = structure.molecule, np.full(len(structure.molecule.residues), "l")
+    protein = np.array([residue.polymer is PROTEIN for residue in molecule.residues])
+    atoms = structure.trace_atoms[protein[molecule.residue_of[structure.trace_atoms]]]
+    if not atoms.size:
+        return "".join(letters)
+    trace, residues = AtomArray(len(atoms)), molecule.residue_of[atoms]
+    trace.coord = structure.models[0, atoms]
+    trace.atom_name[:], trace.res_name[:] = PROTEIN.trace_atom, "ALA"
     # A jump in the numbers marks a break, which a change of chain must be too.
     trace.res_id = residues + np.cumsum(
         np.r_[0, np.linalg.norm(np.diff(trace.coord, axis=0), axis=1) > _BROKEN]
     )
-    letters = np.full(len(molecule.residues), "l")
     # Biotite 1 gives P-SEA's letters, and biotite 2 numbers them.
     elements = {"a": "h", "b": "e", 1: "h", 2: "e"}
     letters[residues] = [elements.get(each, "l") for each in annotate_sse(trace)]

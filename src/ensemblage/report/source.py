@@ -34,9 +34,9 @@ class Structure(NamedTuple):
     """Per residue, whether it is well defined."""
 
     @property
-    def carbons(self) -> NDArray[np.intp]:
-        """The Cα atoms that are present."""
-        return _carbons(self.molecule, self.mean)
+    def trace_atoms(self) -> NDArray[np.intp]:
+        """The trace atoms that are present."""
+        return _present_trace(self.molecule, self.mean)
 
     def some_models(self, most: int) -> Floats:
         """Return at most so many evenly spaced models, the first among them."""
@@ -112,9 +112,8 @@ class ReportSource:
         return read_clusters(self.folder, self.summary)
 
 
-def _carbons(molecule: "Molecule", model: Floats) -> NDArray[np.intp]:
-    named = (np.array(molecule.atom_names) == "CA") & (np.array(molecule.elements) == "C")
-    return np.flatnonzero(named & np.isfinite(model[:, 0]))
+def _present_trace(molecule: "Molecule", model: Floats) -> NDArray[np.intp]:
+    return molecule.trace_atoms[np.isfinite(model[molecule.trace_atoms, 0])]
 
 
 def _marked(molecule: "Molecule", domains: list[NDArray[np.int32]]) -> NDArray[np.bool_]:
@@ -126,13 +125,13 @@ def _marked(molecule: "Molecule", domains: list[NDArray[np.int32]]) -> NDArray[n
 
 def _superposed(molecule: "Molecule", models: Floats) -> Structure | None:
     """Superpose somebody's models, which unlike ours may lack atoms."""
-    carbons = _carbons(molecule, models[0])
-    if not carbons.size:
+    trace = _present_trace(molecule, models[0])
+    if not trace.size:
         return None
     if len(models) == 1:
         return Structure(molecule, models, models[0], None, _marked(molecule, []))
-    cores = [carbons[core] for core in find_cores(models[:, carbons])]
-    moved, _ = superpose_on_mean(np.nan_to_num(models), subset=cores[0] if cores else carbons)
+    cores = [trace[core] for core in find_cores(models[:, trace])]
+    moved, _ = superpose_on_mean(np.nan_to_num(models), subset=cores[0] if cores else trace)
     moved[np.isnan(models)] = np.nan
     defined = _marked(molecule, [molecule.residue_of[core] for core in cores])
     return Structure(molecule, moved, moved.mean(axis=0), fluctuations(moved), defined)

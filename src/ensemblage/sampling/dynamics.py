@@ -35,7 +35,7 @@ from ensemblage.molecule.tree import Tree
 BALL_INERTIA = 6.0
 """Å², for a mass of 1. Like a sphere of radius 4 Å, so that small groups do not spin too fast."""
 BEAD_DIAMETER = 6.5
-"""Å: α carbons closer than this repel while the chain is too hot for its atoms to."""
+"""Å: trace atoms closer than this repel while the chain is too hot for its atoms to."""
 _NEAREST_BEAD = 3  # Along the chain. Closer ones are held apart by bonds.
 # Joints, and a time step, beyond which steps are corrected. Small proteins pack better without.
 _LONG_CHAIN, _LONG_STEP = 900, 0.1
@@ -247,9 +247,8 @@ class Dynamics:
 
     def __init__(self, batch: Batch) -> None:
         self.batch = batch
-        tree, named = batch.posterior.tree, batch.posterior.problem.molecule.residue_atoms
+        tree, atoms = batch.posterior.tree, batch.posterior.problem.molecule.trace_atoms
         frame_of = np.searchsorted(tree.starts, np.argsort(tree.atoms), side="right") - 1
-        atoms = [each["CA"] for each in named if "CA" in each]
         self.leaning = np.zeros(tree.size, np.float32)
         """Per joint, in kT: half of what it costs to be at 0° rather than at 180°."""
         self._work = _Work(

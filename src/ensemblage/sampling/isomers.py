@@ -20,7 +20,7 @@ _ROUNDS = 8  # Of LANES random chains: enough to find the reach of a distance ov
 def peptide_bonds(posterior: Posterior) -> tuple[NDArray[np.intp], NDArray[np.intp], Values]:
     """Return each ω's joint, its residue, and 1 if it is cis, 0 if trans, or NaN if undecided."""
     molecule, tree = posterior.problem.molecule, posterior.tree
-    chosen = [index for index, torsion in enumerate(molecule.torsions) if torsion.name == "omega"]
+    chosen = molecule.torsions_of_kind("peptide")
     residues = np.array([molecule.torsions[index].residue for index in chosen], np.intp)
     cis = np.array([molecule.residues[residue].cis for residue in residues], float)
     return tree.joints_of_torsions()[chosen], residues, cis

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ensemblage.analysis.deposited_restraints import fit_deposited
-from ensemblage.analysis.ensemble import Ensemble, alpha_carbons, superpose_ensemble
+from ensemblage.analysis.ensemble import Ensemble, superpose_ensemble
 from ensemblage.analysis.goodness import fitted_restraints, outlier_summary
 from ensemblage.analysis.misses import misses
 from ensemblage.analysis.violations import summarise_fits
@@ -189,9 +189,9 @@ def _summarise(
     order = np.argsort(chains.energy, kind="stable")
     points, kept = coordinates(weighted.tree, chains.states.T), order[:keep]
     domains, compared, rmsds, unconverged = judge_agreement(problem, points, kept)
-    ensemble, carbons = superpose_ensemble(molecule, points[kept], domains), alpha_carbons(molecule)
-    carbons = carbons[np.isin(molecule.residue_of[carbons], compared[0])]
-    assessment = annealing_summary.assess_halves(points[:, carbons], chains.energy, keep, seed)
+    ensemble, trace = superpose_ensemble(molecule, points[kept], domains), molecule.trace_atoms
+    trace = trace[np.isin(molecule.residue_of[trace], compared[0])]
+    assessment = annealing_summary.assess_halves(points[:, trace], chains.energy, keep, seed)
     beyond = annealing_summary.violations(weighted, chains)
     acceptance = annealing_summary.acceptance(kept, rmsds, beyond)
 

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from scipy import linalg
 
 from ensemblage.analysis.ensemble import (
-    alpha_carbons,
     cif_with_bonds,
     residue_ranges,
     superpose_ensemble,
@@ -205,7 +204,7 @@ def _in_space(
     normal = rng.standard_normal((joints, _DRAWS), np.float32)
     draws = superpose_ensemble(molecule, mean + np.moveaxis(factor @ normal, 2, 0))
     missed = [misses(each) for each in fit_models(view.posterior.problem, mean[None]) if each]
-    residues = np.concatenate(draws.domains or [molecule.residue_of[alpha_carbons(molecule)]])
+    residues = np.concatenate(draws.domains or [molecule.residue_of[molecule.trace_atoms]])
     reasons, draws, unfounded = judge_data(view.posterior, draws, residues, missed, open_bonds)
     fitted = draws.fitted
     mean -= mean[fitted].mean(axis=0)
@@ -237,7 +236,7 @@ def _in_space(
         "backbone_rmsd_between_starts": disagreement,
         "alpha_carbon_spread": {
             molecule.residues[molecule.residue_of[atom]].label: np.sqrt(variances[atom]).round(3)
-            for atom in alpha_carbons(molecule)
+            for atom in molecule.trace_atoms
         },
         "starts": [
             {

@@ -152,7 +152,8 @@ def _placed(atoms: Indices, truth: Truth) -> Indices:
 
 
 def _dihedrals(truth: Truth, settings: SimulationSettings, rng: np.random.Generator) -> Made:
-    backbone = [each.atoms for each in truth.molecule.torsions if each.name in ("phi", "psi")]
+    molecule = truth.molecule
+    backbone = [molecule.torsions[index].atoms for index in molecule.torsions_of_kind("backbone")]
     atoms = _placed(np.array(backbone, np.int32).reshape(-1, 4), truth)
     half_width, sigma = np.radians([settings.dihedral_range, settings.dihedral_sigma])
     data = generators.dihedral_ranges(truth.points, atoms, half_width, sigma, rng)

@@ -27,9 +27,10 @@ from ensemblage.formats.ensembles.coordinates import (
 from ensemblage.formats.ensembles.ensemble import RESIDUE_MASS, BeadEnsemble, Beads
 from ensemblage.formats.ensembles.periodic import pdb_boxes
 from ensemblage.formats.text import read_text
+from ensemblage.molecule.polymer_types import BACKBONE_ATOMS, PROTEIN, TRACE_ATOMS
 from ensemblage.runtime.memory import require_memory
 
-ATOM_CHOICES = {"trace": ("CA", "C4'"), "backbone": ("N", "CA", "C", "P", "C4'"), "heavy": ()}
+ATOM_CHOICES = {"trace": TRACE_ATOMS, "backbone": BACKBONE_ATOMS, "heavy": ()}
 _SALT = frozenset({"NA", "NA+", "SOD", "K", "K+", "POT", "CL", "CL-", "CLA"})
 _SPHERES = "ihm_sphere_obj_site"
 _NMR_METHOD = re.compile(r"^(EXPDTA|_exptl\.method) +['\"]?(SOLUTION )?NMR", re.MULTILINE)
@@ -184,7 +185,7 @@ def write_model(path: Path, positions: NDArray[np.floating], beads: Beads) -> No
         columns[f"{scheme}_asym_id"] = chains
         columns[f"{scheme}_seq_id"] = beads.first_residue
         columns[f"{scheme}_comp_id"] = np.where(beads.residue_name == "", "UNK", beads.residue_name)
-        columns[f"{scheme}_atom_id"] = np.where(is_bead, "CA", beads.atom_name)
+        columns[f"{scheme}_atom_id"] = np.where(is_bead, PROTEIN.trace_atom, beads.atom_name)
     file = CIFFile({"centre": CIFBlock({"atom_site": CIFCategory(columns)})})
     path.write_text(cif_text(file), encoding="utf-8")
 

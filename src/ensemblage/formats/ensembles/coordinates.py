@@ -17,13 +17,14 @@ from numpy.typing import NDArray
 
 from ensemblage.exceptions import InputError
 from ensemblage.formats.text import read_text
+from ensemblage.molecule.polymer_types import TRACE_ATOMS
 
 MAX_BYTES = 2**31  # 25 million atom records, such as 10,000 models of a 150-residue protein
 
 _MOST_LACKING = 0.2  # The share of the atoms. A model that lacks more is cut short, or another.
 
 WATERS = frozenset({"HOH", "WAT", "DOD", "H2O", "SOL", "TIP", "TIP3"})
-_TRACE = frozenset({"CA", "C4'", "C4*", "BB"})  # BB is the backbone bead of Martini
+_TRACE = frozenset({*TRACE_ATOMS, "C4*", "BB"})  # The old name of C4', and Martini's bead.
 _CIF_ITEM = re.compile(r"^\s*_(atom_site|ihm_sphere_obj_site)\.", re.MULTILINE | re.IGNORECASE)
 
 

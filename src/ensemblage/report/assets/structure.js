@@ -50,7 +50,6 @@ async function showStructure(stage, scene) {
   const models = scene.models.map(floats);
   const all = scene.atoms.map((_, index) => index);
   const heavy = all.filter((atom) => scene.atoms[atom][1] !== "H");
-  const carbons = all.filter((atom) => scene.atoms[atom][0] === "CA");
   const placed = (model) => (atom) => point(model, atom);
   const chains = NGL.ColormakerRegistry.addScheme(function () {
     this.atomColor = (atom) => parseInt(paletteColour(CHAINS.indexOf(atom.chainname)).slice(1), 16);
@@ -156,7 +155,7 @@ async function showStructure(stage, scene) {
     reset() {
       unfocus();
       const framed = models.slice(0, on("Ensemble") ? undefined : 1);
-      const points = framed.flatMap((model) => carbons.flatMap(placed(model)));
+      const points = framed.flatMap((model) => scene.trace.flatMap(placed(model)));
       frame(stage, scene.facing, on("Sausage") && !on("Ensemble") ? floats(scene.sausage.mean) : points, 3);
     },
     nameOf(picked) {

@@ -75,9 +75,9 @@ def _along(numbers: Numbers, label: str) -> tuple[Figure, Axes, Floats]:
 def _spread(source: ReportSource) -> Numbers | None:
     if not (structure := source.structure) or structure.spread is None:
         return None
-    molecule, carbons = structure.molecule, structure.carbons
+    molecule, trace = structure.molecule, structure.trace_atoms
     spread = np.full(len(molecule.residues), np.nan)
-    spread[molecule.residue_of[carbons]] = structure.spread[carbons]
+    spread[molecule.residue_of[trace]] = structure.spread[trace]
     return _residues(molecule) | {"spread": spread, "well_defined": structure.defined.astype(int)}
 
 
@@ -179,8 +179,7 @@ def _draw_counts(numbers: Numbers, _: Summary) -> Figure:
 
 def _in_contact(structure: Structure) -> Floats:
     """Return the share of the models in which each pair of residues touches."""
-    named = structure.molecule.residue_atoms
-    atoms = [each.get("CB", each.get("CA", min(each.values()))) for each in named]
+    atoms = structure.molecule.contact_atoms
     models = structure.some_models(min(_CONTACT_MODELS, _CONTACT_PAIRS // len(atoms) ** 2))
     counts = np.zeros((len(atoms), len(atoms)), np.float32)
     for points in models[:, atoms].astype(np.float32):
