@@ -6,6 +6,7 @@ A test fails if either page differs from what this would write.
 import ast
 import dataclasses
 import inspect
+import re
 import textwrap
 from collections.abc import Iterator
 from itertools import pairwise
@@ -16,6 +17,7 @@ from cyclopts import Argument
 
 import ensemblage
 from ensemblage.cli.main import COMMANDS, app
+from ensemblage.cli.options import READING
 
 GUIDES = {
     "cross-validate": "anneal.md#cross-validation",
@@ -24,7 +26,7 @@ GUIDES = {
     "fetch": "formats.md#downloading-an-entry",
 }
 """The other commands have a page of their own name."""
-SHARED = "Reading the files"
+_PARAMETER = re.compile(r"^(\w+)\n((?:    .*\n?)+)", re.MULTILINE)
 
 COMMANDS_HEAD = """\
 # Command reference
@@ -41,9 +43,9 @@ COMMANDS_HEAD = """\
 API_HEAD = """\
 # API reference
 
-Everything that `import ensemblage` offers; [the guide](api.md) has examples. The arguments of a
-command's function are [its options](commands.md), and `out` is `--out`. `python docs/generate.py`
-writes this page.
+Everything that `import ensemblage` offers; [the guide](api.md) has examples. A command's function
+takes [the command's options](commands.md) as keywords, with `_` for `-`; the tables here describe
+its other parameters, and `help()` describes them all. `python docs/generate.py` writes this page.
 """
 
 
@@ -75,13 +77,13 @@ def commands() -> Iterator[str]:
     reading: list[Argument] = []
     for name, job in COMMANDS.items():
         found = [a for a in app[name].assemble_argument_collection(parse_docstring=True) if a.show]
-        shared = [a for a in found if any(group.name == SHARED for group in a.parameter.group)]
+        shared = [a for a in found if any(group.name == READING for group in a.parameter.group)]
         reading = shared or reading
-        more = f" It also takes the options for [{SHARED.lower()}](#reading-the-files)."
+        more = f" It also takes the options for [{READING.lower()}](#reading-the-files)."
         yield f"## {name}\n"
         yield f"{job} See [its page]({GUIDES.get(name, f'{name}.md')}).{more * bool(shared)}\n"
         yield _options([each for each in found if not any(each is other for other in shared)])
-    yield f"## {SHARED}\n\nSee [from files to data sets](inputs.md).\n"
+    yield f"## {READING}\n\nSee [from files to data sets](inputs.md).\n"
     yield _options(reading)
 
 
@@ -89,25 +91,34 @@ def _definition(thing: Any) -> Any:
     return ast.parse(textwrap.dedent(inspect.getsource(thing))).body[0]
 
 
-def _signature(function: Any, node: ast.FunctionDef) -> str:
-    written = node.args
-    sources = {each.arg: each for each in ast.walk(written) if isinstance(each, ast.arg)}
-    defaults = iter([*written.defaults, *filter(None, written.kw_defaults)])
+def _signature(function: Any) -> str:
     parts = []
     for name, each in inspect.signature(function).parameters.items():
         parts += ["*"] * (each.kind is each.KEYWORD_ONLY and "*" not in parts)
-        text = "**" * (each.kind is each.VAR_KEYWORD) + ast.unparse(sources[name])
+        text = "**" * (each.kind is each.VAR_KEYWORD) + name
         if each.default is not each.empty:
-            source = ast.unparse(next(defaults))
-            text += f" = {each.default if isinstance(each.default, int | float) else source}"
+            plain = isinstance(each.default, int | float | str | tuple | None)
+            text += f"={each.default!r}" if plain else "=…"
         parts.append(text)
-    # A line may break only between arguments.
-    parts[-1] += f") -> {ast.unparse(node.returns)}"
-    joined = ", ".join(part.replace(" ", "\0") for part in parts)
-    filled = textwrap.fill(
-        f"{node.name}({joined}", 96, subsequent_indent="    ", break_on_hyphens=False
-    )
+    returned = ast.unparse(_definition(function).returns).replace(" ", "\0")
+    call = f"{function.__name__}({', '.join(parts)})\0->\0{returned}"
+    filled = textwrap.fill(call, 96, subsequent_indent="    ", break_on_hyphens=False)
     return filled.replace("\0", " ")
+
+
+def _function(function: Any, command_line: set[tuple[str, str]]) -> Iterator[str]:
+    """The parameters that the command reference describes are not described again."""
+    opening, _, rest = inspect.getdoc(function).partition("\n\nParameters\n----------\n")
+    section, _, example = rest.partition("\nExamples\n--------\n")
+    yield f"### {function.__name__}\n\n```text\n{_signature(function)}\n```\n\n{opening}\n"
+    described = [(name, _line(text)) for name, text in _PARAMETER.findall(section)]
+    rows = [
+        f"| `{name}` | {text} |" for name, text in described if (name, text) not in command_line
+    ]
+    if rows:
+        yield "\n".join(["| Parameter | Meaning |", "| --- | --- |", *rows]) + "\n"
+    if example:
+        yield f"```pycon\n{example}\n```\n"
 
 
 def _members(owner: type) -> Iterator[tuple[str, str, str | None]]:
@@ -146,10 +157,10 @@ def api_reference() -> Iterator[str]:
     public = [getattr(ensemblage, name) for name in ensemblage.__all__ if name != "__version__"]
     classes = [each for each in public if isinstance(each, type)]
     yield "## Functions\n"
-    for function in (inspect.unwrap(each) for each in public if each not in classes):
-        node = _definition(function)
-        yield f"### {node.name}\n\n```text\n{_signature(function, node)}\n```\n"
-        yield f"{ast.get_docstring(node)}\n"
+    options = (each for name in COMMANDS for each in app[name].assemble_argument_collection())
+    command_line = {(each.field_info.name, _line(each.parameter.help)) for each in options}
+    for function in [each for each in public if each not in classes]:
+        yield from _function(function, command_line)
         if dataclasses.is_dataclass(result := function.__annotations__["return"]):
             classes += _lineage(result)
     yield "## Classes\n"

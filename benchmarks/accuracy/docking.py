@@ -45,7 +45,7 @@ def published(folder):
 
 def run(folder, **options):
     """Return the result, and the wall seconds before and after enumeration began."""
-    case, start, began = folder.name, time.monotonic(), []
+    case, began = folder.name, []
 
     def watch(status):
         if status.startswith("Enumerating") or status == "Writing":
@@ -61,7 +61,7 @@ def run(folder, **options):
             **(PAPER | options),
         )
         enumeration = began[-1] - began[0]
-        return result, time.monotonic() - start - enumeration, enumeration
+        return result, result.record["wall_seconds"] - enumeration, enumeration
 
 
 def table(header, rows):

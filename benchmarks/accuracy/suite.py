@@ -25,14 +25,15 @@ from unittest.mock import patch
 import gemmi
 import numpy as np
 
+import ensemblage
 from benchmarks.accuracy import wrong_noes
 from benchmarks.costs import processor
 from benchmarks.peers import geometry
 from ensemblage.analysis import goodness
+from ensemblage.arguments.nmr import InferArguments
 from ensemblage.formats import run_store
 from ensemblage.restraints.prepare import InputOptions, prepare
 from ensemblage.runtime.output import choose_threads
-from ensemblage.workflows import infer as workflow
 
 NO_TIME = 1e-9
 
@@ -74,9 +75,9 @@ def finished(target, out, options):
         files, inputs = inputs_of(target)
         chosen = {"inputs": inputs, "seed": options.seed, "threads": options.threads}
         with TemporaryDirectory() as scratch:  # Compiling must not count against the limit.
-            workflow.infer(files, scratch, max_time=NO_TIME, **chosen)
+            ensemblage.infer(files, scratch, max_time=NO_TIME, **chosen)
         left = max(options.max_time - seconds_spent(out), NO_TIME)
-        workflow.infer(files, out, max_time=left, **chosen)
+        ensemblage.infer(files, out, max_time=left, **chosen)
     return json.loads((out / "summary.json").read_bytes())
 
 
@@ -154,7 +155,8 @@ def reassigned_row(target, options, scorer):
     # The restraints are changed after reading, so that all else is interpreted as before.
     prepared = prepare(*inputs_of(target))
     problem, changed = wrong_noes.reassign(prepared.problem, options.seed)
-    with patch.object(workflow, "prepare_bonded", lambda *_: replace(prepared, problem=problem)):
+    altered = replace(prepared, problem=problem)
+    with patch("ensemblage.workflows.infer.prepare_bonded", lambda *_: altered):
         summary = finished(target, out, options)
     if not summary:
         return None
@@ -200,7 +202,7 @@ def main():
     parser.add_argument("shared", type=lambda text: Path(text).resolve())
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--targets", nargs="+", help="by default, those marked `suite`")
-    parser.add_argument("--max-time", type=float, default=workflow.DEFAULT_MAX_TIME)
+    parser.add_argument("--max-time", type=float, default=InferArguments.max_time)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--threads", type=int)
     parser.add_argument("--tabulate", action="store_true", help="run nothing")

@@ -1,6 +1,6 @@
 """Taking hold of a result folder: starting its run.db, or checking that it can be continued."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +12,10 @@ from ensemblage.formats.run_store import RunStore
 from ensemblage.lanes.types import LANES
 from ensemblage.lanes.vector import LaneArray64
 from ensemblage.model.posterior import Batch, Posterior
-from ensemblage.runtime.output import SUMMARY, claim_folder, earlier_record, plain, whole_file
+from ensemblage.runtime.output import SUMMARY, earlier_record, plain, whole_file
 from ensemblage.version import __version__
 
-_RESULTS = (
+RESULTS = (
     SUMMARY,
     "ensemble.cif",
     "mean.cif",
@@ -32,14 +32,6 @@ _ADVICE = "choose another --out, or pass --overwrite to start afresh"
 _SAME_ENERGY = 1e-3  # Relative. Another processor rounds differently, but by far less.
 
 
-def protect_inputs(folder: Path, inputs: Iterable[Path]) -> None:
-    """Refuse a folder whose results would replace an input, or be read as inputs next time."""
-    taken = [path for name in ("", *_RESULTS) if (path := folder / name).exists()]
-    for path in inputs:
-        if any(map(path.samefile, taken)):
-            raise InputError(f"{path} is an input, and cannot take results; choose another --out")
-
-
 def stored_settings(
     folder: Path, inputs: list[dict[str, str]], asked: Mapping[str, Any], *, overwrite: bool
 ) -> dict[str, Any] | None:
@@ -53,7 +45,6 @@ def stored_settings(
             f"{folder} holds results of `{command}` that cannot be carried on; {_ADVICE}"
         )
     if not path.exists():
-        claim_folder(folder, "infer", inputs)
         return None
     with run_store.opened(path) as store:
         earlier, settings = store.fact("inputs"), store.fact("settings")
@@ -93,7 +84,7 @@ def create_store(
         scratch.unlink(missing_ok=True)
         arrays = {"tree": posterior.tree._asdict(), "atoms": atoms}
         run_store.create(scratch, paths, plain(facts), arrays)
-        for name in (*_RESULTS, path.name, f"{path.name}-journal"):
+        for name in (*RESULTS, path.name, f"{path.name}-journal"):
             (folder / name).unlink(missing_ok=True)
 
 

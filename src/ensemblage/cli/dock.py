@@ -1,23 +1,18 @@
 """`ensemblage dock`."""
 
-from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
-
-from cyclopts import Parameter
+from typing import TYPE_CHECKING, Any
 
 import ensemblage
+from ensemblage.arguments.integrative import DockArguments
 from ensemblage.cli.assess import print_assessment
 from ensemblage.cli.main import NOT_CONVERGED
-from ensemblage.docking.options import DockOptions
+from ensemblage.cli.options import options_of
 
 if TYPE_CHECKING:
     from ensemblage.docking.result import DockResult
 
-_DEFAULTS = DockOptions()
 _MOST_LINKS = 12  # that are printed, the least satisfied first
-
-Flag = Annotated[bool, Parameter(negative="")]
 
 
 def _print(result: "DockResult") -> None:
@@ -45,55 +40,14 @@ def _print(result: "DockResult") -> None:
         )
 
 
-def dock(
-    files: list[Path],
-    /,
-    *,
-    crosslinks: Path,
-    out: Path,
-    enumerate: Flag = False,
-    precision: float | None = None,
-    threshold: float | None = None,
-    step: float | None = None,
-    options: Annotated[DockOptions, Parameter(name="*", group="Model", negative="")] = _DEFAULTS,
-    seed: int | None = None,
-    threads: int | None = None,
-    overwrite: Flag = False,
-) -> int:
-    """Sample the poses of rigid bodies under cross-links, until two independent runs agree.
-
-    Exits with status 3 if they do not.
-
-    Parameters
-    ----------
-    files
-        PDB or mmCIF files, each one rigid body. The first is held. Repeat a file for copies.
-    crosslinks
-        A table with the columns protein1, residue1, protein2 and residue2, or names like them.
-    out
-        The folder for the results.
-    enumerate
-        For two bodies, also try every pose on a grid, and say what share of the good ones the
-        sampled clusters cover.
-    precision
-        Go on until sampling is exhaustive at this RMSD, in Å, or the good models prove broader.
-    threshold
-        Report clusters and coverage at this RMSD, in Å, and not at the sampling precision.
-    step
-        The spacing of thresholds, in Å. By default it follows the range of RMSDs.
-    seed
-        Makes the result repeatable.
-    threads
-        By default, all the cores that the process may use.
-    overwrite
-        Replace other results in the folder.
-    """
-    arguments = dict(locals())
-    arguments |= asdict(arguments.pop("options"))
+@options_of(DockArguments)
+def dock(files: list[Path], /, *, crosslinks: Path, out: Path, **options: Any) -> int:
     from ensemblage.cli.progress import live_status
 
     with live_status() as progress:
-        result = ensemblage.dock(**arguments, progress=progress)
+        result = ensemblage.dock(
+            files, crosslinks=crosslinks, out=out, progress=progress, **options
+        )
     _print(result)
     print(f"\nWrote {out}")
     return 0 if result.exhaustive else NOT_CONVERGED

@@ -2,72 +2,24 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import ensemblage
 from ensemblage.analysis.objections import sampling_converged
-from ensemblage.cli.inputs import DEFAULT_OPTIONS, Inputs
+from ensemblage.arguments.nmr import InferArguments
 from ensemblage.cli.main import NOT_CONVERGED
+from ensemblage.cli.options import options_of
 
 _TORSIONS_SHOWN = 8
 
 
-def infer(
-    files: list[Path],
-    /,
-    *,
-    out: Path,
-    inputs: Inputs = DEFAULT_OPTIONS,
-    max_time: float = 1800,
-    precision: float | None = None,
-    covariance: bool = False,
-    seed: int | None = None,
-    threads: int | None = None,
-    runs: int | None = None,
-    replicas: int | None = None,
-    prior: Literal["statistical", "repulsion"] | None = None,
-    errors: Literal["robust", "plain"] | None = None,
-    tempering: Literal["power", "tsallis"] | None = None,
-    overwrite: bool = False,
-) -> int:
-    """Sample the posterior of a structure until independent runs agree.
-
-    Parameters
-    ----------
-    files
-        Restraint and sequence files, or a folder of them, in any known format.
-    out
-        The folder for the results. If it holds a run of the same inputs, that run carries on.
-    max_time
-        Seconds after which results are written even if unconverged, with exit status 3.
-    precision
-        Go on until sampling is exhaustive at this Cα RMSD, in Å, or the posterior proves broader.
-    covariance
-        Also write the covariance matrix of the coordinates, as covariance.npy.
-    seed
-        Makes the draws repeatable, given the number of runs.
-    threads
-        By default, the cores that this process may use.
-    runs
-        Independent runs. By default one per thread, from 2 to 8.
-    replicas
-        Per run: 16, or a multiple of it for a ladder that reaches higher.
-    prior
-        "statistical", the default, adds torsion densities, hydrogen bonds and packing to the
-        paper's "repulsion".
-    errors
-        "robust", the default, lets some NOEs, dihedrals, couplings and RDCs be wrong; "plain" is
-        the paper's single error.
-    tempering
-        "power", the default, tempers the whole posterior; "tsallis" is the scheme of ISD.
-    overwrite
-        Start afresh, replacing the results in the folder.
-    """
-    arguments = dict(locals())
+@options_of(InferArguments)
+def infer(files: list[Path], /, *, out: Path, **options: Any) -> int:
     from ensemblage.cli.progress import live_status
 
     with live_status() as progress:
-        result = ensemblage.infer(**arguments, progress=progress)
+        result = ensemblage.infer(files, out, progress=progress, **options)
+    covariance, overwrite = (options.get(name, False) for name in ("covariance", "overwrite"))
     _show(result.summary)
     written = "ensemble.cif, mean.cif, " + "covariance.npy, " * covariance
     print(f"\nWrote {out}: {written}restraints.csv, statistics.txt, summary.json, run.db")

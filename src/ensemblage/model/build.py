@@ -1,12 +1,13 @@
 """From a problem to its posterior: the priors to use, and the register of data types."""
 
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from ensemblage.model import couplings, custom, dihedrals, dipolar, distances
 from ensemblage.model.bodies import FreeBodies
+from ensemblage.model.choices import ErrorsName, PriorName
 from ensemblage.model.contacts import find_contacts
 from ensemblage.model.hydrogen_bonds import HydrogenBonds
 from ensemblage.model.observations import Couplings, Dihedrals, DipolarCouplings, Distances, Problem
@@ -22,11 +23,6 @@ from ensemblage.model.symmetry import symmetry_priors
 from ensemblage.model.term import Likelihood, Prior
 from ensemblage.model.workspace import GEOMETRY
 from ensemblage.molecule.tree import build_tree
-
-PriorName = Literal["statistical", "repulsion"]
-"""The paper's is "repulsion". The other adds torsion densities, hydrogen bonds and packing."""
-ErrorsName = Literal["robust", "plain"]
-"""Whether NOEs, dihedrals, couplings and RDCs may be outliers."""
 
 LIKELIHOODS: dict[type, Callable[..., list[Likelihood]]] = {
     Distances: distances.likelihoods,

@@ -11,13 +11,12 @@ Z(σ) is the potential's true normaliser, so a restraint that lies well inside i
 about σ. The rule n/χ² counts it in full, and so overweights limits.
 """
 
-from typing import Literal
-
 import numpy as np
 from scipy import special
 from scipy.interpolate import CubicSpline
 
 from ensemblage.lanes.vector import LaneArray32
+from ensemblage.model.choices import Weighting
 from ensemblage.model.distances import Bounded, Lognormal
 from ensemblage.model.posterior import Posterior
 from ensemblage.model.potentials import (
@@ -29,8 +28,6 @@ from ensemblage.model.potentials import (
 )
 from ensemblage.model.term import Likelihood, Term, Values
 from ensemblage.model.workspace import MoveFootprint
-
-Weighting = Literal["marginal", "joint", "update", "fixed"]
 
 _REST = 2  # The row that holds what completes χ²/2σ² to the energy that is minimised.
 _KNOTS = 64  # Of the spline through ln Z(σ).

@@ -1,6 +1,7 @@
 """Distributions fitted to the errors of measured distances (Nilges 2008, sections 4.2–4.3)."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -45,6 +46,16 @@ class DistanceErrors(NamedTuple):
         """Scale the true distances to the geometric mean of the measured ones."""
         gamma = np.exp(np.average(self.log_ratios, weights=self.weight))
         return self._replace(reference=gamma * self.reference)
+
+
+@dataclass(frozen=True, eq=False)
+class ErrorDistribution:
+    sample: DistanceErrors
+    calibrated: DistanceErrors
+    """With each data set's calibration taken out. The potential is fitted to this."""
+    potential: SoftSquare
+    summary: dict[str, Any]
+    """What summary.json holds."""
 
 
 def pooled(samples: Iterable[DistanceErrors]) -> DistanceErrors:

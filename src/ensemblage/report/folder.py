@@ -25,7 +25,7 @@ def with_report(command: Callable[..., Any]) -> Callable[..., Any]:
         if (out := given.arguments.get("out")) is None:
             return command(*arguments, **options)
         before = _stamp(Path(out))
-        with _report_set_aside(Path(out)):
+        with report_set_aside(Path(out)):
             result = command(*arguments, **options)
         if command.__name__ not in _NOT_ANALYSES and _stamp(Path(out)) != before:
             from ensemblage.report.writing import write_report
@@ -44,7 +44,7 @@ def _stamp(folder: Path) -> tuple[int, int] | None:
 
 
 @contextmanager
-def _report_set_aside(folder: Path) -> Iterator[None]:
+def report_set_aside(folder: Path) -> Iterator[None]:
     """Hide the report while results may change, and put it back only if they have not.
 
     However the process ends, then, no report is left to vouch for results that it never saw.

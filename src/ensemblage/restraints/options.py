@@ -10,16 +10,21 @@ Files = Sequence[Path | str] | Path | str
 
 @dataclass(frozen=True, kw_only=True)
 class InputOptions:
-    """What `check`, `infer` and `anneal` take besides the restraint files."""
+    """How to read NMR files. Every function that reads them also takes these fields by name."""
 
-    sequence: Path | None = None
+    sequence: Path | str | None = None
     """The molecule, where the restraint files do not give it: .seq, FASTA, PDB, mmCIF or NEF."""
-    project: Path | None = None
+    project: Path | str | None = None
     """A TOML file of choices about the molecule and each data set."""
     leave_out_unsupported: bool = False
     """Leave out nucleic acids and free ligands, and the restraints on them."""
     leave_out_unmatched: bool = False
     """Leave out restraints that name residues or atoms which the molecule lacks."""
+
+    def __post_init__(self) -> None:
+        for name in ("sequence", "project"):
+            if isinstance(path := getattr(self, name), str):
+                object.__setattr__(self, name, Path(path))
 
 
 DEFAULT_OPTIONS = InputOptions()

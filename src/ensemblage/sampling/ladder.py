@@ -3,19 +3,14 @@
 Replicas stay in their lanes and trade rungs, so that no coordinates are copied.
 """
 
-from typing import Literal
-
 import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
 from ensemblage.lanes.jit import inline, kernel
 from ensemblage.lanes.vector import LaneArray64
+from ensemblage.model.choices import Scheme
 from ensemblage.model.evaluation import temper
-
-Scheme = Literal["power", "tsallis"]
-""""power" raises the whole posterior to λ. "tsallis" is the scheme of the original ISD program:
-λ on the likelihood, and Tsallis' q on the prior."""
 
 HOTTEST_EXPONENT = 0.05
 HOTTEST_Q = 1.1

@@ -1,29 +1,31 @@
 """`dock`: sample, and if asked enumerate, the poses of rigid bodies under cross-links."""
 
-import os
-from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ensemblage.arguments.integrative import DockArguments
+from ensemblage.arguments.shared import part_of
+from ensemblage.arguments.signatures import takes
 from ensemblage.docking import pose_summary
 from ensemblage.docking.coverage import Enumeration, enumerate_poses, plan
 from ensemblage.docking.independent_runs import Outcome, most_models, sample
 from ensemblage.docking.job import DockingJob, prepare
 from ensemblage.docking.options import DockOptions
 from ensemblage.docking.result import DockResult, write_folder
-from ensemblage.exceptions import InputError
 from ensemblage.exhaustiveness.findings import SCORE
 from ensemblage.exhaustiveness.pairs import pair_bytes
 from ensemblage.exhaustiveness.settings import Settings
 from ensemblage.formats.ensembles.ensemble import BeadEnsemble
+from ensemblage.restraints.options import as_paths
 from ensemblage.runtime import output
 from ensemblage.runtime.memory import memory_budget, require_memory
+from ensemblage.workflows.folder import ResultFolder, result_folder
 
 _BYTES_PER_BEAD = 12 * 6  # of a model: float32 coordinates, and the copies that the tests make
-_OWN_FILES = ("crosslinks.csv", "summary.json")
+_OWN_FILES = ("crosslinks.csv", "summary.json", "*/centre.cif")
 
 
 def _provenance(job: DockingJob) -> dict[str, Any]:
@@ -122,52 +124,38 @@ def _account(job: DockingJob, outcome: Outcome) -> dict[str, Any]:
     }
 
 
-def _claim(folder: Path, sources: Sequence[Path], overwrite: bool) -> None:
-    for source in sources:
-        place = source.resolve()
-        own = place.parent == folder.resolve() and place.name.lower() in _OWN_FILES
-        if own or (place.parent.parent == folder.resolve() and place.name == "centre.cif"):
-            raise InputError(f"{source} is an input, and cannot take results; choose another --out")
-    output.claim_folder(folder, "dock", output.checksums(sources), overwrite=overwrite)
+@takes(DockArguments)
+def dock(arguments: DockArguments) -> DockResult:
+    """Dock rigid bodies under cross-links, until two independent runs agree.
 
+    Without `out`, nothing is written. Check `exhaustive` on the result.
 
-def dock(
-    files: Sequence[str | Path],
-    *,
-    crosslinks: str | Path,
-    out: str | Path | None = None,
-    enumerate: bool = False,
-    precision: float | None = None,
-    threshold: float | None = None,
-    step: float | None = None,
-    seed: int | None = None,
-    threads: int | None = None,
-    overwrite: bool = False,
-    progress: Callable[[str], None] = lambda status: None,
-    **dock_options: Any,
-) -> DockResult:
-    """Dock rigid bodies, one per PDB or mmCIF file, under a table of `crosslinks`.
-
-    The first body is held. `dock_options` are the fields of `DockOptions`, such as `max_distance`;
-    the other arguments are those of the command. Files are written only if `out` names a folder.
+    Examples
+    --------
+    >>> bodies = ["examples/docking/core.pdb", "examples/docking/partner.pdb"]
+    >>> result = ensemblage.dock(bodies, crosslinks="examples/docking/crosslinks.csv", seed=1)
+    >>> print(result.exhaustive, result.sampling_precision)
     """
-    stopwatch = output.Stopwatch()
-    if isinstance(dock_options.get("protein"), str):
-        dock_options["protein"] = (dock_options["protein"],)
-    options = DockOptions(**dock_options)
-    seed, threads = output.choose_seed(seed), output.choose_threads(threads)
-    settings = Settings("paper", step, threshold, precision, threads=threads, seed=seed)
-    paths = [Path(file) for file in ([files] if isinstance(files, str | os.PathLike) else files)]
-    job = prepare(paths, Path(crosslinks), options)
+    with result_folder("dock", arguments) as folder:
+        result = _dock(arguments, folder)
+        folder.finish(result.summary(), report_on=result)
+    return result
+
+
+def _dock(arguments: DockArguments, folder: ResultFolder) -> DockResult:
+    options, progress = part_of(arguments, DockOptions), arguments.progress
+    seed, threads = output.choose_seed(arguments.seed), output.choose_threads(arguments.threads)
+    lengths = arguments.step, arguments.threshold, arguments.precision
+    settings = Settings("paper", *lengths, threads=threads, seed=seed)
+    paths, crosslinks = as_paths(arguments.files), Path(arguments.crosslinks)
+    job = prepare(paths, crosslinks, options)
     count = 2 * most_models(options)
     needed = count * len(job.beads) * _BYTES_PER_BEAD + pair_bytes(count)
     advice = "ask for fewer --models, or a coarser --resolution"
     require_memory(needed, memory_budget(None), f"{count:,} models", advice)
-    planned = plan(job) if enumerate else None
-    sources = [*paths, Path(crosslinks)]
-    inputs = output.checksums(sources)
-    if out is not None:
-        _claim(Path(out), sources, overwrite)
+    planned = plan(job) if arguments.enumerate else None
+    folder.protect([*paths, crosslinks], _OWN_FILES)
+    folder.claim(output.checksums([*paths, crosslinks]))
 
     outcome, enumeration = sample(job, settings, progress), None
     if planned:
@@ -176,11 +164,9 @@ def dock(
         enumeration = enumerate_poses(job, planned, found, np.median(parameters, axis=0), progress)
     result = _result(job, outcome, enumeration)
     progress("Writing")
-    result.record.update(command="dock", inputs=inputs)
-    files_written = [] if out is None else write_folder(result, Path(out))
-    chosen = asdict(settings) | asdict(job.options) | {"enumerate": enumerate}
+    result.record.update(command="dock", inputs=folder.inputs)
+    files_written = write_folder(result, folder.path) if folder.path else []
+    chosen = asdict(settings) | asdict(job.options) | {"enumerate": arguments.enumerate}
     result.record.update(_account(job, outcome), files=files_written)
-    result.record.update(output.provenance("dock", inputs, chosen, seed, stopwatch))
-    if out is not None:
-        output.write_summary(Path(out), result.summary())
+    result.record.update(folder.provenance(chosen, seed))
     return result

@@ -1,7 +1,7 @@
 """`errors`: how measured distances scatter about a reference, and the potential that implies."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +10,10 @@ import numpy as np
 from ensemblage.exceptions import InputError
 from ensemblage.formats.potential import write_potential
 from ensemblage.model.observations import Distances
-from ensemblage.model.potentials import SoftSquare
 from ensemblage.paper_methods.error_fits import (
     BIN,
     DistanceErrors,
+    ErrorDistribution,
     compare,
     fit_soft_square,
     histogram,
@@ -34,16 +34,6 @@ _VERDICTS = {
     "gaussian": "The Gaussian fits better than the lognormal",
     "neither": "Neither the lognormal nor the Gaussian fits clearly better",
 }
-
-
-@dataclass(frozen=True, eq=False)
-class ErrorDistribution:
-    sample: DistanceErrors
-    calibrated: DistanceErrors
-    """With each data set's calibration taken out. The potential is fitted to this."""
-    potential: SoftSquare
-    summary: dict[str, Any]
-    """What summary.json holds."""
 
 
 def error_distribution(

@@ -2,8 +2,9 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -17,6 +18,8 @@ from ensemblage.analysis.fit import DatasetFit
 from ensemblage.analysis.goodness import Columns
 from ensemblage.analysis.misses import Misses, custom_misses, misses
 from ensemblage.analysis.violations import summarise_fits
+from ensemblage.arguments.nmr import InferArguments
+from ensemblage.arguments.signatures import takes
 from ensemblage.calculation import limits, posterior_summary, run_folder
 from ensemblage.calculation.bond_trials import prepare_bonded
 from ensemblage.calculation.convergence import Convergence, check_convergence
@@ -26,21 +29,18 @@ from ensemblage.calculation.verdict import judge_result, over_domains
 from ensemblage.exceptions import InputError
 from ensemblage.formats import run_store
 from ensemblage.formats.run_store import Trace
-from ensemblage.model.build import ErrorsName, PriorName
 from ensemblage.model.observations import Problem
 from ensemblage.model.posterior import Posterior
 from ensemblage.molecule.kinematics import coordinates
 from ensemblage.publication.files import add_statistics, write_statistics
-from ensemblage.restraints.custom import CustomLikelihood
-from ensemblage.restraints.options import DEFAULT_OPTIONS, Files, InputOptions, as_paths
+from ensemblage.restraints.options import as_paths
 from ensemblage.restraints.prepare import Prepared
 from ensemblage.results.store import store_result
 from ensemblage.runtime import output
 from ensemblage.runtime.executor import Executor, rank_count
-from ensemblage.sampling.ladder import Scheme
 from ensemblage.sampling.run import WARM_UP
+from ensemblage.workflows.folder import ResultFolder, result_folder
 
-DEFAULT_MAX_TIME = 1800.0
 WRITTEN_MODELS = 20
 SUMMARISED_DRAWS = 1000
 """Evenly spaced over all runs; the mean, spread and covariance are theirs."""
@@ -70,66 +70,50 @@ class Inferred:
         return f"<Inferred: {self.summary['verdict']}>"
 
 
-def infer(
-    files: Files,
-    out: Path | str | None = None,
-    *,
-    inputs: InputOptions = DEFAULT_OPTIONS,
-    sequence: Path | str | None = None,
-    likelihoods: Sequence[CustomLikelihood] = (),
-    max_time: float = DEFAULT_MAX_TIME,
-    precision: float | None = None,
-    covariance: bool = False,
-    seed: int | None = None,
-    threads: int | None = None,
-    runs: int | None = None,
-    replicas: int | None = None,
-    prior: PriorName | None = None,
-    errors: ErrorsName | None = None,
-    tempering: Scheme | None = None,
-    overwrite: bool = False,
-    progress: Callable[[str], None] = lambda status: None,
-) -> Inferred:
+@takes(InferArguments)
+def infer(arguments: InferArguments) -> Inferred:
     """Sample structures, errors and calibrations from restraints alone.
 
-    The arguments are those of the command. A run in `out` is continued; without `out`, nothing is
-    kept on disk. Check `converged` on the result: running out of time is not an error.
-    `likelihoods` adds data of one's own kind to the restraints in the files.
+    Without `out`, nothing is kept on disk. Check `converged` on the result: running out of time is
+    not an error.
+
+    Examples
+    --------
+    >>> result = ensemblage.infer("examples/cyana", "hairpin", seed=1)
+    >>> print(result.converged, result.summary["verdict"])
     """
-    if out is None:
-        arguments = dict(locals())
-        with TemporaryDirectory() as scratch:
-            arguments["out"] = scratch
-            return infer(**arguments)
-    began, sitting, out = time.monotonic(), output.Stopwatch(), Path(out)
+    with result_folder("infer", arguments) as folder, ExitStack() as stack:
+        # The runs are stored as they go, even where the user keeps nothing.
+        out = folder.path or Path(stack.enter_context(TemporaryDirectory()))
+        result = _infer(arguments, folder, out)
+        folder.finish(result.summary, report_on=result)
+    return result
+
+
+def _infer(arguments: InferArguments, folder: ResultFolder, out: Path) -> Inferred:
+    began, inputs, progress = time.monotonic(), arguments.inputs, arguments.progress
+    max_time, precision, covariance = arguments.max_time, arguments.precision, arguments.covariance
     if not max_time > 0:
         raise InputError(f"max_time must be positive, got {max_time}")
     if precision is not None and not 0 < precision < math.inf:
         raise InputError(f"precision must be positive and finite, got {precision}")
-    threads = output.choose_threads(threads)
-    if sequence is not None:
-        inputs = replace(inputs, sequence=Path(sequence))
-    chosen = {
-        "seed": seed,
-        "runs": runs,
-        "replicas": replicas,
-        "prior": prior,
-        "errors": errors,
-        "tempering": tempering,
-    }
+    threads = output.choose_threads(arguments.threads)
+    chosen = {each.name: getattr(arguments, each.name) for each in fields(Sampling)}
     asked: dict[str, Any] = {name: value for name, value in chosen.items() if value is not None}
     asked |= {name: value for name, value in asdict(inputs).items() if isinstance(value, bool)}
     default_runs = min(max(threads * rank_count(), LEAST_RUNS), MOST_DEFAULT_RUNS)
-    sampling = Sampling.among({"seed": output.choose_seed(seed), "runs": default_runs} | asked)
-    prepared = prepare_bonded(files, inputs, likelihoods, threads, progress)
+    defaults = {"seed": output.choose_seed(arguments.seed), "runs": default_runs}
+    sampling = Sampling.among(defaults | asked)
+    prepared = prepare_bonded(arguments.files, inputs, arguments.likelihoods, threads, progress)
     limits.require_calculable(prepared.problem, covariance=covariance)
     # Also when there are none, so that a run which had some is not continued without them.
-    own = {"likelihoods": [each.fingerprint() for each in likelihoods] or None}
+    own = {"likelihoods": [each.fingerprint() for each in arguments.likelihoods] or None}
     asked |= own
-    run_folder.protect_inputs(out, [*as_paths(files), *prepared.paths])
+    folder.protect([*as_paths(arguments.files), *prepared.paths], run_folder.RESULTS)
     read = output.checksums(prepared.paths)
 
-    stored = run_folder.stored_settings(out, read, asked, overwrite=overwrite)
+    stored = run_folder.stored_settings(out, read, asked, overwrite=folder.overwrite)
+    folder.claim(read, continuing=bool(stored))
     sampling = Sampling.among(stored) if stored else sampling
     limits.require_room_for_runs(prepared.problem, sampling.runs)
     progress("Building the model")
@@ -140,8 +124,9 @@ def infer(
         with run_store.opened(out / run_store.NAME) as store:
             run_folder.require_same_model(out, store, posterior)
             wall, cpu = store.fact("seconds") or (0, 0)
-            stopwatch = output.Stopwatch(wall + sitting.wall, cpu + sitting.cpu)
-            independent_runs = IndependentRuns(executor, store, stopwatch)
+            elapsed = folder.stopwatch
+            folder.stopwatch = output.Stopwatch(wall + elapsed.wall, cpu + elapsed.cpu)
+            independent_runs = IndependentRuns(executor, store, folder.stopwatch)
             writing = min(_WRITING_SHARE * max_time, 3 + posterior.atom_count / 150)
             independent_runs.deadline = began + max_time - writing
             traces, verdict = _sample(
@@ -150,19 +135,16 @@ def infer(
         progress("Writing the results")
         result, fits = _summarise(prepared, posterior, independent_runs, traces, verdict, sampling)
         ensemble = result.ensemble
-        output.begin_writing(out, {"command": "infer", "inputs": read})
+        folder.begin_writing()
         written, sampled = _written(ensemble), (posterior.tree, traces, result.parameters)
         ensemble.write(out, written, covariance=covariance)
         store_result(out, prepared, ensemble, written, fits, result.restraints, sampled)
         goodness.write_restraints(out, result.restraints)
         settings = asdict(inputs) | asdict(sampling) | own | {"threads": threads}
         settings |= {"max_time": max_time, "precision": precision, "covariance": covariance}
-        result.summary.update(
-            output.plain(output.provenance("infer", read, settings, sampling.seed, stopwatch))
-        )
+        result.summary.update(folder.provenance(settings, sampling.seed))
         add_statistics(result.summary, prepared.problem, ensemble, written)
         write_statistics(out, result.summary)
-        output.write_summary(out, result.summary)
     return result
 
 

@@ -14,8 +14,7 @@ from ensemblage.report.source import Numbers, ReportSource, Summary
 if TYPE_CHECKING:
     from ensemblage.model.potentials import SoftSquare
     from ensemblage.model.term import Values
-    from ensemblage.paper_methods.error_fits import DistanceErrors
-    from ensemblage.workflows.error_distribution import ErrorDistribution
+    from ensemblage.paper_methods.error_fits import DistanceErrors, ErrorDistribution
 
 ERROR_LABEL = "Reference − measured distance (Å)"
 
