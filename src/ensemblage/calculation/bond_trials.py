@@ -145,7 +145,10 @@ def _with_held_termini(prepared: Prepared) -> Prepared:
 
 def _spans(molecule: Molecule, models: Floats, link: Link) -> Floats:
     """Return per model how far apart a bond's ends are. A free thiol turns, so Cβ stands for it."""
-    atoms = [molecule.atom_index(i, name.replace("SG", "CB")) for i, name in (link[:2], link[2:])]
+    atoms = [
+        molecule.contact_atoms[i] if name == "SG" else molecule.atom_index(i, name)
+        for i, name in (link[:2], link[2:])
+    ]
     return lengths(models, atoms)[:, 0]
 
 

@@ -148,7 +148,7 @@ class Molecule:
         """Marks the atoms of chains that are in no side chain or base."""
         return self._marked(lambda polymer: polymer.main_chain)
 
-    @property
+    @cached_property
     def contact_atoms(self) -> list[int]:
         """The atom that stands for each residue in a contact map, such as Cβ or glycine's Cα."""
         branches = np.flatnonzero(self._marked(lambda polymer: (polymer.branch_atom,)))

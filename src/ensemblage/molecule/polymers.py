@@ -51,7 +51,7 @@ def ramachandran_atoms(molecule: Molecule) -> dict[int, tuple[int, ...]]:
     bonds = linkages(molecule)
     before = {j: (i, carbon) for (i, j), (carbon, _) in bonds.items()}
     after = {i: nitrogen for (i, _), (_, nitrogen) in bonds.items()}
-    found = {}
+    found: dict[int, tuple[int, ...]] = {}
     for index in sorted(before.keys() & after):
         if molecule.residues[index].polymer is PROTEIN:
             own, previous = (molecule.residue_atoms[i] for i in (index, before[index][0]))
