@@ -9,14 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ensemblage.exhaustiveness.superpose import Floats
-from ensemblage.formats.ensembles.coordinates import (
-    cif_block,
-    cif_chains,
-    cif_column,
-    cif_numbers,
-    cif_positions,
-    cif_table,
-)
+from ensemblage.formats.ensembles.atoms import read_model
 from ensemblage.molecule.polymer_types import TRACE_ATOMS
 from ensemblage.results.assessment import MAPS, MODELS
 
@@ -43,7 +36,7 @@ class Density(NamedTuple):
 
 
 class ClusterView(NamedTuple):
-    """The centre's beads, or its Cα and C4' atoms, and the maps of the two samples."""
+    """The centre's beads, or its trace atoms, and the maps of the two samples."""
 
     positions: Floats
     radii: Floats
@@ -89,21 +82,13 @@ def _members(path: Path, beads: NDArray[np.intp], most: int) -> Floats:
 
 def _centre(path: Path) -> tuple[Any, ...]:
     """Return the beads to show, and their positions, radii, molecules, residues and stride."""
-    block = cif_block(path.read_text(encoding="utf-8", errors="replace"), path)
-    assert block is not None
-    table = cif_table(block, "atom_site", path)
-    kept = np.isin(cif_column(table, "auth_atom_id"), TRACE_ATOMS)
+    positions, beads = read_model(path)
+    kept = np.isin(beads.atom_name, TRACE_ATOMS)
     shown = np.flatnonzero(kept | ~kept.any())
     stride = -(-len(shown) // MOST_BEADS)
     shown = shown[::stride]
-    return (
-        shown,
-        cif_positions(table, path)[shown],
-        cif_numbers(table, float, path, "B_iso_or_equiv")[shown],
-        cif_chains(table)[shown],
-        cif_numbers(table, np.int64, path, "auth_seq_id")[shown],
-        stride,
-    )
+    beads = beads[shown]
+    return shown, positions[shown], beads.radii, beads.component, beads.first_residue, stride
 
 
 def _density(place: Path, file_name: str, name: str, most: int) -> Density:

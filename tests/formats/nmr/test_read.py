@@ -171,6 +171,28 @@ def test_a_gap_in_a_model_is_a_break(read):
     assert len(read({"a.cif": MMCIF}).sequence) == 2
 
 
+def test_a_model_keeps_its_whole_segids_and_residue_names_and_its_disulfide(read):
+    bond, *atoms = PDB.replace(" A ", "   ").splitlines()
+    lines = [f"{line[:72].replace('GLY ', 'HIST')}PROT" for line in atoms]
+    records = read({"a.pdb": "\n".join([bond, *lines])})
+    assert [(each.chain, each.name) for each in records.sequence] == [
+        *[("PROT", "CYS")] * 2,
+        ("PROT", "HIST"),
+    ]
+    assert [end[:2] for link in records.links for end in link[1:]] == [("PROT", 1), ("PROT", 2)]
+
+
+@pytest.mark.parametrize(("second", "chains"), [(" B ", "AAABBB"), (" A ", "AAA")])
+def test_concatenated_files_are_chains_or_else_models(read, second, chains):
+    records = read({"a.pdb": f"{PDB}END\n{PDB.replace(' A ', second)}END\n"})
+    assert "".join(each.chain for each in records.sequence) == chains
+
+
+def test_only_the_first_model_need_be_sound(read):
+    records = read({"a.pdb": f"MODEL        1\n{PDB}ENDMDL\nMODEL        2\n{PDB[:-40]}"})
+    assert len(records.sequence) == 3
+
+
 @pytest.mark.parametrize("text", [PDB[:-40], f"MODEL        1\n{PDB}"], ids=["line", "model"])
 def test_a_truncated_model_is_refused(read, text):
     with pytest.raises(InputError, match=r"a\.pdb.*truncated"):
@@ -181,7 +203,7 @@ def test_a_wide_character_at_the_end_of_a_coordinate_is_refused(read):
     lines = [
         f"{line[:53]}²{line[54:]}" if line.startswith("ATOM") else line for line in PDB.split("\n")
     ]
-    with pytest.raises(InputError, match="malformed PDB"):
+    with pytest.raises(InputError, match="line 2: not an atom record"):
         read({"a.pdb": "\n".join(lines)})
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from ensemblage.formats.cif import as_names, cif_text
 from ensemblage.formats.ensembles.coordinates import (
     MAX_BYTES,
     WATERS,
+    atom_columns,
     cif_block,
     cif_column,
     cif_numbers,
@@ -32,22 +33,27 @@ from ensemblage.runtime.memory import require_memory
 
 ATOM_CHOICES = {"trace": TRACE_ATOMS, "backbone": BACKBONE_ATOMS, "heavy": ()}
 _SALT = frozenset({"NA", "NA+", "SOD", "K", "K+", "POT", "CL", "CL-", "CLA"})
+_ANNOTATIONS = {
+    "component": "chain_id",
+    "first_residue": "res_id",
+    "residue_name": "res_name",
+    "atom_name": "atom_name",
+    "element": "element",
+}
 _SPHERES = "ihm_sphere_obj_site"
 _NMR_METHOD = re.compile(r"^(EXPDTA|_exptl\.method) +['\"]?(SOLUTION )?NMR", re.MULTILINE)
 _HEADER = 10**6  # characters, within which a file states its method
 _PDB_GROWTH, _CIF_GROWTH = 5, 20  # bytes of memory for a byte of text, while it is parsed
 
 
+def _as_beads(columns: Mapping[str, NDArray], radii: NDArray | float = 0) -> Beads:
+    named = {field: columns[annotation] for field, annotation in _ANNOTATIONS.items()}
+    return Beads.of(len(columns["res_id"]), radii=radii, **named)
+
+
 def _from_atoms(stack: AtomArrayStack) -> BeadEnsemble:
-    beads = Beads.of(
-        stack.array_length(),
-        component=stack.chain_id,
-        first_residue=stack.res_id,
-        residue_name=stack.res_name,
-        atom_name=stack.atom_name,
-        element=stack.element,
-    )
-    return BeadEnsemble(stack.coord, beads)
+    columns = {name: stack.get_annotation(name) for name in _ANNOTATIONS.values()}
+    return BeadEnsemble(stack.coord, _as_beads(columns))
 
 
 def _component_names(block: CIFBlock, path: Path) -> dict[str, tuple[str, int]]:
@@ -188,6 +194,15 @@ def write_model(path: Path, positions: NDArray[np.floating], beads: Beads) -> No
         columns[f"{scheme}_atom_id"] = np.where(is_bead, PROTEIN.trace_atom, beads.atom_name)
     file = CIFFile({"centre": CIFBlock({"atom_site": CIFCategory(columns)})})
     path.write_text(cif_text(file), encoding="utf-8")
+
+
+def read_model(path: Path) -> tuple[NDArray[np.float32], Beads]:
+    """Read back what `write_model` wrote: every row, in order, with its radius."""
+    text = read_text(path, MAX_BYTES)
+    table = cif_table(cif_block(text, path) or CIFBlock(), "atom_site", path)
+    columns = atom_columns(table, path, odd_names=True)
+    beads = _as_beads(columns, radii=cif_numbers(table, float, path, "B_iso_or_equiv"))
+    return cif_positions(table, path), beads
 
 
 def insertion_codes(beads: Beads) -> list[str]:

@@ -3,6 +3,7 @@
 import re
 import warnings
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from functools import cache
 from itertools import count, product
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 from biotite import DeserializationError, InvalidFileError
-from biotite.structure import AtomArrayStack, infer_elements
+from biotite.structure import AtomArray, AtomArrayStack, infer_elements
 from biotite.structure.io.pdbx import CIFBlock, CIFCategory, CIFFile
 from numpy.typing import NDArray
 
@@ -79,11 +80,25 @@ def stack_models(
 ) -> AtomArrayStack:
     """Do what `read_models` does, given the text of the file and its `cif_block`."""
     models = _pdb_models(text, path) if block is None else _cif_models(block, path, name_chains)
+    return _stack(_named(models, path, name_chains), path, _MOST_LACKING if common_atoms else 0)
+
+
+def first_model(text: str, block: CIFBlock | None, path: Path) -> AtomArray:
+    """Like `stack_models`, but whatever the later models hold."""
+    if block is None:
+        # Without ENDMDL, only comparing what END records divide shows that it is models.
+        models = _pdb_models(text.partition("\nENDMDL")[0], path)
+    else:
+        models = _cif_models(block, path, False, most=1)
+    with warnings.catch_warnings(action="ignore"):
+        return _stack(_named(models, path, False), path, 0)[0]
+
+
+def _named(models: list[_Model], path: Path, name_chains: bool) -> list[_Model]:
     if not models:
         raise InputError(f"{path}: no atoms found; expected a PDB or mmCIF file")
     rename = cache(_with_distinct_chains if name_chains else _with_blank_chains)
-    models = [each._replace(atoms=rename(each.atoms, each.ends)) for each in models]
-    return _stack(models, path, _MOST_LACKING if common_atoms else 0)
+    return [each._replace(atoms=rename(each.atoms, each.ends)) for each in models]
 
 
 def _with_blank_chains(atoms: tuple[_Atom, ...], _: tuple[int, ...]) -> tuple[_Atom, ...]:
@@ -165,7 +180,7 @@ def cif_numbers(table: CIFCategory, dtype: type, path: Path, *names: str) -> NDA
         raise InputError(f"{path}: _{table.name}.{names[0]} must hold numbers ({error})") from None
 
 
-def cif_chains(table: CIFCategory) -> NDArray[np.str_]:
+def _cif_chains(table: CIFCategory) -> NDArray[np.str_]:
     """Return the author's chains. Beside other names, "." and "?" are names too."""
     for name in ("auth_asym_id", "label_asym_id"):
         for column in (table[key].as_array(str) for key in table if key.lower() == name):
@@ -186,23 +201,30 @@ def rows_by_model(labels: NDArray) -> list[NDArray[np.intp]]:
     return np.split(order, np.flatnonzero(np.diff(model[order])) + 1)
 
 
-def _cif_models(block: CIFBlock, path: Path, odd_names: bool) -> list[_Model]:
+def atom_columns(table: CIFCategory, path: Path, odd_names: bool) -> dict[str, NDArray]:
+    """Return what each row of `atom_site` says of its atom. With `odd_names`, "." is a chain."""
+    chains = _cif_chains(table) if odd_names else cif_column(table, "auth_asym_id", "label_asym_id")
+    return {
+        "chain_id": chains,
+        "res_id": cif_numbers(table, np.int64, path, "auth_seq_id", "label_seq_id", "id"),
+        "ins_code": cif_column(table, "pdbx_PDB_ins_code"),
+        "res_name": cif_column(table, "auth_comp_id", "label_comp_id"),
+        "atom_name": cif_column(table, "auth_atom_id", "label_atom_id"),
+        "element": np.char.upper(cif_column(table, "type_symbol")),
+        "hetero": cif_column(table, "group_PDB") == "HETATM",
+        "altloc": cif_column(table, "label_alt_id"),
+        "segment": cif_column(table, "label_asym_id"),
+    }
+
+
+def _cif_models(
+    block: CIFBlock, path: Path, odd_names: bool, most: int | None = None
+) -> list[_Model]:
     table = cif_table(block, "atom_site", path)
-    columns = [
-        cif_chains(table) if odd_names else cif_column(table, "auth_asym_id", "label_asym_id"),
-        cif_numbers(table, np.int64, path, "auth_seq_id", "label_seq_id", "id"),
-        cif_column(table, "pdbx_PDB_ins_code"),
-        cif_column(table, "auth_comp_id", "label_comp_id"),
-        cif_column(table, "auth_atom_id", "label_atom_id"),
-        np.char.upper(cif_column(table, "type_symbol")),
-        cif_column(table, "group_PDB") == "HETATM",
-        cif_column(table, "label_alt_id"),
-        cif_column(table, "label_asym_id"),
-    ]
-    positions = cif_positions(table, path)
+    columns, positions = atom_columns(table, path, odd_names), cif_positions(table, path)
     models: list[_Model] = []
-    for rows in rows_by_model(cif_column(table, "ihm_model_id", "pdbx_PDB_model_num")):
-        atoms = tuple(map(_Atom, *(column[rows].tolist() for column in columns)))
+    for rows in rows_by_model(cif_column(table, "ihm_model_id", "pdbx_PDB_model_num"))[:most]:
+        atoms = tuple(map(_Atom, *(columns[name][rows].tolist() for name in _Atom._fields)))
         same = models and atoms == models[-1].atoms
         models.append(_Model(models[-1].atoms if same else atoms, positions[rows]))
     return models
@@ -239,6 +261,7 @@ def _pdb_models(text: str, path: Path) -> list[_Model]:
     atoms: list[_Atom] = []
     positions: list[tuple[float, float, float]] = []
     ends: list[int] = []
+    numbered = False
     for number, line in enumerate([*text.replace("\xa0", " ").split("\n"), "END"], start=1):
         record = line[:6].upper()
         if record == "HETATM" or (record[:5] == "ATOM " and record[5:].strip() in "0123456789"):
@@ -249,15 +272,36 @@ def _pdb_models(text: str, path: Path) -> list[_Model]:
                 label = line[12:27] + line[72:76]
                 atoms.append(known.get(label) or known.setdefault(label, _pdb_atom(line)))
             except ValueError:
+                hint = "; is the file truncated?" if len(line) < 54 else ""
                 raise InputError(
                     f"{path}, line {number}: not an atom record with a residue number in columns "
-                    "23-26 and coordinates in columns 31-54"
+                    f"23-26 and coordinates in columns 31-54{hint}"
                 ) from None
         elif record.strip() == "TER":
             ends.append(len(atoms))
-        elif atoms and record.strip() in ("MODEL", "ENDMDL", "END"):
-            models.append(_Model(tuple(atoms), np.array(positions, np.float32), tuple(ends)))
-            atoms, positions, ends = [], [], []
+        elif record.strip() in ("MODEL", "ENDMDL", "END"):
+            numbered |= record.strip() != "END"
+            if atoms:
+                models.append(_Model(tuple(atoms), np.array(positions, np.float32), tuple(ends)))
+                atoms, positions, ends = [], [], []
+    return models if numbered else _with_chain_files_joined(models)
+
+
+def _with_chain_files_joined(parts: list[_Model]) -> list[_Model]:
+    """Files that were concatenated are models of one molecule, unless they share no residue."""
+
+    def residues(model: _Model) -> Iterator[tuple]:
+        return ((atom.chain_id or atom.segment, atom.res_id) for atom in model.atoms)
+
+    models = parts[:1]
+    for part in parts[1:]:
+        last = models[-1]
+        if part.atoms[0] != last.atoms[0] and set(residues(last)).isdisjoint(residues(part)):
+            ends = (*last.ends, *(len(last.atoms) + end for end in part.ends))
+            positions = np.vstack([last.positions, part.positions])
+            models[-1] = _Model(last.atoms + part.atoms, positions, ends)
+        else:
+            models.append(part)
     return models
 
 

@@ -1,17 +1,15 @@
 """The sequence of a PDB or mmCIF file, and the links and cis peptides that it declares."""
 
-import io
 import re
-import warnings
 from collections.abc import Iterator
-from typing import Any
+from pathlib import Path
 
 import numpy as np
-from biotite import DeserializationError, InvalidFileError
-from biotite.structure import AtomArray, BadStructureError, filter_solvent, residue_iter
-from biotite.structure.io import pdb, pdbx
+from biotite.structure import AtomArray, residue_iter
+from biotite.structure.io.pdbx import CIFBlock
 
 from ensemblage.exceptions import InputError
+from ensemblage.formats.ensembles.coordinates import WATERS, cif_block, cif_table, first_model
 from ensemblage.formats.nmr import fields
 from ensemblage.formats.nmr.records import (
     AtomPattern,
@@ -28,22 +26,11 @@ from ensemblage.formats.nmr.sequences import DUMMY
 _SHORTEST_PEPTIDE_BOND = 1.2
 _LONGEST_PEPTIDE_BOND = 2.5
 _LONGEST_DISULFIDE = 2.4  # Å. The bond is 2.04 long; the PDB writes SSBOND up to about 3.
-_FAULTS = (
-    InvalidFileError,
-    DeserializationError,
-    BadStructureError,
-    ValueError,
-    LookupError,
-    TypeError,
-    OverflowError,
-)
-# The end of the coordinates in an ATOM record.
-_LAST_COLUMN = 54
 
 
 def read_pdb(text: str, file: str) -> Records:
     """Return the residues of the first model, with SSBOND, LINK and CISPEP."""
-    links, cis, atoms = [], [], []
+    links, cis = [], []
     declared = 0
     if re.search("^MODEL ", text, re.MULTILINE) and not re.search("^END", text, re.MULTILINE):
         raise InputError(f"{file}: the first model has no ENDMDL; is the file truncated?")
@@ -52,13 +39,7 @@ def read_pdb(text: str, file: str) -> Records:
         own_copy = line[59:65].strip() == line[66:72].strip()
         if line.startswith("ENDMDL"):
             break
-        if line.startswith(("ATOM  ", "HETATM")):
-            if len(raw) < _LAST_COLUMN:
-                raise InputError(f"{source}: the atom's record is incomplete; is it truncated?")
-            # XPLOR names its chains by segid, and puts other things in the last columns.
-            chain = line[21].strip() or line[72:76].strip()[:1] or " "
-            atoms.append(f"{line[:21]}{chain}{line[22:_LAST_COLUMN]}  1.00  0.00".ljust(80))
-        elif line.startswith("SEQRES"):
+        if line.startswith("SEQRES"):
             declared += len(line[19:70].split())
         elif line.startswith("SSBOND") and own_copy:
             ends = [_atom(line[at], line[at + 2 : at + 7], "CYS", "SG", source) for at in (15, 29)]
@@ -71,26 +52,28 @@ def read_pdb(text: str, file: str) -> Records:
             links.append(BondRecord(source, *ends))
         elif line.startswith("CISPEP") and line[43:46].strip() in ("", "0", "1"):
             cis.append(_atom(line[29], line[31:36], line[25:28], "N", source))
-    # Biotite 2 counts columns in bytes, and panics if one ends within a character.
-    columns = "\n".join(atoms).encode("ascii", "replace").decode()
-    try:
-        with warnings.catch_warnings(action="ignore"):  # It warns when it guesses elements.
-            model = pdb.PDBFile.read(io.StringIO(columns)).get_structure(model=1)
-    except _FAULTS as error:
-        raise InputError(f"{file}: truncated or malformed PDB file: {error}") from None
+    model = first_model(text, None, Path(file))
+    links = [BondRecord(at, _in_segment(a, model), _in_segment(b, model)) for at, a, b in links]
+    cis = [_in_segment(atom, model) for atom in cis]
     return _records(model, links, cis, declared, Source(file))
+
+
+def _in_segment(atom: AtomPattern, model: AtomArray) -> AtomPattern:
+    """SSBOND, LINK and CISPEP have no column for a segment, so the residue's number must tell."""
+    chains = set(model.chain_id[model.res_id == atom.number].tolist())
+    return atom if atom.chain or len(chains) != 1 else atom._replace(chain=chains.pop() or None)
 
 
 def read_mmcif(text: str, file: str) -> Records:
     """Return the residues of the first model, with struct_conn and struct_mon_prot_cis."""
-    source = Source(file)
+    source, path = Source(file), Path(file)
+    if (block := cif_block(text, path)) is None:
+        raise InputError(f"{file}: this mmCIF file has no _atom_site table")
+    model = first_model(text, block, path)
     try:
-        with warnings.catch_warnings(action="ignore"):  # It warns when author fields are missing.
-            block = pdbx.CIFFile.read(io.StringIO(text)).block
-            model = pdbx.get_structure(block, model=1, use_author_fields=True)
         links = [
             BondRecord(source, _partner(row, 1, source), _partner(row, 2, source))
-            for row in _rows(block, "struct_conn")
+            for row in _rows(block, "struct_conn", path)
             if re.match("disulf|covale|metalc", row["conn_type_id"])
             and row.get("ptnr1_symmetry") == row.get("ptnr2_symmetry")
         ]
@@ -102,19 +85,18 @@ def read_mmcif(text: str, file: str) -> Records:
                 "N",
                 source,
             )
-            for row in _rows(block, "struct_mon_prot_cis")
+            for row in _rows(block, "struct_mon_prot_cis", path)
             if row.get("pdbx_PDB_model_num", "1") == "1"
         ]
-        declared = sum(1 for _ in _rows(block, "pdbx_poly_seq_scheme"))
-    except InputError:
-        raise
-    except _FAULTS as error:
-        raise InputError(f"{file}: truncated or malformed mmCIF file: {error}") from None
+        declared = sum(1 for _ in _rows(block, "pdbx_poly_seq_scheme", path))
+    except KeyError as error:
+        raise InputError(f"{file}: a table of bonds or cis peptides lacks {error}") from None
     return _records(model, links, cis, declared, source)
 
 
-def _rows(block: Any, category: str) -> Iterator[dict[str, str]]:
-    columns = {tag: column.as_array(str) for tag, column in block.get(category, {}).items()}
+def _rows(block: CIFBlock, category: str, path: Path) -> Iterator[dict[str, str]]:
+    table = cif_table(block, category, path) if category in block else {}
+    columns = {tag: column.as_array(str) for tag, column in table.items()}
     for values in zip(*columns.values(), strict=True):
         yield dict(zip(columns, map(str, values), strict=True))
 
@@ -190,7 +172,7 @@ def _records(
     residues: list[SequenceResidue] = []
     bonded = set()
     carbonyl = np.empty((0, 3))
-    solute = model[~filter_solvent(model)]
+    solute = model[~np.isin(model.res_name, list(WATERS))]
     for atoms in residue_iter(solute) if solute.array_length() else ():
         place = (str(atoms.chain_id[0]) or None, int(atoms.res_id[0]), str(atoms.ins_code[0]))
         name, amide = str(atoms.res_name[0]).upper(), atoms.coord[atoms.atom_name == "N"]
