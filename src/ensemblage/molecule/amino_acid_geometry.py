@@ -153,7 +153,7 @@ SIDE_CHAINS = {
         InternalCoordinate("CE2", "CD2", 1.391, 120.8, 180, "HE2"),
         InternalCoordinate("CZ", "CE1", 1.384, 119.64, 0, "HZ"),
     ),
-    # The flat ring midway between the two puckers, which the hinge then folds. The angle at CB is
+    # The flat ring midway between the two puckers, which its torsion then bends. The angle at CB is
     # that of CG unfolded about CB–CD, and so is wider than the 104.3° of a puckered ring.
     "PRO": (
         InternalCoordinate("CG", "CB", 1.494, 111.1, 2, "HG2 HG3"),

@@ -22,7 +22,7 @@ __all__ = ["build_molecule", "unsupported_reason"]
 _BODY_SPACING = 40.0  # Å between the starts of chains, which keeps extended ones apart
 
 Bond = tuple[int, int]
-Hinge = tuple[str, int, tuple[int, ...]]
+TorsionAtoms = tuple[str, int, tuple[int, ...]]
 
 
 def build_molecule(residues: Sequence[Residue], links: Sequence[Link] = ()) -> Molecule:
@@ -30,8 +30,10 @@ def build_molecule(residues: Sequence[Residue], links: Sequence[Link] = ()) -> M
 
     Each link takes away the atoms that it displaces. In `coordinates` the links are still open.
     """
-    forms, links = residue_variants(residues, links)
-    templates = [_template(residue, form) for residue, form in zip(residues, forms, strict=True)]
+    variants, links = residue_variants(residues, links)
+    templates = [
+        _template(residue, variant) for residue, variant in zip(residues, variants, strict=True)
+    ]
     atoms = [(i, name) for i, t in enumerate(templates) for name in t.elements]
     index = {atom: k for k, atom in enumerate(atoms)}
     index |= {(i, "CA"): index[i, "CH3"] for i, r in enumerate(residues) if r.name == "ACE"}
@@ -40,14 +42,14 @@ def build_molecule(residues: Sequence[Residue], links: Sequence[Link] = ()) -> M
         return tuple(index[i + {"-": -1, "+": 1}.get(n[0], 0), n.lstrip("+-")] for n in names)
 
     bonds: list[Bond] = []
-    hinges: list[Hinge] = []
+    torsions: list[TorsionAtoms] = []
     pairings = []
     for i, t in enumerate(templates):
         bonds += [(find(i, a)[0], find(i, b)[0]) for a, b in t.bonds]
-        hinges += [(name, i, find(i, *four)) for name, four in t.torsions]
+        torsions += [(name, i, find(i, *four)) for name, four in t.torsions]
         pairings += [SwappablePair(kind, find(i, *a), find(i, *b)) for kind, a, b in t.pairings]
     elements = tuple(element for t in templates for element in t.elements.values())
-    skeleton = Skeleton(elements, _chain_up(forms, templates), [[] for _ in atoms])
+    skeleton = Skeleton(elements, _chain_up(variants, templates), [[] for _ in atoms])
     for a, b in bonds:
         skeleton.neighbours[a].append(b)
         skeleton.neighbours[b].append(a)
@@ -63,7 +65,7 @@ def build_molecule(residues: Sequence[Residue], links: Sequence[Link] = ()) -> M
             closures += covalent_closures(skeleton, a, b, cis)
     carried: list[Bond] = []
     for metal, around in ligands.items():
-        # On a ligand the metal needs one hinge at most; alone it would need a body's six joints.
+        # On a ligand the metal needs one torsion at most; alone it would need a body's six joints.
         anchor = next((atom for atom in around if _can_carry(skeleton, atom, carried)), None)
         closures += metal_closures(skeleton, metal, around, anchor)
         if anchor is not None:
@@ -72,14 +74,14 @@ def build_molecule(residues: Sequence[Residue], links: Sequence[Link] = ()) -> M
             )
             carried.append((anchor, metal))
             if len(skeleton.neighbours[anchor]) == 1:
-                hinges.append((ROTOR, atoms[anchor][0], (*skeleton.path_to(anchor), metal)))
+                torsions.append((ROTOR, atoms[anchor][0], (*skeleton.path_to(anchor), metal)))
 
-    group_of = _rigid_groups(skeleton, bonds + carried, hinges)
-    torsions = [
+    group_of = _rigid_groups(skeleton, bonds + carried, torsions)
+    between_groups = [
         Torsion(
             name, i, (a, b, c, d), int(group_of[b]), int(group_of[d if name == "pucker" else c])
         )
-        for name, i, (a, b, c, d) in hinges
+        for name, i, (a, b, c, d) in torsions
     ]
     return Molecule(
         residues=tuple(residues),
@@ -89,7 +91,7 @@ def build_molecule(residues: Sequence[Residue], links: Sequence[Link] = ()) -> M
         group_of=group_of,
         coordinates=skeleton.coordinates,
         bonds=np.array(bonds + link_bonds, dtype=np.int32).reshape(-1, 2),
-        torsions=tuple(torsions),
+        torsions=tuple(between_groups),
         closures=tuple(closures),
         pairings=tuple(pairings),
         parents=tuple(t.parent for t in templates),
@@ -97,18 +99,18 @@ def build_molecule(residues: Sequence[Residue], links: Sequence[Link] = ()) -> M
     )
 
 
-def _template(residue: Residue, form: ResidueVariant) -> Template:
+def _template(residue: Residue, variant: ResidueVariant) -> Template:
     try:
-        return template(form)
+        return template(variant)
     except InputError as error:
         raise InputError(f"{residue.label}: {error}") from None
 
 
-def _chain_up(forms: list[ResidueVariant], templates: list[Template]) -> Vector:
+def _chain_up(variants: list[ResidueVariant], templates: list[Template]) -> Vector:
     blocks, bodies = [], 0
     origin, axes = np.zeros(3), np.eye(3)
-    for form, t in zip(forms, templates, strict=True):
-        if form.before not in JOINED:
+    for variant, t in zip(variants, templates, strict=True):
+        if variant.before not in JOINED:
             origin, axes = np.array([0, 0, _BODY_SPACING * bodies]), np.eye(3)
             bodies += 1
         blocks.append(origin + t.coordinates @ axes)
@@ -121,11 +123,13 @@ def _can_carry(skeleton: Skeleton, atom: int, carried: list[Bond]) -> bool:
     return bare and all(atom != anchor for anchor, _ in carried)
 
 
-def _rigid_groups(skeleton: Skeleton, bonds: list[Bond], hinges: list[Hinge]) -> NDArray[np.int32]:
-    """What stays connected once every hinge is cut."""
-    cut = {frozenset(atoms[1:3]) for name, _, atoms in hinges if name != "pucker"}
+def _rigid_groups(
+    skeleton: Skeleton, bonds: list[Bond], torsions: list[TorsionAtoms]
+) -> NDArray[np.int32]:
+    """What stays connected once every torsion is cut."""
+    cut = {frozenset(atoms[1:3]) for name, _, atoms in torsions if name != "pucker"}
     struts = []
-    for name, _, (_, beta, delta, gamma) in hinges:
+    for name, _, (_, beta, delta, gamma) in torsions:
         if name == "pucker":  # CD leaves both its ring neighbours and stays with CB and CA.
             ring = [a for a in skeleton.neighbours[delta] if skeleton.elements[a] == "N"]
             cut |= {frozenset((delta, atom)) for atom in (gamma, *ring)} | {

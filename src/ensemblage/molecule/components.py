@@ -55,9 +55,17 @@ class Component(NamedTuple):
         return second in reached
 
 
+def component_type(name: str) -> str:
+    """Return `chem_comp.type` in upper case, or "" for a code that the dictionary lacks."""
+    # Loading the dictionary takes a second, which plain proteins need not pay.
+    from biotite.structure import info
+
+    found = info.get_from_ccd("chem_comp", name, "type")
+    return "" if found is None else str(found.as_item()).upper()
+
+
 @cache
 def read_component(name: str) -> Component | None:
-    # Loading the dictionary takes a second, which plain proteins need not pay.
     from biotite.structure import BondType, info
 
     entry = info.get_from_ccd("chem_comp", name)

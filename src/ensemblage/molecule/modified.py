@@ -1,4 +1,4 @@
-"""Blueprints of any amino acid, the modified ones derived from the component dictionary.
+"""The topology of any amino acid, the modified ones derived from the component dictionary.
 
 The dictionary gives names and bonds. Its ideal coordinates are crude, so they serve only for atoms
 that have no counterpart in the standard parent.
@@ -14,8 +14,8 @@ from ensemblage.molecule.hydrogens import BOND_LENGTHS
 from ensemblage.molecule.residue_topology import (
     EXTENDED_PHI,
     ResidueTopology,
-    mirror_blueprint,
-    standard_blueprint,
+    mirror_topology,
+    standard_topology,
 )
 
 # An atom further than this from its namesake in the parent has another hybridisation.
@@ -25,12 +25,12 @@ _STRAIGHTEST = 179.0
 
 
 @cache
-def blueprint(name: str) -> ResidueTopology:
+def residue_topology(name: str) -> ResidueTopology:
     """Of any amino acid that `unsupported_reason` accepts."""
     if name in BACKBONES:
-        return standard_blueprint(name)
+        return standard_topology(name)
     if name in L_FORMS:
-        return mirror_blueprint(L_FORMS[name])
+        return mirror_topology(L_FORMS[name])
     component = read_component(name)
     assert component is not None
     branches = [atom for atom in component.heavy("CA") if atom not in ("N", "C")]
@@ -43,12 +43,12 @@ def blueprint(name: str) -> ResidueTopology:
 
 def _modified(component: Component) -> ResidueTopology:
     code = L_FORMS.get(component.parent, component.parent)
-    model = standard_blueprint(code if code in BACKBONES else "ALA")
+    model = standard_topology(code if code in BACKBONES else "ALA")
     on_nitrogen = [atom for atom in component.heavy("N") if atom != "CA"]
     cyclic = any(component.in_ring("N", atom) for atom in on_nitrogen)
     parents, rings = _spanning_tree(component, model)
-    surveyed = _counterparts(component, model, parents, rings)
-    proline = model.parent == "PRO" and "CD" in surveyed
+    standard = _counterparts(component, model, parents, rings)
+    proline = model.parent == "PRO" and "CD" in standard
     if proline:
         phi = model.phi
     elif cyclic:  # The previous carbonyl lies opposite the ring.
@@ -56,40 +56,40 @@ def _modified(component: Component) -> ResidueTopology:
     else:
         phi = EXTENDED_PHI
 
-    sites: dict[str, InternalCoordinate] = {}
+    z_matrix: dict[str, InternalCoordinate] = {}
     optional = []
     # Each atom's first child, whose dihedral those of the others are counted from.
-    eldest = {"CA": ("C", phi)}
+    first_child = {"CA": ("C", phi)}
     for atom, c in parents.items():
         length = component.measure(c, atom)
         b = parents.get(c, "N")
         if c == "N":
-            site = InternalCoordinate(atom, c, length, 120.0, 180.0)
+            row = InternalCoordinate(atom, c, length, 120.0, 180.0)
         else:
             angle = min(component.measure(b, c, atom), _STRAIGHTEST)
             # Any atom can stand behind N–CA, where only differences of dihedrals are used.
             a = parents.get(b, "N") if b != "N" else "O" if c == "CA" else "CA"
-            site = InternalCoordinate(atom, c, length, angle, component.measure(a, b, c, atom))
+            row = InternalCoordinate(atom, c, length, angle, component.measure(a, b, c, atom))
             if b == "N" and c != "CA":  # It will be counted from the previous carbonyl, not CA.
-                site = site._replace(dihedral=site.dihedral + 180)
-            if c in eldest:
-                sibling, turn = eldest[c]
+                row = row._replace(dihedral=row.dihedral + 180)
+            if c in first_child:
+                sibling, turn = first_child[c]
                 offset = component.measure(a, b, c, atom) - component.measure(a, b, c, sibling)
-                site = site._replace(dihedral=turn + offset)
+                row = row._replace(dihedral=turn + offset)
             elif _turns(component, b, c):
-                site = site._replace(torsion=_torsion_name(model, atom))
-            if atom in surveyed:
-                site = _adopt(site, surveyed, eldest.get(c), phi - model.phi)
-            eldest.setdefault(c, (atom, site.dihedral))
+                row = row._replace(torsion=_torsion_name(model, atom))
+            if atom in standard:
+                row = _adopt(row, standard, first_child.get(c), phi - model.phi)
+            first_child.setdefault(c, (atom, row.dihedral))
         if component.elements[atom] == "H":
-            site = site._replace(length=BOND_LENGTHS.get(component.elements[c], length))
+            row = row._replace(length=BOND_LENGTHS.get(component.elements[c], length))
             if component.elements[c] == "O" and _is_acid(component, b):
                 optional.append(atom)
         else:
             protons = [h for h in component.protons(atom) if h not in parents]
             amine = component.elements[atom] == "N" and not component.unsaturated(c)
-            site = site._replace(hydrogens=" ".join(protons), pyramidal=amine)
-        sites[atom] = site._replace(element=component.elements[atom])
+            row = row._replace(hydrogens=" ".join(protons), pyramidal=amine)
+        z_matrix[atom] = row._replace(element=component.elements[atom])
 
     # Substituents on N or CA change the backbone's preferences beyond what the parent's describe.
     alpha = component.protons("CA")
@@ -103,7 +103,7 @@ def _modified(component: Component) -> ResidueTopology:
         shape = shape._replace(c_n=1.341, c_n_ca=120.3)
     if proline:
         rings = list(dict.fromkeys([*model.rings, *(r for r in rings if "N" not in r)]))
-    placed = tuple(sites.values())
+    placed = tuple(z_matrix.values())
     return ResidueTopology(
         shape, phi, " ".join(alpha), placed, tuple(rings), tuple(optional), parent, False, proline
     )
@@ -116,10 +116,10 @@ def _spanning_tree(
     left over. A lone proton at the end of a branch counts, since no rule places it."""
     parents: dict[str, str] = {}
     backbone = ("N", "CA", "C", "O", "OXT")
-    for site in model.sites:
-        bonded = site.name in component.bonds and site.parent in component.heavy(site.name)
-        if bonded and site.parent in ("CA", *parents) and component.elements[site.name] != "H":
-            parents[site.name] = site.parent
+    for row in model.z_matrix:
+        bonded = row.name in component.bonds and row.parent in component.heavy(row.name)
+        if bonded and row.parent in ("CA", *parents) and component.elements[row.name] != "H":
+            parents[row.name] = row.parent
     for queue in (["CA", *parents], ["N"]):
         for atom in queue:
             for other in component.heavy(atom):
@@ -144,44 +144,46 @@ def _counterparts(
     parents: dict[str, str],
     rings: list[tuple[str, str]],
 ) -> dict[str, InternalCoordinate]:
-    """The model's sites that the component shares. Rings must all match, or they would open."""
+    """The model's rows that the component shares. Rings must all match, or they would open."""
     shared: dict[str, InternalCoordinate] = {}
     if len(component.heavy("CA")) > 3:
         return shared  # With two branches on CA, the one named CB may stand where HA does.
-    for site in model.sites:
-        if parents.get(site.name) == site.parent and site.parent in ("CA", *shared):
-            behind = parents.get(site.parent, "N")
-            stretch = component.measure(site.parent, site.name) - site.length
-            bend = component.measure(behind, site.parent, site.name) - site.angle
+    for row in model.z_matrix:
+        if parents.get(row.name) == row.parent and row.parent in ("CA", *shared):
+            behind = parents.get(row.parent, "N")
+            stretch = component.measure(row.parent, row.name) - row.length
+            bend = component.measure(behind, row.parent, row.name) - row.angle
             if abs(stretch) < _SAME_LENGTH and abs(bend) < _SAME_ANGLE:
-                shared[site.name] = site
+                shared[row.name] = row
     cyclic = {atom for atom, parent in parents.items() if component.in_ring(parent, atom)}
     same_rings = set(map(frozenset, rings)) == set(map(frozenset, model.rings))
     if same_rings and cyclic <= set(shared):
         return shared
     # A ring atom's substituent sets the dihedral that the next ring atom is counted from.
-    return {atom: site for atom, site in shared.items() if not cyclic & {atom, site.parent}}
+    return {atom: row for atom, row in shared.items() if not cyclic & {atom, row.parent}}
 
 
 def _adopt(
-    site: InternalCoordinate,
-    surveyed: dict[str, InternalCoordinate],
-    eldest: tuple[str, float] | None,
+    row: InternalCoordinate,
+    standard: dict[str, InternalCoordinate],
+    first_child: tuple[str, float] | None,
     phi_change: float,
 ) -> InternalCoordinate:
-    """Take the surveyed length and angle, and the dihedral unless a new sibling has set it."""
-    model = surveyed[site.name]
-    site = site._replace(length=model.length, angle=model.angle)
-    if site.parent == "CA":
-        return site._replace(dihedral=model.dihedral + phi_change)
-    if eldest is None:
-        return site._replace(dihedral=model.dihedral)
-    if eldest[0] in surveyed:
+    """Take the standard length and angle, and the dihedral unless a new sibling has set it."""
+    model = standard[row.name]
+    row = row._replace(length=model.length, angle=model.angle)
+    if row.parent == "CA":
+        return row._replace(dihedral=model.dihedral + phi_change)
+    if first_child is None:
+        return row._replace(dihedral=model.dihedral)
+    if first_child[0] in standard:
         # The dictionary may name the two branches the other way round, so keep its side.
-        spread = model.dihedral - surveyed[eldest[0]].dihedral
-        same_side = np.sin(np.radians(spread)) * np.sin(np.radians(site.dihedral - eldest[1])) >= 0
-        return site._replace(dihedral=eldest[1] + (spread if same_side else -spread))
-    return site
+        spread = model.dihedral - standard[first_child[0]].dihedral
+        same_side = (
+            np.sin(np.radians(spread)) * np.sin(np.radians(row.dihedral - first_child[1])) >= 0
+        )
+        return row._replace(dihedral=first_child[1] + (spread if same_side else -spread))
+    return row
 
 
 def _turns(component: Component, first: str, second: str) -> bool:
@@ -203,7 +205,7 @@ def _turns(component: Component, first: str, second: str) -> bool:
 def _torsion_name(model: ResidueTopology, atom: str) -> str:
     """The model's name for the torsion that this atom defines, if it has the atom."""
     atom = {"SE": "SD" if model.parent == "MET" else "SG"}.get(atom, atom)
-    return next((site.torsion for site in model.sites if site.name == atom and site.torsion), ROTOR)
+    return next((row.torsion for row in model.z_matrix if row.name == atom and row.torsion), ROTOR)
 
 
 def _is_acid(component: Component, centre: str) -> bool:

@@ -53,12 +53,12 @@ class Link(NamedTuple):
 
 
 class Torsion(NamedTuple):
-    """A hinge. Turning the far group about the middle two atoms raises their dihedral."""
+    """A rotatable bond. Turning the far group about the middle two atoms raises their dihedral."""
 
     name: str
     """One of its polymer type's torsions (omega is the bond before the residue), or rotor.
 
-    A rotor is any other hinge: in a modified residue, or next to a link, a metal or a gap.
+    A rotor is any other torsion: in a modified residue, or next to a link, a metal or a gap.
     """
     residue: int
     atoms: tuple[int, int, int, int]

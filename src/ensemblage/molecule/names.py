@@ -6,12 +6,12 @@ from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from ensemblage.molecule.molecule import Molecule
-from ensemblage.molecule.residue_names import ResidueForm, canonical_residue
+from ensemblage.molecule.residue_names import NamedVariant, canonical_residue
 
 __all__ = [
     "AtomSelection",
     "Convention",
-    "ResidueForm",
+    "NamedVariant",
     "canonical_residue",
     "exchanged",
     "has_wildcard",

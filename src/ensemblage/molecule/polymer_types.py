@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Literal, NamedTuple
 
-from ensemblage.molecule.components import CAPS, METALS, read_component
+from ensemblage.molecule.components import CAPS, METALS, component_type
 from ensemblage.molecule.residue_names import MIRROR_IMAGES, ONE_LETTER
 
 TorsionKind = Literal["backbone", "peptide", "side chain", "glycosidic", "pucker", "rotor"]
@@ -126,5 +126,5 @@ def polymer_type(residue_name: str) -> PolymerType | None:
         return None
     if known := [each for each in POLYMER_TYPES if residue_name in each.residues]:
         return known[0]
-    kind = component.kind if (component := read_component(residue_name)) else ""
+    kind = component_type(residue_name)
     return next((each for each in POLYMER_TYPES if each.component_type in kind), None)

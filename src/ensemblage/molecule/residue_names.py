@@ -18,7 +18,7 @@ MIRROR_IMAGES = {
 }  # fmt: skip
 
 
-class ResidueForm(NamedTuple):
+class NamedVariant(NamedTuple):
     """The fields of a `Residue` that its name settles."""
 
     name: str
@@ -30,29 +30,29 @@ class ResidueForm(NamedTuple):
 # CYANA's, AMBER's, CHARMM's and GROMACS's. HIP and HSE are also dictionary codes, of
 # phosphohistidine and homoserine, but in files with restraints they mean histidine.
 _SPELLINGS = {
-    "HID HSD HISD HISA": ResidueForm("HIS"),
-    "HIST HIE HSE HISE HISB": ResidueForm("HIS", ("HE2",), ("HD1",)),
-    "HIS+ HIP HSP HISH": ResidueForm("HIS", ("HE2",)),
-    "ASP-": ResidueForm("ASP"),
-    "ASH ASPH ASPP": ResidueForm("ASP", ("HD2",)),
-    "GLU-": ResidueForm("GLU"),
-    "GLH GLUH GLUP": ResidueForm("GLU", ("HE2",)),
-    "ARG+": ResidueForm("ARG"),
-    "LYS+ LYSH": ResidueForm("LYS"),
-    "LYN LSN LYSN": ResidueForm("LYS", (), ("HZ3",)),
-    "CYSH": ResidueForm("CYS"),
-    "CYSS CYSZ CYS- CYS2 CYX CYM": ResidueForm("CYS", (), ("HG",)),
-    "NHE": ResidueForm("NH2"),
-    "ZN2 ZN2+ ZN+2 ZINC": ResidueForm("ZN"),
-    "ADE RADE": ResidueForm("A"),
-    "CYT RCYT": ResidueForm("C"),
-    "GUA RGUA": ResidueForm("G"),
-    "URA URI RURA": ResidueForm("U"),
-    "THY": ResidueForm("DT"),
+    "HID HSD HISD HISA": NamedVariant("HIS"),
+    "HIST HIE HSE HISE HISB": NamedVariant("HIS", ("HE2",), ("HD1",)),
+    "HIS+ HIP HSP HISH": NamedVariant("HIS", ("HE2",)),
+    "ASP-": NamedVariant("ASP"),
+    "ASH ASPH ASPP": NamedVariant("ASP", ("HD2",)),
+    "GLU-": NamedVariant("GLU"),
+    "GLH GLUH GLUP": NamedVariant("GLU", ("HE2",)),
+    "ARG+": NamedVariant("ARG"),
+    "LYS+ LYSH": NamedVariant("LYS"),
+    "LYN LSN LYSN": NamedVariant("LYS", (), ("HZ3",)),
+    "CYSH": NamedVariant("CYS"),
+    "CYSS CYSZ CYS- CYS2 CYX CYM": NamedVariant("CYS", (), ("HG",)),
+    "NHE": NamedVariant("NH2"),
+    "ZN2 ZN2+ ZN+2 ZINC": NamedVariant("ZN"),
+    "ADE RADE": NamedVariant("A"),
+    "CYT RCYT": NamedVariant("C"),
+    "GUA RGUA": NamedVariant("G"),
+    "URA URI RURA": NamedVariant("U"),
+    "THY": NamedVariant("DT"),
 }
-_FORMS = {name: ResidueForm(name) for name in ONE_LETTER.values()}
-_FORMS |= {name: form for names, form in _SPELLINGS.items() for name in names.split()}
-_FORMS |= {f"D{name}": ResidueForm(code) for name, code in MIRROR_IMAGES.items()}
+_VARIANTS = {name: NamedVariant(name) for name in ONE_LETTER.values()}
+_VARIANTS |= {name: each for names, each in _SPELLINGS.items() for name in names.split()}
+_VARIANTS |= {f"D{name}": NamedVariant(code) for name, code in MIRROR_IMAGES.items()}
 
 
 def without_variant(name: str) -> str:
@@ -60,7 +60,7 @@ def without_variant(name: str) -> str:
     return name if len(name) == 5 and name[:3] not in ONE_LETTER.values() else name[:3]
 
 
-def canonical_residue(name: str, *, one_letter: bool = False) -> ResidueForm:
+def canonical_residue(name: str, *, one_letter: bool = False) -> NamedVariant:
     """What a residue name means, in any letter case. An unknown name comes back in upper case.
 
     A, C and G are nucleotides in the dictionary, so single letters are read as amino acids only
@@ -68,9 +68,9 @@ def canonical_residue(name: str, *, one_letter: bool = False) -> ResidueForm:
     """
     name = name.strip().upper()
     if one_letter and name in ONE_LETTER:
-        return ResidueForm(ONE_LETTER[name])
-    if name in _FORMS:
-        return _FORMS[name]
-    if name.startswith("C") and name[1:] in _FORMS:  # CYANA's cPRO
-        return _FORMS[name[1:]]._replace(cis=True)
-    return ResidueForm(name)
+        return NamedVariant(ONE_LETTER[name])
+    if name in _VARIANTS:
+        return _VARIANTS[name]
+    if name.startswith("C") and name[1:] in _VARIANTS:  # CYANA's cPRO
+        return _VARIANTS[name[1:]]._replace(cis=True)
+    return NamedVariant(name)

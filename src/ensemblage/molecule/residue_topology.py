@@ -23,8 +23,8 @@ class ResidueTopology(NamedTuple):
     phi: float
     """In degrees. The dihedrals of CA's substituents go with it; those of N's count from CA."""
     alpha_hydrogens: str
-    sites: tuple[InternalCoordinate, ...]
-    """The atoms beyond N, CA, C and O, parents first."""
+    z_matrix: tuple[InternalCoordinate, ...]
+    """A row for each atom beyond N, CA, C and O, parents first."""
     rings: tuple[tuple[str, str], ...] = ()
     """The bonds that close rings."""
     optional: tuple[str, ...] = ()
@@ -35,7 +35,7 @@ class ResidueTopology(NamedTuple):
     """Whether it has proline's ring."""
 
 
-def standard_blueprint(name: str) -> ResidueTopology:
+def standard_topology(name: str) -> ResidueTopology:
     shape = BACKBONES[name]
     if name == "GLY":
         return ResidueTopology(shape, EXTENDED_PHI, "HA2 HA3", (), parent=name)
@@ -45,23 +45,23 @@ def standard_blueprint(name: str) -> ResidueTopology:
         "CB", "CA", shape.ca_cb, shape.n_ca_cb, phi - shape.beta_offset, protons
     )
     rings, optional = RING_BONDS.get(name, ()), OPTIONAL_PROTONS.get(name, ())
-    sites = (beta, *SIDE_CHAINS[name])
-    return ResidueTopology(shape, phi, "HA", sites, rings, optional, name, puckers=name == "PRO")
+    z_matrix = (beta, *SIDE_CHAINS[name])
+    return ResidueTopology(shape, phi, "HA", z_matrix, rings, optional, name, puckers=name == "PRO")
 
 
-def mirror_blueprint(name: str) -> ResidueTopology:
+def mirror_topology(name: str) -> ResidueTopology:
     """The D form of a standard amino acid.
 
     IUPAC names prochiral methyls by a sense of rotation, which a mirror reverses, so the two change
     names. The χ angle stays on the same carbon, and so remains the negative of the parent's.
     """
-    blueprint = standard_blueprint(name)
-    sites = blueprint.sites
+    topology = standard_topology(name)
+    z_matrix = topology.z_matrix
     if name in ("VAL", "LEU"):
-        *stem, first, second = sites
-        sites = (
+        *stem, first, second = z_matrix
+        z_matrix = (
             *stem,
             second._replace(name=first.name, hydrogens=first.hydrogens),
             first._replace(name=second.name, hydrogens=second.hydrogens),
         )
-    return blueprint._replace(sites=sites, mirrored=True)
+    return topology._replace(z_matrix=z_matrix, mirrored=True)

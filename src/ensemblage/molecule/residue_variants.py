@@ -1,4 +1,4 @@
-"""Check a sequence and its links, and work out the form that each residue takes among them."""
+"""Check a sequence and its links, and work out the variant that each residue takes among them."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ _MOST_LIGANDS = 6
 def residue_variants(
     residues: Sequence[Residue], links: Sequence[Link]
 ) -> tuple[list[ResidueVariant], list[Link]]:
-    """Return the forms, and the links without repeats and with any metal second."""
+    """Return the variants, and the links without repeats and with any metal second."""
     _check_sequence(residues)
     before: list[End] = ["free"] * len(residues)
     after = before.copy()
@@ -42,7 +42,7 @@ def residue_variants(
             side = {"N": before, "C": after}.get(atom)
             if side and side[k] == "free":
                 side[k] = "open"
-    forms = [
+    variants = [
         ResidueVariant(
             r.name,
             before[i],
@@ -51,7 +51,7 @@ def residue_variants(
         )
         for i, r in enumerate(residues)
     ]
-    return forms, kept
+    return variants, kept
 
 
 def _check_sequence(residues: Sequence[Residue]) -> None:

@@ -43,12 +43,12 @@ def place_zinc(layout: ResidueIndex, readings: Sequence[Reading], input_log: Inp
         if pattern.name in ZINC_NAMES and pattern.number is not None
     ]
     # If the sequence has ions, another number is more likely a mistake than one more of them.
-    for pattern in patterns if all(each.name != "ZN" for each in layout.residues) else ():
+    for pattern in patterns if not any(each.is_ion for each in layout.residues) else ():
         if not layout.find_any(pattern._replace(residue_name=None)):
             ion = layout.add_zinc(layout.chains_of(pattern.chain)[0], pattern.number)
             input_log.notes.append(f"Added {layout.residues[ion].label}, which restraints name.")
     named = {index for pattern in patterns for index in layout.find_any(pattern)}
-    spare = [i for i, each in enumerate(layout.residues) if each.name == "ZN" and i not in named]
+    spare = [i for i, each in enumerate(layout.residues) if each.is_ion and i not in named]
     for host in sorted(named):
         if layout.residues[host].name in ("CYS", "HIS"):
             chain = layout.residues[host].chain

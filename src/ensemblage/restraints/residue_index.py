@@ -108,7 +108,7 @@ class ResidueIndex:
 
     def _no_residue(self, pattern: AtomPattern) -> UnmatchedError:
         reason = f"the molecule has no residue {pattern._replace(name=None)}"
-        ions = [residue.label for residue in self.residues if residue.name == "ZN"]
+        ions = [residue.label for residue in self.residues if residue.is_ion]
         if ions and pattern.name in ZINC_NAMES:
             remedy = f"The sequence has its zinc as {listed(ions)}; number it as the restraints do."
             return MislabelledError(reason, remedy)

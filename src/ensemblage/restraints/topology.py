@@ -66,9 +66,9 @@ def build(
             indices[index] = len(residues)
             follows = index - 1 in unsupported and layout.residues[index - 1].chain == residue.chain
             gap = follows and bool(residues) and residues[-1].chain == residue.chain
-            residues.append(replace(residue, gap=True) if gap and residue.name != "ZN" else residue)
+            residues.append(replace(residue, gap=True) if gap and not residue.is_ion else residue)
     source = layout.written[0].source.file
-    if all(residue.name == "ZN" for residue in residues):
+    if all(residue.is_ion for residue in residues):
         reasons = [str(fault) for fault in input_log.faults] or ["everything in it is unsupported"]
         raise InputError("\n  ".join([f"{source}: the molecule has no protein", *reasons]))
     kept = [
@@ -99,7 +99,7 @@ def _unsupported(
     groups: dict[str, list[int]] = {}
     for index, residue in enumerate(layout.residues):
         reason = unsupported_reason(residue.name)
-        if residue.name == "ZN" and index not in linked:
+        if residue.is_ion and index not in linked:
             reason = "ZN is a free ion, as no link or restraint binds it to a residue"
             if any(index in found or not found for found in named):
                 reason = _UNBOUND_ZINC

@@ -37,7 +37,7 @@ def molecule_warnings(
             f"Cysteines are taken as reduced, though NOEs join {partners}. If there are "
             "disulfides, name them in a project file."
         )
-    polymer = [residue for residue in residues if residue.name != "ZN"]
+    polymer = [residue for residue in residues if not residue.is_ion]
     chains = dict.fromkeys(residue.chain for residue in polymer)
     if termini and len(chains) == 1 and len(polymer) <= LONGEST_PEPTIDE and "H2" in atoms[0]:
         yield "The peptide is taken as linear; `cyclic = true` in a project file joins its ends."
