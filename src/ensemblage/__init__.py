@@ -4,100 +4,46 @@ Each command is a function of the same name. They load on first use, so importin
 Given a folder as `out`, those that analyse something also write report.html there.
 """
 
+import ast
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-from ensemblage.exceptions import InputError
-from ensemblage.version import __version__
+if TYPE_CHECKING:  # The public names.
+    from ensemblage.exceptions import InputError as InputError
+    from ensemblage.exhaustiveness.stopping import check_exhaustive as check_exhaustive
+    from ensemblage.report.figures import plot as plot
+    from ensemblage.restraints.custom import CustomLikelihood as CustomLikelihood
+    from ensemblage.restraints.options import InputOptions as InputOptions
+    from ensemblage.results.run import Run as Run
+    from ensemblage.results.run import open_run as open_run
+    from ensemblage.runtime.ranks import on_ranks as on_ranks
+    from ensemblage.version import __version__ as __version__
+    from ensemblage.workflows.anneal import anneal as anneal
+    from ensemblage.workflows.assess import assess as assess
+    from ensemblage.workflows.check import check as check
+    from ensemblage.workflows.cross_validate import cross_validate as cross_validate
+    from ensemblage.workflows.dock import dock as dock
+    from ensemblage.workflows.error_distribution import error_distribution as error_distribution
+    from ensemblage.workflows.error_distribution import pool_errors as pool_errors
+    from ensemblage.workflows.export import export as export
+    from ensemblage.workflows.fetch import fetch as fetch
+    from ensemblage.workflows.infer import infer as infer
+    from ensemblage.workflows.kalman import kalman as kalman
+    from ensemblage.workflows.select import select as select
+    from ensemblage.workflows.simulate import simulate as simulate
+else:
+    _HOMES = {
+        node.names[0].name: node.module
+        for node in ast.walk(ast.parse(Path(__file__).read_bytes()))
+        if isinstance(node, ast.ImportFrom) and node.names[0].asname
+    }
+    __all__ = sorted(_HOMES)
 
-if TYPE_CHECKING:
-    from ensemblage.exhaustiveness.stopping import check_exhaustive
-    from ensemblage.report.figures import plot
-    from ensemblage.restraints.custom import CustomLikelihood
-    from ensemblage.restraints.options import InputOptions
-    from ensemblage.results.run import Run, open_run
-    from ensemblage.runtime.ranks import on_ranks
-    from ensemblage.workflows.anneal import anneal
-    from ensemblage.workflows.assess import assess
-    from ensemblage.workflows.check import check
-    from ensemblage.workflows.cross_validate import cross_validate
-    from ensemblage.workflows.dock import dock
-    from ensemblage.workflows.error_distribution import error_distribution, pool_errors
-    from ensemblage.workflows.export import export
-    from ensemblage.workflows.fetch import fetch
-    from ensemblage.workflows.infer import infer
-    from ensemblage.workflows.kalman import kalman
-    from ensemblage.workflows.select import select
-    from ensemblage.workflows.simulate import simulate
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'ensemblage' has no attribute {name!r}")
+        return getattr(import_module(_HOMES[name]), name)
 
-_COMMANDS = {
-    "anneal": "workflows.anneal",
-    "assess": "workflows.assess",
-    "check": "workflows.check",
-    "cross_validate": "workflows.cross_validate",
-    "error_distribution": "workflows.error_distribution",
-    "export": "workflows.export",
-    "fetch": "workflows.fetch",
-    "kalman": "workflows.kalman",
-    "pool_errors": "workflows.error_distribution",
-    "select": "workflows.select",
-    "simulate": "workflows.simulate",
-}
-_HOMES = _COMMANDS | {
-    "CustomLikelihood": "restraints.custom",
-    "InputOptions": "restraints.options",
-    "Run": "results.run",
-    "check_exhaustive": "exhaustiveness.stopping",
-    "dock": "workflows.dock",
-    "infer": "workflows.infer",
-    "on_ranks": "runtime.ranks",
-    "open_run": "results.run",
-    "plot": "report.figures",
-}
-
-__all__ = [
-    "CustomLikelihood",
-    "InputError",
-    "InputOptions",
-    "Run",
-    "__version__",
-    "anneal",
-    "assess",
-    "check",
-    "check_exhaustive",
-    "cross_validate",
-    "dock",
-    "error_distribution",
-    "export",
-    "fetch",
-    "infer",
-    "kalman",
-    "on_ranks",
-    "open_run",
-    "plot",
-    "pool_errors",
-    "select",
-    "simulate",
-]
-
-
-def _load(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'ensemblage' has no attribute {name!r}")
-    found = getattr(import_module(f"ensemblage.{_HOMES[name]}"), name)
-    if name in _COMMANDS:
-        from ensemblage.report.folder import with_report
-        from ensemblage.runtime.locking import exclusive
-
-        found = exclusive(with_report(found))
-        found.__module__ = __name__  # Where a pool of processes will look for it.
-    globals()[name] = found
-    return found
-
-
-if not TYPE_CHECKING:  # A type checker would take it as leave for any name at all.
-    __getattr__ = _load
-
-
-def __dir__() -> list[str]:
-    return __all__
+    def __dir__() -> list[str]:
+        return __all__

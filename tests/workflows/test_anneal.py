@@ -8,7 +8,6 @@ import pytest
 from sampling.helix import BACKBONE, HELIX, MOLECULE, noes
 
 import ensemblage
-from ensemblage.calculation import job
 from ensemblage.calculation.agreement import judge_agreement
 from ensemblage.calculation.annealing_energy import choose_energy
 from ensemblage.cli.main import main
@@ -20,6 +19,7 @@ from ensemblage.molecule.build import build_molecule
 from ensemblage.molecule.molecule import Residue
 from ensemblage.paper_methods.test_sets import assign_folds
 from ensemblage.restraints.options import InputOptions
+from ensemblage.workflows import nmr_job
 from ensemblage.workflows.anneal import anneal, anneal_problem
 from ensemblage.workflows.cross_validate import cross_validate_problem, find_elbow
 
@@ -187,7 +187,7 @@ def test_a_rerun_loses_neither_a_covariance_nor_another_version(files, tmp_path,
     run("anneal", files, out, *quick, "--covariance")
     assert run("anneal", files, out, *quick) == 2
     assert (out / "covariance.npy").exists()
-    monkeypatch.setattr(job, "__version__", "later")
+    monkeypatch.setattr(nmr_job, "__version__", "later")
     assert run("anneal", files, out, *quick, "--covariance") == 2
 
 

@@ -192,7 +192,7 @@ def test_outputs_hold_no_environment_or_formula_and_replace_only_their_own(runs,
     (runs / "run1").rename(runs / "=1+1")
     for _ in range(2):
         select(runs, out=(out := tmp_path / "out"))
-    assert not any(b"secret" in path.read_bytes() for path in out.iterdir())
+    assert not any(b"secret" in path.read_bytes() for path in out.rglob("*.*"))
     assert ",'=1+1," in (out / "models.csv").read_text()
     with pytest.raises(InputError, match="--overwrite"):
         select(runs, out=runs)

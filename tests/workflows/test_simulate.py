@@ -1,7 +1,5 @@
-import inspect
 import json
 import re
-from dataclasses import asdict
 
 import numpy as np
 import pytest
@@ -13,13 +11,11 @@ from model import likelihood_checks as checks
 
 import ensemblage
 from ensemblage.cli.main import main
-from ensemblage.cli.simulate import simulate as command
 from ensemblage.formats.ensembles.coordinates import read_models
 from ensemblage.formats.nmr.read import read_files
 from ensemblage.molecule.measure import dihedrals
 from ensemblage.restraints.prepare import prepare
 from ensemblage.simulation.truth import read_truth
-from ensemblage.workflows.simulate import SimulationSettings
 from ensemblage.workflows.simulation import generators
 
 MOLECULE = checks.peptide("MKVFLGEPTIDAWNRYSH")
@@ -49,11 +45,6 @@ def model(tmp_path):
 
 def run(model, out, *options):
     return main(["simulate", str(model), "--out", str(out), *map(str, options)])
-
-
-def test_the_command_has_the_defaults_of_the_function():
-    defaults = {name: each.default for name, each in inspect.signature(command).parameters.items()}
-    assert asdict(SimulationSettings()).items() <= defaults.items()
 
 
 def test_signals():

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields, replace
-from pathlib import Path
 from typing import Any, TypeVar
 
 from ensemblage.arguments.signatures import PYTHON_ONLY
@@ -16,23 +15,21 @@ def silent(status: str) -> None:
 
 
 def part_of(arguments: object, kind: type[Options]) -> Options:
-    """Return the options that a class of arguments inherits from `kind`, on their own."""
+    """Return on their own the arguments that are the fields of `kind`."""
     declared: Any = kind
     return kind(**{each.name: getattr(arguments, each.name) for each in fields(declared)})
 
 
 @dataclass(frozen=True, kw_only=True)
-class Writing:
-    out: Path | str | None = None
-    """The folder for the results."""
+class Seeded:
+    seed: int | None = None
+    """Makes the result repeatable."""
     overwrite: bool = False
     """Replace other results in the folder."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class Computing(Writing):
-    seed: int | None = None
-    """Makes the result repeatable."""
+class Computing(Seeded):
     threads: int | None = None
     """By default, all the cores that this process may use."""
 

@@ -2,71 +2,20 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import ensemblage
-from ensemblage.cli.inputs import DEFAULT_OPTIONS, Inputs
+from ensemblage.arguments.nmr import AnnealArguments
 from ensemblage.cli.main import NOT_CONVERGED
+from ensemblage.cli.options import options_of
 
 
-def anneal(
-    files: list[Path],
-    /,
-    *,
-    out: Path,
-    inputs: Inputs = DEFAULT_OPTIONS,
-    models: int = 100,
-    keep: int | None = None,
-    potential: str = "log-harmonic",
-    weighting: Literal["marginal", "joint", "update", "fixed"] | None = None,
-    weight: float | None = None,
-    prior: Literal["statistical", "repulsion"] = "statistical",
-    errors: Literal["robust", "plain"] = "robust",
-    effort: float = 1.0,
-    covariance: bool = False,
-    seed: int | None = None,
-    threads: int | None = None,
-    overwrite: bool = False,
-) -> int:
-    """Anneal random chains against NMR restraints, and keep those of lowest energy.
-
-    Parameters
-    ----------
-    files
-        Restraint and sequence files, or a folder of them, in any known format.
-    out
-        The folder for the results.
-    models
-        How many independent chains to anneal.
-    keep
-        How many of them to keep. By default a fifth, and at most 20.
-    potential
-        On the NOEs: log-harmonic, flat-bottom, soft-square, or a file from `ensemblage errors`.
-    weighting
-        How the NOEs get their weight. By default "marginal", which integrates it out; "joint"
-        minimises over it, and "update" sets it to n/χ².
-    weight
-        A fixed weight w, for an energy of wχ²/2 kT.
-    prior
-        "statistical" adds torsion densities, hydrogen bonds and packing to the repulsion.
-    errors
-        "robust" lets some dihedrals, couplings and RDCs be wrong; "plain" does not.
-    effort
-        Multiplies the number of steps, for data that are hard to fold.
-    covariance
-        Also write the covariance matrix of the coordinates, as covariance.npy.
-    seed
-        Makes the models repeatable, with any number of threads.
-    threads
-        By default, the cores that this process may use.
-    overwrite
-        Replace other results in the folder.
-    """
-    arguments = dict(locals())
+@options_of(AnnealArguments)
+def anneal(files: list[Path], /, *, out: Path, **options: Any) -> int:
     from ensemblage.cli.progress import live_status
 
     with live_status() as progress:
-        result = ensemblage.anneal(**arguments, progress=progress)
+        result = ensemblage.anneal(files, out, progress=progress, **options)
     _show(result.summary)
     print(f"\nWrote {out}: ensemble.cif, mean.cif, statistics.txt, summary.json")
     print(f"Start with {out / 'report.html'}")

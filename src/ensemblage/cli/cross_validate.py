@@ -2,63 +2,31 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
 import ensemblage
-from ensemblage.cli.inputs import DEFAULT_OPTIONS, Inputs
+from ensemblage.arguments.nmr import CrossValidateArguments
 from ensemblage.cli.main import NOT_CONVERGED
+from ensemblage.cli.options import options_of
 
 
+@options_of(CrossValidateArguments)
 def cross_validate(
     files: list[Path],
     /,
     *,
     out: Path,
-    inputs: Inputs = DEFAULT_OPTIONS,
-    weights: Annotated[list[float] | None, Parameter(consume_multiple=True, negative="")] = None,
-    folds: int = 10,
-    models: int = 8,
-    potential: str = "log-harmonic",
-    prior: Literal["statistical", "repulsion"] = "statistical",
-    effort: float = 1.0,
-    seed: int | None = None,
-    threads: int | None = None,
-    overwrite: bool = False,
+    weights: Annotated[list[float] | None, Parameter(consume_multiple=True)] = None,
+    **options: Any,
 ) -> int:
-    """Scan the weight on the NOEs by complete cross-validation.
-
-    Parameters
-    ----------
-    files
-        Restraint and sequence files, or a folder of them, in any known format.
-    out
-        The folder for the results.
-    weights
-        The weights to try. By default ten powers of two that suit the potential.
-    folds
-        Test sets, each left out in turn.
-    models
-        Structures for each test set and weight: the best of 16 annealed chains.
-    potential
-        On the NOEs: log-harmonic, flat-bottom, soft-square, or a file from `ensemblage errors`.
-    prior
-        "statistical" adds torsion densities, hydrogen bonds and packing to the repulsion.
-    effort
-        Multiplies the number of steps, for data that are hard to fold.
-    seed
-        Makes the test sets and the results repeatable, with any number of threads.
-    threads
-        By default, the cores that this process may use.
-    overwrite
-        Replace other results in the folder.
-    """
-    arguments = dict(locals())
     from ensemblage.cli.progress import live_status
 
     with live_status() as progress:
-        result = ensemblage.cross_validate(**arguments, progress=progress)
+        result = ensemblage.cross_validate(
+            files, out, weights=weights, progress=progress, **options
+        )
     _show(result.summary)
     print(f"\nWrote {out / 'report.html'} and summary.json")
     return NOT_CONVERGED if result.summary["reasons"] else 0

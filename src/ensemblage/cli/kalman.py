@@ -2,53 +2,21 @@
 
 import sys
 from pathlib import Path
-from typing import Literal
+from typing import Any
 
 import ensemblage
-from ensemblage.cli.inputs import DEFAULT_OPTIONS, Inputs
+from ensemblage.arguments.nmr import KalmanArguments
 from ensemblage.cli.main import NOT_CONVERGED
+from ensemblage.cli.options import options_of
 
 
-def kalman(
-    files: list[Path],
-    /,
-    *,
-    out: Path,
-    inputs: Inputs = DEFAULT_OPTIONS,
-    prior: Literal["statistical", "repulsion"] = "statistical",
-    starts: int = 2,
-    covariance: bool = False,
-    seed: int | None = None,
-    threads: int | None = None,
-    overwrite: bool = False,
-) -> int:
-    """Estimate a mean structure and its covariance by Kalman filter, assuming one Gaussian mode.
-
-    Parameters
-    ----------
-    files
-        Restraint and sequence files, or a folder of them, in any known format.
-    out
-        The folder for report.html, mean.cif and summary.json.
-    prior
-        "statistical" adds torsion densities, hydrogen bonds and packing to the repulsion.
-    starts
-        Independent starts. The best gives the result, and the others test it.
-    covariance
-        Also write covariance.npy, of side 3 × atoms.
-    seed
-        Makes the run repeatable.
-    threads
-        By default, one for each core that the process may use.
-    overwrite
-        Replace other results in the folder.
-    """
-    arguments = dict(locals())
+@options_of(KalmanArguments)
+def kalman(files: list[Path], /, *, out: Path, **options: Any) -> int:
     from ensemblage.cli.progress import live_status
     from ensemblage.cli.tables import show_reading
 
     with live_status() as progress:
-        estimate = ensemblage.kalman(**arguments, progress=progress)
+        estimate = ensemblage.kalman(files, out, progress=progress, **options)
     summary = estimate.summary
     show_reading(summary)
     print()

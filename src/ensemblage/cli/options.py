@@ -11,9 +11,14 @@ from cyclopts import Parameter
 from ensemblage.arguments.signatures import PYTHON_ONLY, described
 from ensemblage.docking.options import DockOptions
 from ensemblage.restraints.options import InputOptions
+from ensemblage.samples.options import ModelOptions
 
 READING = "Reading the files"
-_GROUPS: dict[Any, str] = {InputOptions: READING, DockOptions: "Model"}
+_GROUPS: dict[Any, str] = {
+    InputOptions: READING,
+    DockOptions: "Model",
+    ModelOptions: "What to compare",
+}
 
 Command = Callable[..., int]
 
@@ -38,8 +43,8 @@ def options_of(kind: Any) -> Callable[[Command], Command]:
                 continue
             each = own.get(field.name, field.replace(kind=field.KEYWORD_ONLY))
             hint = each.annotation
-            if get_args(hint)[:2] == (Path, str):
-                hint = Path | None
+            if get_args(hint)[:2] in ((Path, str), (str, int), (str, Path)):
+                hint = get_args(hint)[0]  # The second is for the convenience of Python's callers.
             negative = None if hint == bool | None else ()  # Only then does --no-… add a choice.
             usual = "Parameters" if each.kind is each.KEYWORD_ONLY else "Arguments"
             group = groups.get(each.name, usual)

@@ -1,39 +1,12 @@
 """Keeping a result folder's report in step with its results. Importing this is instant."""
 
-import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import wraps
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 REPORT = "report.html"
 FIGURES = "figures"
-
-_NOT_ANALYSES = ("export", "fetch", "simulate")
-
-
-def with_report(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Make a workflow that takes `out` also write the report there."""
-    signature = inspect.signature(command)
-
-    @wraps(command)
-    def reporting(*arguments: Any, **options: Any) -> Any:
-        given = signature.bind(*arguments, **options)
-        given.apply_defaults()
-        if (out := given.arguments.get("out")) is None:
-            return command(*arguments, **options)
-        before = _stamp(Path(out))
-        with report_set_aside(Path(out)):
-            result = command(*arguments, **options)
-        if command.__name__ not in _NOT_ANALYSES and _stamp(Path(out)) != before:
-            from ensemblage.report.writing import write_report
-
-            write_report(Path(out), result)
-        return result
-
-    return reporting
 
 
 def _stamp(folder: Path) -> tuple[int, int] | None:

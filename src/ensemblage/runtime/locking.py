@@ -1,14 +1,11 @@
 """One process at a time in a result folder. Importing this is instant."""
 
 import errno
-import inspect
 import os
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from functools import wraps
 from pathlib import Path
-from typing import Any
 
 from ensemblage.exceptions import InputError
 
@@ -90,17 +87,3 @@ def _remove_if_empty(folders: list[Path]) -> None:
     with suppress(OSError):
         for folder in folders:
             folder.rmdir()
-
-
-def exclusive(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Make a function that takes `out` hold that folder from its first step to its last."""
-    signature = inspect.signature(command)
-
-    @wraps(command)
-    def holding(*arguments: Any, **options: Any) -> Any:
-        if (out := signature.bind(*arguments, **options).arguments.get("out")) is None:
-            return command(*arguments, **options)
-        with locked(Path(out)):
-            return command(*arguments, **options)
-
-    return holding

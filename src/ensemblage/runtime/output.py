@@ -1,4 +1,4 @@
-"""What every command does with its result folder: provenance, whole files, summary.json."""
+"""What goes into a result folder: checksums, whole files, tables and summary.json."""
 
 import csv
 import hashlib
@@ -18,13 +18,10 @@ from ensemblage.exceptions import InputError
 from ensemblage.runtime.executor import cpu_seconds, rank_count
 from ensemblage.runtime.locking import SCRATCH
 from ensemblage.runtime.threads import available_threads
-from ensemblage.version import __version__
 
 MOST_THREADS = 1024
 SUMMARY = "summary.json"
 _UNFINISHED = ".unfinished.json"  # Stands in for the summary while the other files change.
-# Results that could be given back to the same command as its sequence.
-_REUSABLE = {"anneal": ("ensemble.cif", "mean.cif"), "kalman": ("mean.cif",)}
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
@@ -70,26 +67,6 @@ def checksums(paths: Iterable[Path]) -> list[dict[str, str]]:
     return records
 
 
-def provenance(
-    command: str,
-    inputs: list[dict[str, str]],
-    settings: Mapping[str, Any],
-    seed: int | None,
-    stopwatch: Stopwatch,
-) -> dict[str, Any]:
-    """Return the keys that every summary.json holds."""
-    return {
-        "command": command,
-        "version": __version__,
-        "seed": seed,
-        "settings": dict(settings),
-        "inputs": inputs,
-        "ranks": rank_count(),
-        "wall_seconds": round(stopwatch.wall, 3),
-        "cpu_seconds": round(stopwatch.cpu, 3),
-    }
-
-
 def earlier_record(folder: Path) -> dict[str, Any]:
     """Return the folder's summary, or else what a command that was cut short left in its place."""
     for name in (SUMMARY, _UNFINISHED):
@@ -97,24 +74,6 @@ def earlier_record(folder: Path) -> dict[str, Any]:
             if isinstance(record := json.loads((folder / name).read_bytes()), dict):
                 return record
     return {}
-
-
-def claim_folder(
-    folder: Path, command: str, inputs: list[dict[str, str]], *, overwrite: bool = False
-) -> None:
-    """Create the result folder, refusing one that holds anything but this job's own results."""
-    folder.mkdir(parents=True, exist_ok=True)
-    for path in (folder / name for name in _REUSABLE.get(command, ())):
-        if path.is_file() and checksums([path])[0] in inputs:
-            raise InputError(f"{path} is an input, and cannot take results; choose another --out")
-    if overwrite or all(entry.name.startswith(".") for entry in folder.iterdir()):
-        return
-    earlier = earlier_record(folder)
-    if (earlier.get("command"), earlier.get("inputs")) != (command, inputs):
-        raise InputError(
-            f"{folder} holds files that `{command}` did not make from these inputs; "
-            "choose another --out, or pass --overwrite"
-        )
 
 
 def begin_writing(folder: Path, record: Mapping[str, Any]) -> None:

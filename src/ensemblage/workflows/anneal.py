@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,9 @@ from ensemblage.analysis.ensemble import Ensemble, superpose_ensemble
 from ensemblage.analysis.goodness import fitted_restraints, outlier_summary
 from ensemblage.analysis.misses import misses
 from ensemblage.analysis.violations import summarise_fits
+from ensemblage.arguments.nmr import AnnealArguments
+from ensemblage.arguments.shared import silent
+from ensemblage.arguments.signatures import takes
 from ensemblage.calculation import annealing_summary, limits
 from ensemblage.calculation.agreement import in_words, judge_agreement
 from ensemblage.calculation.annealed_models import AnnealedModels, anneal_batch, joined, run_jobs
@@ -21,7 +23,6 @@ from ensemblage.calculation.annealing_energy import (
     choose_energy,
     require_within,
 )
-from ensemblage.calculation.job import NmrJob
 from ensemblage.calculation.verdict import judge_result, over_domains
 from ensemblage.exceptions import InputError
 from ensemblage.exhaustiveness.superpose import Floats
@@ -29,16 +30,15 @@ from ensemblage.lanes.types import LANES
 from ensemblage.model.build import ErrorsName, PriorName, build_posterior
 from ensemblage.model.observations import Problem
 from ensemblage.model.posterior import Posterior
-from ensemblage.model.potentials import SoftSquare
-from ensemblage.model.weights import Weighting
 from ensemblage.molecule.kinematics import coordinates
 from ensemblage.restraints.open_bonds import ALL_SETTLED, OpenBonds
-from ensemblage.restraints.options import DEFAULT_OPTIONS, Files, InputOptions
 from ensemblage.runtime import output
 from ensemblage.runtime.executor import Executor
 from ensemblage.sampling.annealing import Stop
+from ensemblage.workflows.folder import result_folder
+from ensemblage.workflows.nmr_job import NmrJob
 
-DEFAULT_MODELS, DEFAULT_KEEP = 100, 20
+MOST_KEPT, KEEP_ONE_IN = 20, 5  # By default.
 MOST_MODELS = 10_000
 CAVEAT = (
     "The spread of annealed models shows how repeatable the minimisation is. It is not a posterior "
@@ -65,53 +65,40 @@ class Annealed:
         return f"<Annealed: {self.summary['verdict']}>"
 
 
-def anneal(
-    files: Files,
-    out: Path | str | None = None,
-    *,
-    inputs: InputOptions = DEFAULT_OPTIONS,
-    sequence: Path | str | None = None,
-    models: int = DEFAULT_MODELS,
-    keep: int | None = None,
-    potential: str | Path | SoftSquare = "log-harmonic",
-    weighting: Weighting | None = None,
-    weight: float | None = None,
-    prior: PriorName = "statistical",
-    errors: ErrorsName = "robust",
-    effort: float = 1.0,
-    covariance: bool = False,
-    seed: int | None = None,
-    threads: int | None = None,
-    overwrite: bool = False,
-    progress: Callable[[str], None] = lambda status: None,
-) -> Annealed:
-    """Anneal random chains against restraints, and keep those of lowest energy.
+@takes(AnnealArguments)
+def anneal(arguments: AnnealArguments) -> Annealed:
+    """Anneal random conformers against restraints, and keep those of lowest energy.
 
-    The arguments are those of the command; without `out`, nothing is written.
+    Without `out`, nothing is written. Check `converged` on the result.
+
+    Examples
+    --------
+    >>> result = ensemblage.anneal("examples/cyana", "annealed", models=50, seed=1)
+    >>> print(result.converged, result.ensemble.models.shape)
     """
-    threads = output.choose_threads(threads)
-    energy = choose_energy(potential, weighting, weight, errors)
-    keep, folder = _checked_keep(models, keep, effort), None if out is None else Path(out)
-    settings = {"models": models, "keep": keep, "prior": prior, "effort": effort}
-    settings |= {"covariance": covariance}
-    job = NmrJob("anneal", files, inputs, sequence, settings, threads, progress, energy)
-    seed = job.claim(folder, seed, overwrite)
-    result = anneal_problem(
-        job.prepared.problem,
-        energy,
-        open_bonds=job.prepared.open_bonds,
-        models=models,
-        keep=keep,
-        prior=prior,
-        effort=effort,
-        seed=seed,
-        threads=threads,
-        progress=progress,
+    energy = choose_energy(
+        arguments.potential, arguments.weighting, arguments.weight, arguments.errors
     )
-    if folder:
-        job.begin_writing(folder, seed)
-        result.ensemble.write(folder, np.arange(keep), covariance=covariance)
-    job.close(result.summary, folder, seed, threads, result.ensemble)
+    keep = _checked_keep(arguments.models, arguments.keep, arguments.effort)
+    settings: dict[str, Any] = {"models": arguments.models, "keep": keep}
+    settings |= {"prior": arguments.prior, "effort": arguments.effort}
+    with result_folder("anneal", arguments) as folder:
+        recorded = settings | {"covariance": arguments.covariance}
+        job = NmrJob(arguments, folder, recorded, ("ensemble.cif", "mean.cif"), energy)
+        result = anneal_problem(
+            job.prepared.problem,
+            energy,
+            open_bonds=job.prepared.open_bonds,
+            seed=job.seed,
+            threads=job.threads,
+            progress=arguments.progress,
+            **settings,
+        )
+        if folder.path:
+            job.begin_writing()
+            result.ensemble.write(folder.path, np.arange(keep), covariance=arguments.covariance)
+        job.complete(result.summary, result.ensemble)
+        folder.finish(result.summary, report_on=result)
     return result
 
 
@@ -120,17 +107,17 @@ def anneal_problem(
     energy: AnnealingEnergy | None = None,
     *,
     open_bonds: OpenBonds = ALL_SETTLED,
-    models: int = DEFAULT_MODELS,
+    models: int = AnnealArguments.models,
     keep: int | None = None,
-    prior: PriorName = "statistical",
-    effort: float = 1.0,
+    prior: PriorName = AnnealArguments.prior,
+    effort: float = AnnealArguments.effort,
     seed: int = 0,
     threads: int = 1,
-    progress: Callable[[str], None] = lambda status: None,
+    progress: Callable[[str], None] = silent,
 ) -> Annealed:
     """Like `anneal`, for restraints that are already in memory. See `choose_energy`."""
     keep = _checked_keep(models, keep, effort)
-    energy = energy or choose_energy("log-harmonic", None, None)
+    energy = energy or choose_energy(AnnealArguments.potential, None, None)
     limits.require_room_for_models(problem, models)
     with Executor(threads, _Annealer, problem, prior, energy, effort) as executor:
         batches = run_jobs(
@@ -168,7 +155,7 @@ def _checked_keep(models: int, keep: int | None, effort: float) -> int:
     require_within("the number of models", models, (1, MOST_MODELS))
     require_within("the effort", effort, EFFORT_RANGE)
     if keep is None:
-        return min(DEFAULT_KEEP, -(-models * DEFAULT_KEEP // DEFAULT_MODELS))
+        return min(MOST_KEPT, -(-models // KEEP_ONE_IN))
     if not 1 <= keep <= models:
         raise InputError(f"cannot keep {keep} of {models} models")
     return keep

@@ -3,12 +3,15 @@
 import hashlib
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
+from ensemblage.arguments.integrative import AssessArguments
+from ensemblage.arguments.shared import part_of
+from ensemblage.arguments.signatures import takes
 from ensemblage.exceptions import InputError
 from ensemblage.exhaustiveness.distances import Distance, DistanceFunction, DistanceMatrix, Indices
 from ensemblage.exhaustiveness.findings import SCORE
@@ -28,6 +31,7 @@ from ensemblage.results.assessment import AssessResult, write_results
 from ensemblage.runtime import output
 from ensemblage.samples.loading import compare, gather_quantities, is_file, is_path, read_samples
 from ensemblage.samples.options import ModelOptions
+from ensemblage.workflows.folder import ResultFolder, result_folder
 
 NOTABLE_CORRELATION = 3.0  # autocorrelation time; for independent models its estimate is under 2
 
@@ -121,43 +125,34 @@ def _thin(job: _Job, thin: int | str) -> tuple[tuple[Indices, Indices], list[str
     return (a, b), [note]
 
 
-def assess(
-    a: Any = None,
-    b: Any = None,
-    *,
-    scores: Sequence[Any] | None = None,
-    columns: Sequence[str] = (),
-    quantities: Mapping[str, Pair] | None = None,
-    distances: Any = None,
-    sizes: Sequence[int] | None = None,
-    distance: Distance | None = None,
-    preset: str = "paper",
-    step: float | None = None,
-    threshold: float | None = None,
-    precision: float | None = None,
-    per_component: bool | None = None,
-    thin: int | Literal["auto"] = 1,
-    out: str | Path | None = None,
-    name: str = "ensemble",
-    overwrite: bool = False,
-    memory: float | None = None,
-    seed: int | None = None,
-    threads: int | None = None,
-    **model_options: Any,
-) -> AssessResult:
+@takes(AssessArguments)
+def assess(arguments: AssessArguments) -> AssessResult:
     """Run the four tests of Viswanath 2017 on samples `a` and `b`.
 
-    A sample is a file, a folder, an `Ensemble` or an array (models, beads, 3) in Å. With
-    `distance`, a function of two models, it is a sequence of anything. In place of both,
-    `distances` is a matrix or a .npy file, sample A first. `scores` is a file or an array for each
-    sample, and `quantities` maps names to further pairs of arrays. `model_options` are the fields
-    of `ModelOptions`, such as `select` and `align`; the other arguments are those of the command.
-    Files are written only if `out` names a folder.
+    In Python, a sample may also be a `BeadEnsemble` or an array (models, beads, 3) in Å, and
+    `scores` and `distances` may be arrays.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> rng = np.random.default_rng(1)
+    >>> a, b = rng.normal(0, 8, (12, 3)) + rng.normal(0, 0.5, (2, 200, 12, 3))
+    >>> result = ensemblage.assess(a, b, align=True, seed=1)
+    >>> print(result.exhaustive, result.sampling_precision)
     """
-    stopwatch, options = output.Stopwatch(), ModelOptions(**model_options)
-    seed, threads = output.choose_seed(seed), output.choose_threads(threads)
-    settings = Settings(preset, step, threshold, precision, per_component, memory, threads, seed)
-    columns = [columns] if isinstance(columns, str) else columns
+    with result_folder("assess", arguments) as folder:
+        result = _assess(arguments, folder)
+        folder.finish(result.summary(), report_on=result)
+    return result
+
+
+def _assess(arguments: AssessArguments, folder: ResultFolder) -> AssessResult:
+    a, b, scores, thin = arguments.a, arguments.b, arguments.scores, arguments.thin
+    distances, sizes, distance = arguments.distances, arguments.sizes, arguments.distance
+    columns = [arguments.columns] if isinstance(arguments.columns, str) else arguments.columns
+    seed, threads = output.choose_seed(arguments.seed), output.choose_threads(arguments.threads)
+    settings = part_of(replace(arguments, seed=seed, threads=threads), Settings)
+    options = part_of(arguments, ModelOptions)
     if (distances is None) == (a is None) or (sizes is not None and distances is None):
         raise InputError("give either two samples, or --distances with their --sizes or --scores")
     if (distances is not None or distance is not None) and options != ModelOptions():
@@ -173,16 +168,14 @@ def assess(
     count = sum(checked_sizes(job.sizes))
     if thin == 1:  # refuse at once, not after a pass over the models
         budget_for_pairs(job.models, count, settings)
-    job.quantities |= quantities or {}
+    job.quantities |= arguments.quantities or {}
     origins, notes = _thin(job, thin)
     warned = (f"{each.message}." for each in caught or () if each.category is UserWarning)
     notes = [*dict.fromkeys(warned), *notes]
     if scores is not None and SCORE in job.quantities:
         job.sources += [s if is_path(s) else np.asarray(s, float) for s in scores]
-    inputs = _checksums(job.sources)
+    folder.claim(_checksums(job.sources))
     job.sources.clear()
-    if out is not None:
-        output.claim_folder(Path(out), "assess", inputs, overwrite=overwrite)
 
     assessment = run_protocol(job.models, job.sizes, job.quantities, settings)
     own = [files[i] for files, kept in zip(job.model_files, origins, strict=False) for i in kept]
@@ -192,15 +185,13 @@ def assess(
         origins=origins,
         model_files=own,
         reading_notes=notes,
-        record={"command": "assess", "inputs": inputs},
+        record={"command": "assess", "inputs": folder.inputs},
         sequences=job.sequences,
         history=job.history,
     )
-    files = [] if out is None else write_results(result, Path(out), name)
+    files = write_results(result, folder.path, arguments.name) if folder.path else []
     chosen = asdict(settings) | {"thin": thin, "columns": list(columns)}
     if isinstance(job.models, Structures):
         chosen |= {k: Path(v).name if is_file(v) else v for k, v in asdict(options).items()}
-    result.record.update(output.provenance("assess", inputs, chosen, seed, stopwatch), files=files)
-    if out is not None:
-        output.write_summary(Path(out), result.summary())
+    result.record.update(folder.provenance(chosen, seed), files=files)
     return result

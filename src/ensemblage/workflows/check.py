@@ -7,18 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ensemblage.restraints.options import DEFAULT_OPTIONS, Files, InputOptions
+from ensemblage.arguments.nmr import CheckArguments
+from ensemblage.arguments.signatures import takes
 from ensemblage.restraints.prepare import Prepared, prepare_leniently
-from ensemblage.runtime.output import (
-    Stopwatch,
-    checksums,
-    choose_seed,
-    claim_folder,
-    plain,
-    provenance,
-    write_summary,
-)
+from ensemblage.runtime.output import checksums, choose_seed, choose_threads, plain
 from ensemblage.text import counted
+from ensemblage.workflows.folder import ResultFolder, result_folder
 
 
 @dataclass(frozen=True)
@@ -37,22 +31,29 @@ class Checked:
         return bool(self.summary["usable"])
 
 
-def check(
-    files: Files,
-    *,
-    models: Path | str | None = None,
-    out: Path | str | None = None,
-    inputs: InputOptions = DEFAULT_OPTIONS,
-    seed: int = 0,
-    overwrite: bool = False,
-) -> Checked:
-    """Read restraints and, given a PDB or mmCIF file of `models`, say how those fit them.
+@takes(CheckArguments)
+def check(arguments: CheckArguments) -> Checked:
+    """Read restraints and, given `models`, say how those fit them.
 
     Restraints that do not match the molecule are listed in the result, not raised.
+
+    Examples
+    --------
+    >>> checked = ensemblage.check(
+    ...     "examples/cyana/hairpin.upl", sequence="examples/cyana/hairpin.seq"
+    ... )
+    >>> print(checked.usable, checked.summary["verdict"])
     """
-    stopwatch = Stopwatch()
-    seed = choose_seed(seed)
-    prepared = prepare_leniently(files, inputs)
+    with result_folder("check", arguments) as folder:
+        result = _check(arguments, folder)
+        folder.finish(result.summary, report_on=result)
+    return result
+
+
+def _check(arguments: CheckArguments, folder: ResultFolder) -> Checked:
+    choose_threads(arguments.threads)
+    seed, models = choose_seed(arguments.seed), arguments.models
+    prepared = prepare_leniently(arguments.files, arguments.inputs)
     summary = prepared.summary()
     summary |= {
         "usable": bool(prepared.problem.datasets) and not prepared.faults,
@@ -61,12 +62,10 @@ def check(
     }
     fitted = (None, None) if models is None else _add_fit(summary, prepared, Path(models), seed)
     summary = {"verdict": _verdict(summary)} | summary
-    read = checksums([*prepared.paths, *([] if models is None else [Path(models)])])
-    settings = asdict(inputs) | {"models": models}
-    summary = plain(summary | provenance("check", read, settings, seed, stopwatch))
-    if out is not None:
-        claim_folder(Path(out), "check", read, overwrite=overwrite)
-        write_summary(Path(out), summary)
+    folder.claim(checksums([*prepared.paths, *([] if models is None else [Path(models)])]))
+    summary = plain(summary) | folder.provenance(
+        asdict(arguments.inputs) | {"models": models}, seed
+    )
     return Checked(prepared, summary, *fitted)
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +9,9 @@ import numpy as np
 from ensemblage.analysis.fit import fit_models
 from ensemblage.analysis.misses import misfit_reasons, misses
 from ensemblage.analysis.objections import LABELS
+from ensemblage.arguments.nmr import CrossValidateArguments
+from ensemblage.arguments.shared import silent
+from ensemblage.arguments.signatures import takes
 from ensemblage.calculation import annealing_summary, limits
 from ensemblage.calculation.annealed_models import (
     AnnealedModels,
@@ -25,23 +27,23 @@ from ensemblage.calculation.annealing_energy import (
     choose_energy,
     require_within,
 )
-from ensemblage.calculation.job import NmrJob
 from ensemblage.exceptions import InputError
 from ensemblage.exhaustiveness.superpose import Floats
 from ensemblage.lanes.types import LANES
 from ensemblage.model.build import PriorName, build_likelihoods, build_posterior
 from ensemblage.model.observations import Problem
 from ensemblage.model.posterior import Posterior
-from ensemblage.model.potentials import SIGMA, SoftSquare
+from ensemblage.model.potentials import SIGMA
 from ensemblage.model.term import Values
 from ensemblage.model.weights import Weighted
 from ensemblage.molecule.kinematics import coordinates
 from ensemblage.molecule.molecule import Molecule
 from ensemblage.paper_methods.test_sets import Folds, assign_folds, without_fold
-from ensemblage.restraints.options import DEFAULT_OPTIONS, Files, InputOptions
 from ensemblage.runtime import output
 from ensemblage.runtime.executor import Executor
 from ensemblage.sampling.annealing import Stop, continued
+from ensemblage.workflows.folder import result_folder
+from ensemblage.workflows.nmr_job import NmrJob
 
 ELBOW = 0.1
 """The elbow region holds the weights whose RMS_cv is within this share of the least."""
@@ -73,42 +75,32 @@ class _Trial(NamedTuple):
     counts: Values
 
 
-def cross_validate(
-    files: Files,
-    out: Path | str | None = None,
-    *,
-    inputs: InputOptions = DEFAULT_OPTIONS,
-    sequence: Path | str | None = None,
-    weights: Sequence[float] | None = None,
-    folds: int = 10,
-    models: int = 8,
-    potential: str | Path | SoftSquare = "log-harmonic",
-    prior: PriorName = "statistical",
-    effort: float = 1.0,
-    seed: int | None = None,
-    threads: int | None = None,
-    overwrite: bool = False,
-    progress: Callable[[str], None] = lambda status: None,
-) -> CrossValidated:
+@takes(CrossValidateArguments)
+def cross_validate(arguments: CrossValidateArguments) -> CrossValidated:
     """Measure how well structures predict NOEs that were left out, over a range of weights.
 
-    The arguments are those of the command; without `out`, nothing is written.
+    Without `out`, nothing is written.
+
+    Examples
+    --------
+    >>> scan = ensemblage.cross_validate("examples/cyana", weights=[8, 32, 128], folds=5, seed=1)
+    >>> print(scan.summary["verdict"])
     """
-    threads, energy = output.choose_threads(threads), choose_energy(potential, None, None)
-    folder = None if out is None else Path(out)
-    settings = {"weights": weights, "folds": folds, "models": models}
-    settings |= {"prior": prior, "effort": effort}  # type: ignore[dict-item]
-    job = NmrJob("cross-validate", files, inputs, sequence, settings, threads, progress, energy)
-    seed = job.claim(folder, seed, overwrite)
-    result = cross_validate_problem(
-        job.prepared.problem,
-        energy,
-        seed=seed,
-        threads=threads,
-        progress=progress,
-        **settings,  # type: ignore[arg-type]
-    )
-    job.close(result.summary, folder, seed, threads)
+    energy = choose_energy(arguments.potential, None, None)
+    names = ("weights", "folds", "models", "prior", "effort")
+    settings = {name: getattr(arguments, name) for name in names}
+    with result_folder("cross-validate", arguments) as folder:
+        job = NmrJob(arguments, folder, settings, energy=energy)
+        result = cross_validate_problem(
+            job.prepared.problem,
+            energy,
+            seed=job.seed,
+            threads=job.threads,
+            progress=arguments.progress,
+            **settings,
+        )
+        job.complete(result.summary)
+        folder.finish(result.summary, report_on=result)
     return result
 
 
@@ -117,19 +109,19 @@ def cross_validate_problem(
     energy: AnnealingEnergy | None = None,
     *,
     weights: Sequence[float] | None = None,
-    folds: int = 10,
-    models: int = 8,
-    prior: PriorName = "statistical",
-    effort: float = 1.0,
+    folds: int = CrossValidateArguments.folds,
+    models: int = CrossValidateArguments.models,
+    prior: PriorName = CrossValidateArguments.prior,
+    effort: float = CrossValidateArguments.effort,
     seed: int = 0,
     threads: int = 1,
-    progress: Callable[[str], None] = lambda status: None,
+    progress: Callable[[str], None] = silent,
 ) -> CrossValidated:
     """Like `cross_validate`, for restraints that are already in memory."""
     require_within("the number of folds", folds, (2, MOST_FOLDS))
     require_within("the number of models for each fold", models, (1, LANES))
     require_within("the effort", effort, EFFORT_RANGE)
-    energy = energy or choose_energy("log-harmonic", None, None)
+    energy = energy or choose_energy(CrossValidateArguments.potential, None, None)
     scans = len(_OCTAVES) if weights is None else min(len(weights), MOST_WEIGHTS)
     limits.require_room_for_models(problem, scans * folds * models)
 

@@ -1,12 +1,13 @@
 """`errors`: how measured distances scatter about a reference, and the potential that implies."""
 
-from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ensemblage.arguments.nmr import ErrorsArguments, PoolErrorsArguments
+from ensemblage.arguments.signatures import takes
 from ensemblage.exceptions import InputError
 from ensemblage.formats.potential import write_potential
 from ensemblage.model.observations import Distances
@@ -21,10 +22,10 @@ from ensemblage.paper_methods.error_fits import (
     pooled,
 )
 from ensemblage.paper_methods.reference_distances import against_reference
-from ensemblage.restraints.options import DEFAULT_OPTIONS, Files, InputOptions
 from ensemblage.restraints.prepare import prepare
 from ensemblage.runtime import output
 from ensemblage.text import counted, listed
+from ensemblage.workflows.folder import ResultFolder, result_folder
 
 FEWEST_ERRORS = 100
 """The soft-square curve has six constants, four of them in its tails."""
@@ -36,21 +37,22 @@ _VERDICTS = {
 }
 
 
-def error_distribution(
-    files: Files,
-    *,
-    models: Path | str,
-    topology: Path | str | None = None,
-    out: Path | str | None = None,
-    inputs: InputOptions = DEFAULT_OPTIONS,
-    overwrite: bool = False,
-) -> ErrorDistribution:
+@takes(ErrorsArguments)
+def error_distribution(arguments: ErrorsArguments) -> ErrorDistribution:
     """Compare measured distances with those in a structure, ensemble or trajectory.
 
-    With `out`, write potential.json and summary.json.
+    Examples
+    --------
+    >>> fit = ensemblage.error_distribution("examples/simulated.nef", models="examples/model.cif")
+    >>> print(fit.summary["verdict"])
     """
-    stopwatch = output.Stopwatch()
-    prepared = prepare(files, inputs)
+    output.choose_threads(arguments.threads)
+    with result_folder("errors", arguments) as folder:
+        return _compare_with_reference(arguments, folder)
+
+
+def _compare_with_reference(arguments: ErrorsArguments, folder: ResultFolder) -> ErrorDistribution:
+    prepared = prepare(arguments.files, arguments.inputs)
     summary = prepared.summary()
     rows = dict(zip(prepared.problem.datasets, summary["datasets"], strict=True))
     measured = [d for d in rows if isinstance(d, Distances) and d.model in ("target", "intensity")]
@@ -60,7 +62,10 @@ def error_distribution(
             "and bounds have no error. To take a list's targets or upper limits as measurements, "
             'set model = "target" for it in a project file.'
         )
-    models, topology = Path(models), None if topology is None else Path(topology)
+    models, topology = (
+        Path(arguments.models),
+        Path(arguments.topology) if arguments.topology else None,
+    )
     samples, summary["models"], notes = against_reference(
         prepared.problem, measured, models, topology
     )
@@ -73,31 +78,36 @@ def error_distribution(
             )
     if unused := [data.name for data in rows if data not in measured]:
         summary["notes"].append(f"Not measured distances, so left out: {listed(unused)}.")
-    read = output.checksums([*prepared.paths, models, *filter(None, [topology])])
-    settings = asdict(inputs) | {"models": models, "topology": topology}
+    folder.claim(output.checksums([*prepared.paths, models, *filter(None, [topology])]))
+    settings = asdict(arguments.inputs) | {"models": models, "topology": topology}
     found = [(sample, sample.calibrated()) for sample in samples if sample]
-    return _conclude(found, summary, read, settings, stopwatch, out, overwrite)
+    return _conclude(found, summary, settings, folder)
 
 
-def pool_errors(
-    parts: Sequence[ErrorDistribution], *, out: Path | str | None = None, overwrite: bool = False
-) -> ErrorDistribution:
-    """Fit one distribution to several proteins, in which every restraint counts alike."""
+@takes(PoolErrorsArguments)
+def pool_errors(arguments: PoolErrorsArguments) -> ErrorDistribution:
+    """Fit one distribution to several proteins, in which every restraint counts alike.
+
+    Examples
+    --------
+    >>> pairs = [("restraints.nef", "crystal.pdb"), ("other.nef", "model.pdb")]
+    >>> parts = [ensemblage.error_distribution(noes, models=model) for noes, model in pairs]
+    >>> print(ensemblage.pool_errors(parts, out="pooled").potential)
+    """
+    parts = arguments.parts
     summary = {"datasets": [row for part in parts for row in part.summary["datasets"]]}
-    read = [record for part in parts for record in part.summary["inputs"]]
     settings = {"pooled": [part.summary["settings"] for part in parts]}
     samples = [(part.sample, part.calibrated) for part in parts]
-    return _conclude(samples, summary, read, settings, output.Stopwatch(), out, overwrite)
+    with result_folder("errors", arguments) as folder:
+        folder.claim([record for part in parts for record in part.summary["inputs"]])
+        return _conclude(samples, summary, settings, folder)
 
 
 def _conclude(
     samples: list[tuple[DistanceErrors, DistanceErrors]],
     summary: dict[str, Any],
-    read: list[dict[str, str]],
     settings: dict[str, Any],
-    stopwatch: output.Stopwatch,
-    out: Path | str | None,
-    overwrite: bool,
+    folder: ResultFolder,
 ) -> ErrorDistribution:
     if (count := sum(each.weight.sum() for each, _ in samples)) < FEWEST_ERRORS:
         raise InputError(
@@ -117,11 +127,11 @@ def _conclude(
     )
     summary["soft_square"] = potential._asdict() | {"log_likelihood": -energy}
     summary["histogram"] = {"width": BIN, "errors": centres.round(6), "density": density}
-    summary = output.plain(summary | output.provenance("errors", read, settings, None, stopwatch))
-    if out is not None:
-        output.claim_folder(Path(out), "errors", read, overwrite=overwrite)
-        output.begin_writing(Path(out), {"command": "errors", "inputs": read})
-        with output.whole_file(Path(out) / "potential.json") as scratch:
+    summary = output.plain(summary) | folder.provenance(settings, None)
+    result = ErrorDistribution(sample, calibrated, potential, summary)
+    if folder.path:
+        folder.begin_writing()
+        with output.whole_file(folder.path / "potential.json") as scratch:
             write_potential(scratch, potential._asdict())
-        output.write_summary(Path(out), summary)
-    return ErrorDistribution(sample, calibrated, potential, summary)
+    folder.finish(summary, report_on=result)
+    return result

@@ -1,21 +1,23 @@
 """`export`: a finished result as files for deposition, viewers and other programs."""
 
 import warnings
-from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, get_args
 
 from ensemblage.analysis.objections import sampling_converged
+from ensemblage.arguments.archive import ExportArguments
+from ensemblage.arguments.signatures import takes
 from ensemblage.deposition.options import Format
 from ensemblage.exceptions import InputError
 from ensemblage.formats import result_file
-from ensemblage.restraints.options import Files, as_paths
+from ensemblage.restraints.options import as_paths
 from ensemblage.results.run import COMMANDS, open_run, read_summary
 from ensemblage.runtime import output
-from ensemblage.runtime.locking import SCRATCH, locked
+from ensemblage.runtime.locking import SCRATCH
+from ensemblage.workflows.folder import result_folder
 
 DEFAULT_FOLDER = "export"
 """Within the result's own."""
@@ -42,25 +44,20 @@ class Exported:
         return f"<Exported to {self.folder}: {', '.join(path.name for path in self.files)}>"
 
 
-def export(
-    result: Path | str,
-    out: Path | str | None = None,
-    *,
-    formats: Sequence[Format] | Format = (),
-    shifts: Files = (),
-    draws: int | None = None,
-    sequence: Files = (),
-    title: str | None = None,
-    unconverged: bool = False,
-    overwrite: bool = False,
-) -> Exported:
+@takes(ExportArguments)
+def export(arguments: ExportArguments) -> Exported:
     """Export the result folder of `infer`, `anneal`, `assess` or `dock`.
 
-    The arguments are those of the command. Without `formats`, it writes the deposition set.
+    Examples
+    --------
+    >>> exported = ensemblage.export("hairpin", formats=["deposition", "pymol"])
+    >>> print(exported.files, exported.notes)
     """
-    stopwatch, result = output.Stopwatch(), Path(result)
-    folder = result / DEFAULT_FOLDER if out is None else Path(out)
-    source, shifts, sequence = read_summary(result), as_paths(shifts), as_paths(sequence)
+    result, formats, draws = Path(arguments.result), arguments.formats, arguments.draws
+    title, unconverged = arguments.title, arguments.unconverged
+    out = result / DEFAULT_FOLDER if arguments.out is None else Path(arguments.out)
+    shifts, sequence = as_paths(arguments.shifts), as_paths(arguments.sequence)
+    source = read_summary(result)
     asked = [formats] if isinstance(formats, str) else list(formats)
     chosen = _chosen_formats(result, source["command"], asked, shifts, draws, sequence, title)
     converged = bool(source.get("converged", source.get("exhaustive")))
@@ -78,10 +75,15 @@ def export(
 
     # Nothing replaces an earlier file until everything has been written.
     with ExitStack() as stack:
-        if out is None:  # Otherwise the caller holds it.
-            stack.enter_context(locked(folder))
-        earlier = _claim(folder, result, origin, overwrite)
-        scratch = Path(stack.enter_context(TemporaryDirectory(prefix=SCRATCH, dir=folder)))
+        folder = stack.enter_context(result_folder("export", replace(arguments, out=out)))
+        earlier = folder.earlier()
+        if earlier.get("command", "export") != "export":
+            raise InputError(
+                f"{out} holds results of `{earlier['command']}`, which an export would spoil; "
+                f"choose another --out, such as {result / DEFAULT_FOLDER}"
+            )
+        folder.claim(origin)
+        scratch = Path(stack.enter_context(TemporaryDirectory(prefix=SCRATCH, dir=out)))
         if run:
             from ensemblage.deposition.nmr import WRITERS, Request
 
@@ -93,18 +95,17 @@ def export(
             notes = _integrative(result, scratch, source, sequence, title)
         names = sorted(p.relative_to(scratch) for p in scratch.rglob("*") if p.is_file())
         written = {name.as_posix(): _digest(scratch / name) for name in names}
-        kept = _make_way(folder, written, earlier, origin, [*shifts, *sequence], overwrite)
-        record = {"command": "export", "inputs": origin, "files": kept, "coming": written}
-        output.begin_writing(folder, record)
+        kept = _make_way(out, written, earlier, origin, [*shifts, *sequence], folder.overwrite)
+        folder.begin_writing(files=kept, coming=written)
         for name in names:
-            output.put_in_place(scratch / name, folder / name)
+            output.put_in_place(scratch / name, out / name)
 
         settings = {"formats": chosen, "draws": draws, "title": title, "unconverged": unconverged}
         summary = {"converged": converged, "verdict": source["verdict"], "notes": notes}
         summary |= {"exported": source["command"], "files": kept | written, "further_inputs": given}
-        summary |= output.provenance("export", origin, settings, source["seed"], stopwatch)
-        output.write_summary(folder, summary)
-    return Exported(folder, [folder / each for each in names], notes, output.plain(summary))
+        summary |= folder.provenance(settings, source["seed"])
+        folder.finish(summary)
+    return Exported(out, [out / each for each in names], notes, output.plain(summary))
 
 
 def _chosen_formats(
@@ -142,22 +143,6 @@ def _chosen_formats(
     if shifts or title is not None or not (asked or implied):
         implied.append("deposition")
     return [each for each in every if each in (*asked, *implied) or "all" in asked]
-
-
-def _claim(
-    folder: Path, result: Path, origin: list[dict[str, str]], overwrite: bool
-) -> dict[str, Any]:
-    """Return the summary of an earlier export into the folder, if there was one."""
-    if folder.is_file():
-        raise InputError(f"{folder} is a file; --out names a folder")
-    earlier = output.earlier_record(folder)
-    if earlier.get("command", "export") != "export":
-        raise InputError(
-            f"{folder} holds results of `{earlier['command']}`, which an export would spoil; "
-            f"choose another --out, such as {result / DEFAULT_FOLDER}"
-        )
-    output.claim_folder(folder, "export", origin, overwrite=overwrite)
-    return earlier
 
 
 def _digest(path: Path) -> str:

@@ -10,30 +10,23 @@ from dataclasses import dataclass
 from http import HTTPStatus
 from http.client import HTTPException
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 from urllib.error import HTTPError
 from urllib.request import Request, urlopen
 
+from ensemblage.arguments.archive import ARCHIVE, FetchArguments, Form
+from ensemblage.arguments.signatures import takes
 from ensemblage.exceptions import InputError
 from ensemblage.formats.text import MEGABYTE, SIZE_LIMIT, read_bytes
-from ensemblage.runtime.output import (
-    Stopwatch,
-    begin_writing,
-    checksums,
-    claim_folder,
-    provenance,
-    whole_file,
-    write_summary,
-)
+from ensemblage.runtime.output import checksums, whole_file
 from ensemblage.version import __version__
+from ensemblage.workflows.folder import ResultFolder, result_folder
 
-ARCHIVE = "https://files.wwpdb.org/pub/pdb"
 # The new layout before the change, which the wwPDB is to redirect for some years after it.
 BETA_ARCHIVE = "https://files-beta.wwpdb.org/pub/wwpdb/pdb"
 # In seconds, that the server may stay silent.
 TIMEOUT = 60.0
 
-Form = Literal["nef", "nmr-star", "original"]
 _PADDING = "pdb_0000"  # before an ID of four characters, in its extended form
 
 
@@ -80,20 +73,23 @@ class Download:
     models: Path
 
 
-def fetch(
-    pdb_id: str,
-    out: Path | str,
-    *,
-    form: Form | None = None,
-    archive: str = ARCHIVE,
-    overwrite: bool = False,
-) -> Download:
-    """Download the models and one restraint file: the best that the entry has, or this `form`.
+@takes(FetchArguments)
+def fetch(arguments: FetchArguments) -> Download:
+    """Download an entry's models and one file of NMR restraints from the wwPDB archive.
 
-    `archive` is the root of the PDB archive or of a mirror, the folder that holds data/entries
-    or data/structures. Files are named by the ID of four characters, where the entry has one.
+    Files are named by the ID of four characters, where the entry has one.
+
+    Examples
+    --------
+    >>> entry = ensemblage.fetch("1d3z", "ubiquitin")
+    >>> print(entry.restraints, entry.models)
     """
-    stopwatch, folder = Stopwatch(), Path(out)
+    with result_folder("fetch", arguments) as folder:
+        return _fetch(arguments, folder)
+
+
+def _fetch(arguments: FetchArguments, folder: ResultFolder) -> Download:
+    pdb_id, form, archive = arguments.pdb_id, arguments.form, arguments.archive
     given = pdb_id.strip().lower()
     match = re.fullmatch(rf"(?:{_PADDING})?([1-9][a-z0-9]{{3}})|(pdb_[a-z0-9]{{8}})", given)
     if not match:
@@ -103,8 +99,7 @@ def fetch(
     if form is not None and form not in _RESTRAINTS:
         raise InputError(f"the form must be one of {', '.join(_RESTRAINTS)}, not {form!r}")
     entry = match[1] or match[2]
-    inputs = [{"name": entry, "form": form or "best"}]
-    claim_folder(folder, "fetch", inputs, overwrite=overwrite)
+    folder.claim([{"name": entry, "form": form or "best"}])
 
     location, models_content = _find_models(entry, archive.rstrip("/"))
     for kind in [_RESTRAINTS[form]] if form else _RESTRAINTS.values():
@@ -113,18 +108,18 @@ def fetch(
     else:
         wanted = f" in the form {form}" if form else ""
         raise InputError(f"entry {entry} has no NMR restraints{wanted} in {location.root}")
-    restraints, models = (folder / f"{entry}{each.ending}" for each in (kind, _MODELS))
+    restraints, models = (Path(arguments.out, entry + each.ending) for each in (kind, _MODELS))
     with whole_file(models) as models_scratch, whole_file(restraints) as restraints_scratch:
         _save(models_content, models_scratch, location.url(_MODELS))
         _save(content, restraints_scratch, location.url(kind))
-        begin_writing(folder, {"command": "fetch", "inputs": inputs})
-    summary = provenance("fetch", inputs, {"archive": archive, "form": form}, None, stopwatch)
+        folder.begin_writing()
+    summary = folder.provenance({"archive": archive, "form": form}, None)
     files = [
         record | {"url": location.url(each)}
         for record, each in zip(checksums([restraints, models]), (kind, _MODELS), strict=True)
     ]
     ids = {"entry": entry, "extended_id": _extended(entry)}
-    write_summary(folder, summary | ids | {"files": files})
+    folder.finish(summary | ids | {"files": files})
     return Download(entry, restraints, models)
 
 

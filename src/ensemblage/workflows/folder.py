@@ -4,13 +4,23 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
-from ensemblage.arguments.shared import Writing
 from ensemblage.exceptions import InputError
 from ensemblage.report.folder import report_set_aside
 from ensemblage.runtime import output
+from ensemblage.runtime.executor import rank_count
 from ensemblage.runtime.locking import locked
+from ensemblage.version import __version__
+
+
+class Destination(Protocol):
+    """The arguments of any command."""
+
+    @property
+    def out(self) -> Path | str | None: ...
+    @property
+    def overwrite(self) -> bool: ...
 
 
 @dataclass
@@ -38,18 +48,60 @@ class ResultFolder:
                     f"{source} is an input, and cannot take results; choose another --out"
                 )
 
-    def claim(self, inputs: list[dict[str, str]], *, continuing: bool = False) -> None:
+    def earlier(self) -> dict[str, Any]:
+        """Return the summary that the folder holds, or what an interrupted command left instead."""
+        return output.earlier_record(self.path) if self.path else {}
+
+    def claim(
+        self,
+        inputs: list[dict[str, str]],
+        settings: Mapping[str, Any] | None = None,
+        *,
+        continuing: bool = False,
+    ) -> None:
         """Refuse a folder that holds anything but this command's results from these inputs.
 
-        One whose stored run is `continuing` has shown that it belongs to them.
+        Any `settings` must be those of the earlier results too. A folder whose stored run is
+        `continuing` has been checked against that run.
         """
         self.inputs = inputs
-        if self.path is not None and not continuing:
-            output.claim_folder(self.path, self.command, inputs, overwrite=self.overwrite)
+        if self.path is None or self.overwrite or continuing:
+            return
+        if all(entry.name.startswith(".") for entry in self.path.iterdir()):
+            return
+        earlier, advice = self.earlier(), "choose another --out, or pass --overwrite"
+        if (earlier.get("command"), earlier.get("inputs")) != (self.command, inputs):
+            raise InputError(
+                f"{self.path} holds files that `{self.command}` did not make from these inputs; "
+                f"{advice}"
+            )
+        stored = earlier | earlier.get("settings", {})
+        if other := sorted(
+            key for key, each in (settings or {}).items() if each != stored.get(key)
+        ):
+            raise InputError(
+                f"{self.path} holds results with another {', '.join(other)} setting; {advice}"
+            )
+
+    def seed(self, asked: int | None) -> int:
+        """Return the user's seed; or that of the results which this call repeats; or a new one."""
+        earlier = self.earlier() if asked is None and not self.overwrite else {}
+        return output.choose_seed(
+            earlier.get("seed") if earlier.get("command") == self.command else asked
+        )
 
     def provenance(self, settings: Mapping[str, Any], seed: int | None) -> dict[str, Any]:
         """Return the keys that every summary.json holds."""
-        record = output.provenance(self.command, self.inputs, settings, seed, self.stopwatch)
+        record = {
+            "command": self.command,
+            "version": __version__,
+            "seed": seed,
+            "settings": settings,
+            "inputs": self.inputs,
+            "ranks": rank_count(),
+            "wall_seconds": round(self.stopwatch.wall, 3),
+            "cpu_seconds": round(self.stopwatch.cpu, 3),
+        }
         return dict(output.plain(record))
 
     def begin_writing(self, **record: Any) -> None:
@@ -71,7 +123,7 @@ class ResultFolder:
 
 
 @contextmanager
-def result_folder(command: str, arguments: Writing) -> Iterator[ResultFolder]:
+def result_folder(command: str, arguments: Destination) -> Iterator[ResultFolder]:
     """Keep other processes out of the folder, and its old report out of sight."""
     path = None if arguments.out is None else Path(arguments.out)
     with ExitStack() as stack:

@@ -1,6 +1,6 @@
 """`kalman`: a mean structure and its covariance, by the extended Kalman filter."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,15 +18,16 @@ from ensemblage.analysis.ensemble import (
 from ensemblage.analysis.fit import fit_models
 from ensemblage.analysis.misses import misfit_remarks, misses
 from ensemblage.analysis.objections import verdict_keys
+from ensemblage.arguments.nmr import KalmanArguments
+from ensemblage.arguments.signatures import takes
 from ensemblage.calculation.annealed_models import run_jobs
 from ensemblage.calculation.annealing_energy import require_within
-from ensemblage.calculation.job import NmrJob
 from ensemblage.calculation.verdict import judge_data
 from ensemblage.exceptions import InputError
 from ensemblage.exhaustiveness.superpose import rmsd, superpose
 from ensemblage.formats.model_files import write_cif, write_covariance
 from ensemblage.lanes.types import LANES
-from ensemblage.model.build import PriorName, build_posterior
+from ensemblage.model.build import build_posterior
 from ensemblage.model.observations import Problem
 from ensemblage.model.posterior import Batch, Posterior
 from ensemblage.model.term import Values
@@ -34,12 +35,13 @@ from ensemblage.molecule.molecule import Molecule
 from ensemblage.paper_methods.kalman_filter import Filtered, run_filter
 from ensemblage.paper_methods.linearisation import Linearisation, error_rows
 from ensemblage.restraints.open_bonds import OpenBonds
-from ensemblage.restraints.options import DEFAULT_OPTIONS, Files, InputOptions
 from ensemblage.runtime.executor import Executor
-from ensemblage.runtime.output import choose_threads, plain
+from ensemblage.runtime.output import plain
 from ensemblage.sampling.annealing import Stop
 from ensemblage.sampling.dynamics import Dynamics
 from ensemblage.sampling.starts import find_starts
+from ensemblage.workflows.folder import result_folder
+from ensemblage.workflows.nmr_job import NmrJob
 
 ASSUMPTIONS = (
     "The filter assumes one Gaussian mode. It keeps the fold, rotamers and stereo-assignments of "
@@ -97,35 +99,38 @@ class KalmanEstimate:
         return factor[rows] @ factor.T
 
 
-def kalman(
-    files: Files,
-    out: Path | str | None = None,
-    *,
-    inputs: InputOptions = DEFAULT_OPTIONS,
-    sequence: Path | str | None = None,
-    prior: PriorName = "statistical",
-    starts: int = 2,
-    covariance: bool = False,
-    seed: int | None = None,
-    threads: int | None = None,
-    overwrite: bool = False,
-    progress: Callable[[str], None] = lambda status: None,
-) -> KalmanEstimate:
+@takes(KalmanArguments)
+def kalman(arguments: KalmanArguments) -> KalmanEstimate:
     """Filter from several independently annealed starts, and return the best one's Gaussian.
 
     With `out`, write mean.cif, summary.json and, if `covariance`, covariance.npy.
+
+    Examples
+    --------
+    >>> estimate = ensemblage.kalman("examples/cyana", seed=1)
+    >>> print(estimate.converged, estimate.ellipsoids.shape)
     """
-    threads, folder = choose_threads(threads), None if out is None else Path(out)
-    require_within("the number of starts", starts, (2, MOST_STARTS))
-    settings = {"prior": prior, "starts": starts, "covariance": covariance}
-    job = NmrJob("kalman", files, inputs, sequence, settings, threads, progress)
+    require_within("the number of starts", arguments.starts, (2, MOST_STARTS))
+    settings = {name: getattr(arguments, name) for name in ("prior", "starts", "covariance")}
+    with result_folder("kalman", arguments) as folder:
+        job = NmrJob(arguments, folder, settings, ("mean.cif",))
+        estimate = _estimate(job, arguments)
+        if folder.path:
+            job.begin_writing()
+            _write(estimate, folder.path, arguments.covariance)
+        job.complete(estimate.summary)
+        folder.finish(estimate.summary, report_on=estimate)
+    return estimate
+
+
+def _estimate(job: NmrJob, arguments: KalmanArguments) -> KalmanEstimate:
+    seed, starts, progress = job.seed, arguments.starts, arguments.progress
     if (torsions := len(job.prepared.problem.molecule.torsions)) > MOST_JOINTS:
         raise InputError(
             f"the molecule has {torsions:,} torsions, and the Kalman filter takes at most "
             f"{MOST_JOINTS:,}; use `anneal` or `infer`"
         )
-    seed = job.claim(folder, seed, overwrite)
-    with Executor(threads, build_posterior, job.prepared.problem, prior) as executor:
+    with Executor(job.threads, build_posterior, job.prepared.problem, arguments.prior) as executor:
         posterior = executor.shared
         found = run_jobs(
             executor,
@@ -139,14 +144,9 @@ def kalman(
         rng, open_bonds = np.random.default_rng(seed), job.prepared.open_bonds
         mean, factor, domains, summary = _in_space(passes, open_bonds, rng)
     summary = plain(summary | {"datasets": _parameters(passes[0]), "notes": []})
-    estimate = KalmanEstimate(
+    return KalmanEstimate(
         posterior.problem.molecule, mean, factor, summary, domains, posterior.problem
     )
-    if folder:
-        job.begin_writing(folder, seed)
-        _write(estimate, folder, covariance)
-    job.close(summary, folder, seed, threads)
-    return estimate
 
 
 def _filter_from_scratch(

@@ -9,18 +9,21 @@ from typing import Any
 
 import numpy as np
 
+from ensemblage.arguments.integrative import SelectArguments
+from ensemblage.arguments.signatures import takes
 from ensemblage.exceptions import InputError
 from ensemblage.exhaustiveness.distances import evenly_spaced, workers
 from ensemblage.exhaustiveness.findings import SCORE
 from ensemblage.formats.ensembles.ensemble import BeadEnsemble, require_same_beads
 from ensemblage.pmi import criteria, models, selection_summary
-from ensemblage.pmi.criteria import Criterion, Limits, Measure
+from ensemblage.pmi.criteria import Criterion, Measure
 from ensemblage.pmi.frames import Frames, checked_burn_in, dropped_frames, read_run, without_copies
 from ensemblage.pmi.models import Choice
 from ensemblage.pmi.runs import PmiRun, find_runs
 from ensemblage.runtime import output
 from ensemblage.runtime.memory import memory_budget
 from ensemblage.version import __version__
+from ensemblage.workflows.folder import ResultFolder, result_folder
 
 Folder = str | os.PathLike
 
@@ -163,53 +166,46 @@ def _two_samples(
     return [replace(sample, files=()) for sample in (a, b)]
 
 
-def select(
-    runs: Folder | Iterable[Folder],
-    *,
-    maximum: Limits = None,
-    minimum: Limits = None,
-    max_distance: Limits = None,
-    satisfied: Limits = None,
-    burn_in: int | str = "auto",
-    most: int | None = None,
-    score: str | None = None,
-    columns: Sequence[str] = (),
-    resolution: float = 1.0,
-    fields: bool = False,
-    out: Folder | None = None,
-    overwrite: bool = False,
-    memory: float | None = None,
-    seed: int | None = None,
-    threads: int | None = None,
-) -> Selection:
+@takes(SelectArguments)
+def select(arguments: SelectArguments) -> Selection:
     """Select the good-scoring models of the PMI runs in or under some folders.
 
-    `maximum` and `minimum` map fields to values, or to percentiles such as "25%". `max_distance`
-    (in Å) and `satisfied` are numbers, or map the labels of cross-links to numbers. The other
-    arguments are those of the command. Files are written only if `out` names a folder.
+    A model is good if it meets all the criteria. The first half of the runs make sample A. In
+    Python, `maximum` and `minimum` may map fields to values or percentiles, and `max_distance` and
+    `satisfied` may be numbers, or map the labels of cross-links to numbers.
+
+    Examples
+    --------
+    >>> good = ensemblage.select("modeling", maximum={"Total_Score": "75%"}, burn_in=0)
+    >>> print(ensemblage.assess(good.a, good.b).verdict)
     """
-    stopwatch, threads = output.Stopwatch(), output.choose_threads(threads)
-    burn_in, columns = checked_burn_in(burn_in), [columns] if isinstance(columns, str) else columns
-    for option, value in {"--most": most, "--memory": memory}.items():
-        if value is not None and not value > 0:
-            raise InputError(f"{option} must be more than 0; got {value}")
-    for option, limits in {"--max": maximum, "--min": minimum}.items():
-        for text in (text for name, text in criteria.pairs(limits) if not name):
-            raise InputError(f"{option} takes FIELD=VALUE, such as Total_Score=100; got {text!r}")
-    if not 0 <= resolution < np.inf:
-        raise InputError(f"--resolution is the residues per bead, or 0 for atoms; got {resolution}")
+    with result_folder("select", arguments) as folder:
+        selection = _select(arguments, folder)
+        if not arguments.fields:
+            folder.finish(selection.record, report_on=selection)
+    return selection
+
+
+def _select(arguments: SelectArguments, folder: ResultFolder) -> Selection:
+    threads, burn_in = output.choose_threads(arguments.threads), checked_burn_in(arguments.burn_in)
+    columns = [arguments.columns] if isinstance(arguments.columns, str) else arguments.columns
+    most, resolution, fields = arguments.most, arguments.resolution, arguments.fields
+    limits = {"max": arguments.maximum, "min": arguments.minimum}
+    for option, given in limits.items():
+        for text in (text for name, text in criteria.pairs(given) if not name):
+            raise InputError(f"--{option} takes FIELD=VALUE, such as Total_Score=100; got {text!r}")
 
     with (
         warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught,
         workers(threads) as for_each,
     ):
         try:
-            found = _find(runs)
+            found = _find(arguments.runs)
             names = found[0].replicas[0].statistics.numeric
-            total = criteria.total_score(score, names)
-            rules = criteria.field_criteria(maximum, names, is_upper=True)
-            rules += criteria.field_criteria(minimum, names, is_upper=False)
-            rules += criteria.link_criteria(max_distance, satisfied, names)
+            total = criteria.total_score(arguments.score, names)
+            rules = criteria.field_criteria(arguments.maximum, names, is_upper=True)
+            rules += criteria.field_criteria(arguments.minimum, names, is_upper=False)
+            rules += criteria.link_criteria(arguments.max_distance, arguments.satisfied, names)
             extra = [
                 name for each in columns for name in criteria.matching(each, names, "--column")
             ]
@@ -218,11 +214,8 @@ def select(
                 extra += filter(selection_summary.is_summarised, shared)
             measures = [Measure(SCORE, (total,)), *(rule.measure for rule in rules)]
             measures += [Measure(name, (name,)) for name in extra]
-            inputs = []
-            if out is not None and not fields:
-                inputs = [each for part in for_each(_checksums, found) for each in part]
-                if Path(out).exists():  # refuse at once, but make no folder for a job that fails
-                    output.claim_folder(Path(out), "select", inputs, overwrite=overwrite)
+            if folder.path and not fields:
+                folder.claim([each for part in for_each(_checksums, found) for each in part])
 
             read = without_copies(for_each(lambda run: read_run(run, measures), found))
             choices, rows = zip(*(_equilibrated(frames, burn_in) for frames in read), strict=True)
@@ -248,7 +241,7 @@ def select(
                 row["good"] = len(choice.rows)
             selection_summary.require_two_runs(rows, met, len(values[SCORE]))
             record["criteria"] = met
-            samples = _two_samples(good, record, most, resolution, memory_budget(memory))
+            samples = _two_samples(good, record, most, resolution, memory_budget(arguments.memory))
         except InputError as error:  # what was passed over is often the cause
             raise InputError("\n".join([str(error), *_notes(caught or ())])) from None
 
@@ -256,15 +249,12 @@ def select(
     record["notes"] = _notes(caught or ()) + selection_summary.cautions(
         rows, record["sizes"], bool(rules)
     )
-    asked = {"max": maximum, "min": minimum, "max_distance": max_distance, "satisfied": satisfied}
+    asked = limits | {"max_distance": arguments.max_distance, "satisfied": arguments.satisfied}
     settings = {name: dict(criteria.pairs(each)) for name, each in asked.items()}
     chosen = {"burn_in": burn_in, "most": most, "columns": list(columns), "resolution": resolution}
-    if out is not None:
-        output.claim_folder(Path(out), "select", inputs, overwrite=overwrite)
-        output.begin_writing(Path(out), {"command": "select", "inputs": inputs})
-        models.write_samples(Path(out), (a, b))
-    record |= output.provenance("select", inputs, settings | chosen, seed, stopwatch)
-    record["files"] = [] if out is None else list(models.FILES)
-    if out is not None:
-        output.write_summary(Path(out), record)
+    if folder.path:
+        folder.begin_writing()
+        models.write_samples(folder.path, (a, b))
+    record |= folder.provenance(settings | chosen, arguments.seed)
+    record["files"] = list(models.FILES) if folder.path else []
     return Selection(a, b, record)

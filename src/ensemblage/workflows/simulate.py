@@ -7,52 +7,25 @@ from typing import Any
 
 import numpy as np
 
+from ensemblage.arguments.nmr import SimulateArguments, SimulationSettings
+from ensemblage.arguments.shared import part_of
+from ensemblage.arguments.signatures import takes
 from ensemblage.exceptions import InputError
 from ensemblage.formats.nmr.nef_writer import write_nef
 from ensemblage.model.observations import Indices, Measurements, Problem, Values
 from ensemblage.runtime import output
-from ensemblage.runtime.option_ranges import require_ranges
 from ensemblage.simulation.as_records import as_records
 from ensemblage.simulation.truth import Truth, read_truth
+from ensemblage.workflows.folder import ResultFolder, result_folder
 from ensemblage.workflows.simulation import generators
 
 AXIAL, RHOMBICITY = 10.0, 0.3
 """Of every simulated medium: Da in Hz, and R. Both are typical of N–H couplings."""
 
-_LIMITS = {
-    "sigma": (0, 1),
-    "calibration": (0.1, 10),
-    "completeness": (0, 1),
-    "cutoff": (2, 10),
-    "dihedral_sigma": (0.1, 90),
-    "dihedral_range": (0, 90),
-    "rdcs": (0, 20),
-    "rdc_sigma": (0, 100),
-}
 _UNDATED = datetime.fromtimestamp(0, UTC)  # So that one seed gives one file, byte for byte.
 
 Made = tuple[Measurements, dict[str, Any]]
 """A data set, and the true values of its nuisance parameters."""
-
-
-@dataclass(frozen=True)
-class SimulationSettings:
-    """What to simulate; `ensemblage simulate --help` describes each."""
-
-    model_number: int = 1
-    sigma: float = 0.15
-    calibration: float = 1.0
-    completeness: float = 0.5
-    cutoff: float = 5.0
-    upper_bounds: bool = False
-    dihedrals: bool = False
-    dihedral_sigma: float = 10.0
-    dihedral_range: float = 0.0
-    rdcs: int = 0
-    rdc_sigma: float = 1.0
-
-    def __post_init__(self) -> None:
-        require_ranges(self, _LIMITS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,23 +36,26 @@ class Simulation:
     summary: dict[str, Any]
 
 
-def simulate(
-    model: Path | str,
-    out: Path | str | None = None,
-    *,
-    seed: int | None = None,
-    overwrite: bool = False,
-    **options: Any,
-) -> Simulation:
-    """Simulate data from a PDB or mmCIF file, and write them to the folder `out` if it is given.
+@takes(SimulateArguments)
+def simulate(arguments: SimulateArguments) -> Simulation:
+    """Make synthetic NMR data with known noise from a model.
 
-    `options` are the fields of `SimulationSettings`.
+    Without `out`, nothing is written.
+
+    Examples
+    --------
+    >>> made = ensemblage.simulate("examples/model.cif", "simulated", dihedrals=True, seed=1)
+    >>> print([(data["name"], data["count"]) for data in made.summary["datasets"]])
     """
-    stopwatch, path = output.Stopwatch(), Path(model)
-    earlier = {} if out is None or overwrite else output.earlier_record(Path(out))
-    if seed is None and earlier.get("command") == "simulate":
-        seed = earlier.get("seed")
-    settings, seed = SimulationSettings(**options), output.choose_seed(seed)
+    with result_folder("simulate", arguments) as folder:
+        result = _simulate(arguments, folder)
+        folder.finish(result.summary)
+    return result
+
+
+def _simulate(arguments: SimulateArguments, folder: ResultFolder) -> Simulation:
+    path, settings = Path(arguments.model), part_of(arguments, SimulationSettings)
+    seed = folder.seed(arguments.seed)
     truth = read_truth(path, settings.model_number)
     # A stream each, so that asking for one type of data leaves the others as they were.
     for_noes, for_dihedrals, *for_media = np.random.default_rng(seed).spawn(2 + settings.rdcs)
@@ -92,19 +68,21 @@ def simulate(
     if not made:
         raise InputError(f"{path}: no restraints at this --cutoff and --completeness")
     problem = Problem(truth.molecule, tuple(data for data, _ in made))
-    inputs = output.checksums([path])
-    if out is not None:
-        output.claim_folder(Path(out), "simulate", inputs, overwrite=overwrite)
+    folder.claim(output.checksums([path]))
+    if folder.path:
         comment = "\n".join(
             [
                 f"SIMULATED DATA, not measurements: made from {path.name} with seed {seed}.",
                 *(f"  {name}: {value}" for name, value in asdict(settings).items()),
             ]
         )
-        record = {"command": "simulate", "inputs": inputs, "seed": seed}
-        _write(Path(out) / "data.nef", truth, problem, comment, record, overwrite)
+        with output.whole_file(folder.path / "data.nef") as scratch:
+            records = as_records(truth, problem.datasets)
+            write_nef(scratch, records, comment=comment, created=_UNDATED)
+            _require_same_data(folder.path / "data.nef", scratch, folder.overwrite)
+            folder.begin_writing(seed=seed)
     summary = {
-        **output.provenance("simulate", inputs, asdict(settings), seed, stopwatch),
+        **folder.provenance(asdict(settings), seed),
         "simulated": True,
         "datasets": [
             {"name": data.name, "kind": data.kind, "count": len(data), "true": true}
@@ -112,27 +90,15 @@ def simulate(
         ],
         "notes": [*truth.notes, *notes],
     }
-    if out is not None:
-        output.write_summary(Path(out), summary)
     return Simulation(problem, truth.points, summary)
 
 
-def _write(
-    path: Path,
-    truth: Truth,
-    problem: Problem,
-    comment: str,
-    record: dict[str, Any],
-    overwrite: bool,
-) -> None:
-    with output.whole_file(path) as scratch:
-        write_nef(scratch, as_records(truth, problem.datasets), comment=comment, created=_UNDATED)
-        if not overwrite and path.exists() and path.read_bytes() != scratch.read_bytes():
-            raise InputError(
-                f"{path} holds data from another seed or other settings; "
-                "choose another --out, or pass --overwrite"
-            )
-        output.begin_writing(path.parent, record)
+def _require_same_data(earlier: Path, new: Path, overwrite: bool) -> None:
+    if not overwrite and earlier.exists() and earlier.read_bytes() != new.read_bytes():
+        raise InputError(
+            f"{earlier} holds data from another seed or other settings; "
+            "choose another --out, or pass --overwrite"
+        )
 
 
 def _noes(truth: Truth, settings: SimulationSettings, rng: np.random.Generator) -> Made:
