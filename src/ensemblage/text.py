@@ -11,6 +11,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def with_space(unit: str) -> str:
+    """Return a unit as it follows a number."""
+    return unit if unit in ("", "°") else f" {unit}"
+
+
 def short_paths(sentences: Iterable[str], paths: Iterable[str]) -> list[str]:
     """Call each file by its name alone, unless another has that name too."""
     names = {path: PurePath(path).name for path in paths}

@@ -8,6 +8,7 @@ from model import likelihood_checks as checks
 from scipy import special, stats
 from scipy.spatial.transform import Rotation
 
+from ensemblage.datatypes.rdc import RDC
 from ensemblage.model import dipolar
 from ensemblage.model.workspace import ORIENTATIONS
 from ensemblage.molecule.measure import lengths, unit
@@ -153,7 +154,7 @@ def test_reports_are_continuous_where_the_sign_of_da_jumps():
 
 def test_each_medium_has_its_own_tensor():
     amide, carbon = simulated("N H"), simulated("CA HA")
-    found = dipolar.likelihoods([amide, replace(amide, medium="gel"), carbon], MOLECULE)
+    found = RDC.likelihoods([amide, replace(amide, medium="gel"), carbon], MOLECULE, False)
     assert [len(each.datasets) for each in found] == [2, 1]
 
 

@@ -22,7 +22,7 @@ from ensemblage.analysis.stereo_labels import (
     best_swaps,
     summed_distances,
 )
-from ensemblage.analysis.violations import BINS
+from ensemblage.datatypes.distance import VIOLATIONS
 from ensemblage.exhaustiveness.superpose import Floats
 from ensemblage.model.build import ErrorsName
 from ensemblage.model.observations import Dihedrals, Distances, Indices, Problem, Site, Values
@@ -32,7 +32,6 @@ from ensemblage.text import counted
 LIMIT_DECIMALS = 4
 """Of distances and angles in the NEF file."""
 _COORDINATE_DECIMALS = 3
-_MEASURED = ("target", "intensity")
 
 
 class Deposited(NamedTuple):
@@ -55,7 +54,10 @@ def fit_deposited(
     parts = zip(
         fit_models(problem, models, seed, errors), found.violations, found.deassigned, strict=True
     )
-    return [fit and fit._replace(violations=each, deassigned=wide) for fit, each, wide in parts]
+    return [
+        fit._replace(violations=each, deassigned=wide) if fit and each is not None else fit
+        for fit, each, wide in parts
+    ]
 
 
 def deposited(problem: Problem, models: Floats) -> Deposited:
@@ -114,9 +116,9 @@ def violation_notes(summary: Mapping[str, Any], problem: Problem) -> Iterator[st
     if count := sum(row.get("deassigned", 0) for row in summary["datasets"]):
         yield (
             f"In {counted(count, 'restraint')} that those labels alone would have a model violate "
-            f"by over {BINS['distance'][-1]:g} Å, the pair is ambiguous (HB% for HBx)."
+            f"by over {VIOLATIONS.bins[-1]:g} Å, the pair is ambiguous (HB% for HBx)."
         )
-    measured = (d for d in problem.datasets if isinstance(d, Distances) and d.model in _MEASURED)
+    measured = (d for d in problem.datasets if isinstance(d, Distances) and d.is_measured)
     if count := sum(int(np.isnan(np.fmax(data.lower, data.upper)).sum()) for data in measured):
         yield (
             f"For {counted(count, 'distance')} without limits, any deviation from the target "
@@ -226,7 +228,7 @@ def _doubted(
     `alike` and `freely` are the positions under the common labels and under each model's own.
     `differs` (pairings, models) marks where the two disagree.
     """
-    own, large = _violations(data, freely), BINS["distance"][-1]
+    own, large = _violations(data, freely), VIOLATIONS.bins[-1]
     # Only an upper limit on one half of a pair also holds for the sum over both.
     worse = (_violations(data, alike) > np.maximum(own, large)) & np.isfinite(data.upper)[:, None]
     count, pairs = len(problem.molecule.atom_names), _pairs(data)

@@ -4,7 +4,7 @@ The nuisance parameters are drawn from their posterior given each model in turn.
 """
 
 from collections.abc import Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,20 +16,14 @@ from ensemblage.lanes.jit import kernel
 from ensemblage.lanes.types import LANES
 from ensemblage.lanes.vector import LaneArray32, rows
 from ensemblage.model.build import ErrorsName, build_likelihoods
-from ensemblage.model.couplings import Karplus
-from ensemblage.model.dihedrals import VonMises
-from ensemblage.model.dipolar import Alignment
-from ensemblage.model.distances import Bounded, Lognormal
-from ensemblage.model.observations import Distances, Measurements, Problem
+from ensemblage.model.observations import Measurements, Problem
 from ensemblage.model.term import Likelihood, Values
 from ensemblage.model.workspace import (
     ENERGY_ONLY,
     KINDS,
     MoveFootprint,
-    RaggedIndices,
     Workspace,
     as_ragged,
-    each_row,
 )
 from ensemblage.molecule.kinematics import Pose
 
@@ -44,8 +38,8 @@ class DatasetFit(NamedTuple):
     parameters: dict[str, Values]
     """Draws of the nuisance parameters by name, pooled over the models."""
     calculated: Values
-    """(restraints, models), in Å, degrees or Hz."""
-    misfit: Values
+    """(restraints, models), in the unit of the data type."""
+    misfit: NDArray[np.floating]
     """Likewise: how far each lies beyond its limits, or from its value if it has none."""
     outlier_probability: Values
     """Likewise, with NaN where the error model allows no outliers."""
@@ -101,32 +95,13 @@ def _joined(parts: Sequence[DatasetFit]) -> DatasetFit:
         misfit,
         np.hstack([part.outlier_probability for part in parts]),
         np.hstack(q_factors) if q_factors else None,
-        misfit.astype(float).round(VIOLATION_DECIMALS) if has_limits(first.data) else None,
+        misfit.astype(float).round(VIOLATION_DECIMALS) if first.data.has_limits else None,
     )
 
 
-def points_of(data: Measurements) -> RaggedIndices:
-    """Return the points that each restraint depends on."""
-    if isinstance(data, Distances):
-        return RaggedIndices(data.pairs.ravel(), 2 * data.starts)
-    return each_row(data.atoms)  # type: ignore[attr-defined]
-
-
 def _with_atoms(data: Measurements, present: NDArray[np.bool_]) -> Measurements:
-    points = points_of(data)
-    keep = np.logical_and.reduceat(present[points.items], points.starts[:-1])
-    changes = {
-        field.name: value[keep]
-        for field in fields(data)
-        if isinstance(value := getattr(data, field.name), np.ndarray)
-        and field.name not in ("pairs", "starts")
-    }
-    if isinstance(data, Distances):
-        sizes = np.diff(data.starts)
-        changes["pairs"] = data.pairs[np.repeat(keep, sizes)]
-        changes["starts"] = np.cumsum([0, *sizes[keep]], dtype=np.int32)
-    labels = tuple(data.labels[index] for index in np.flatnonzero(keep))
-    return replace(data, labels=labels, **changes)  # type: ignore[arg-type]
+    points, starts = data.points()
+    return data.take(np.logical_and.reduceat(present[points], starts[:-1]))
 
 
 def _workspace(points: int) -> Workspace:
@@ -147,7 +122,7 @@ def _predict(term: tuple[int, int], workspace: Workspace, scope: int) -> None:
 
 
 class _Evaluator:
-    """One likelihood, bound to a scene whose positions are set from outside."""
+    """One likelihood, bound to a workspace whose positions are set from outside."""
 
     def __init__(self, likelihood: Likelihood, workspace: Workspace) -> None:
         self.likelihood, self.workspace = likelihood, workspace
@@ -162,18 +137,6 @@ class _Evaluator:
         _predict(self._call.addresses, self.workspace, ENERGY_ONLY)
         return self.predicted
 
-    def excess(self) -> NDArray[np.floating]:
-        """Return how far distances, in ln Å and once calibrated, or angles miss their range."""
-        likelihood, predicted = self.likelihood, self.predict()
-        if isinstance(likelihood, VonMises):
-            return likelihood.excess(predicted)
-        assert isinstance(likelihood, Lognormal | Bounded)
-        limits = likelihood.log_lower[:, None], likelihood.log_upper[:, None]
-        excess = predicted - np.clip(predicted, *limits)
-        if isinstance(likelihood, Lognormal):
-            excess -= np.average(excess, axis=0, weights=likelihood.data.weight)
-        return excess
-
     def fit(
         self, count: int, repeats: int, draws: int, rng: np.random.Generator
     ) -> list[DatasetFit]:
@@ -185,17 +148,18 @@ class _Evaluator:
             likelihood.resample(parameters, self.predicted, np.ones(LANES), rng)
             if step >= 0:
                 states.append(parameters[:, : count * repeats].copy())
-                mean += self._in_units() / draws
+                # A prediction may depend on the parameters, as an RDC does on its tensor.
+                mean += likelihood.calculated(parameters, self.predict()) / draws
                 outliers += likelihood.outlier_probabilities(parameters, self.predicted)
         reports = likelihood.report(np.hstack(states))
-        q_factors = likelihood.q_factors(mean) if isinstance(likelihood, Alignment) else None
+        q_factors, misfit = likelihood.q_factors(mean), likelihood.deviations(self.predicted, mean)
         edges = np.cumsum([len(data) for data in likelihood.datasets])[:-1]
         return [
             DatasetFit(
                 data,
                 report,
                 calculated[:, :count],
-                self._misfit(data, calculated)[:, :count],
+                np.split(misfit, edges)[index][:, :count],
                 np.split(outliers / draws, edges)[index][:, :count],
                 None if q_factors is None else q_factors[index, :count],
             )
@@ -203,30 +167,3 @@ class _Evaluator:
                 zip(likelihood.datasets, reports, np.split(mean, edges), strict=True)
             )
         ]
-
-    def _in_units(self) -> NDArray[np.floating]:
-        match self.likelihood:
-            case Karplus():
-                return self.likelihood.couplings(self.parameters, self.predicted)
-            case VonMises():
-                return np.degrees(self.predicted)
-            case Alignment():
-                return self.predict()
-        return np.exp(self.predicted)
-
-    def _misfit(self, data: Measurements, calculated: Values) -> Values:
-        if isinstance(self.likelihood, VonMises):
-            return np.degrees(self.excess())
-        if not isinstance(data, Distances):
-            return abs(calculated - data.value[:, None])  # type: ignore[attr-defined]
-        beyond = np.fmax(data.lower[:, None] - calculated, calculated - data.upper[:, None])
-        if has_limits(data):
-            return np.fmax(beyond, 0)
-        return abs(calculated * np.expm1(-self.excess()))
-
-
-def has_limits(data: Measurements) -> bool:
-    """Whether a data set's misfits are violations, in the wwPDB's sense."""
-    if isinstance(data, Distances):
-        return bool(np.isfinite(data.upper).any() or (data.lower > 0).any())
-    return data.kind == "dihedral"

@@ -12,15 +12,14 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from ensemblage.analysis.fit import DatasetFit, points_of
+from ensemblage.analysis.fit import DatasetFit
 from ensemblage.analysis.predictive_checks import DatasetPattern, normal_scores, predictive_checks
-from ensemblage.analysis.violations import UNITS
+from ensemblage.datatypes.registry import DATA_TYPES, data_type
 from ensemblage.lanes.types import LANES
-from ensemblage.model.custom import Custom
-from ensemblage.model.observations import Dihedrals, Distances, Measurements, Problem
+from ensemblage.model.observations import Measurements, Problem
 from ensemblage.model.posterior import Batch, Posterior
 from ensemblage.model.residuals import Array, Residuals
-from ensemblage.model.sequence_separation import RANGES, point_residues, range_classes
+from ensemblage.model.sequence_separation import RANGES, point_residues
 from ensemblage.runtime.output import write_table
 
 FILE = "restraints.csv"
@@ -48,7 +47,7 @@ def outlier_summary(restraints: Columns) -> dict[str, Any]:
     probability = restraints["outlier_probability"]
     flagged = np.flatnonzero(probability > OUTLIER_ABOVE)
     # Many are certain. Among those of one kind, the furthest off come first.
-    kinds = np.array([list(UNITS).index(kind) for kind in restraints["kind"][flagged]])
+    kinds = np.array([list(DATA_TYPES).index(kind) for kind in restraints["kind"][flagged]])
     order = np.lexsort([-abs(restraints["misfit"][flagged]), kinds, -probability[flagged].round(2)])
     names = ("dataset", "kind", "restraint", "outlier_probability", "calculated", "misfit", "unit")
     return {
@@ -66,12 +65,12 @@ def goodness_of_fit(posterior: Posterior, states: Array, seed: int) -> Goodness:
     for data in problem.datasets:
         *arrays, outliers = found.pop(id(data))
         residuals, outliers = Residuals(*arrays), outliers.mean(axis=1, dtype=float)
-        scores, layout = normal_scores(residuals, rng), _layout(problem, data, residuals)
-        tables.append(_table(data, layout, residuals, outliers))
+        scores, pattern = normal_scores(residuals, rng), _pattern(problem, data, residuals)
+        tables.append(_table(data, pattern, residuals, outliers))
         once = np.unique(first_copies(problem, data))
-        checks.append(predictive_checks(scores[once], _part(layout, once), rng))
+        checks.append(predictive_checks(scores[once], _part(pattern, once), rng))
         each = [np.ones(len(data)), np.square(scores).mean(axis=1), np.nan_to_num(outliers)]
-        totals += np.array([*each, outliers > OUTLIER_ABOVE]) @ layout.residues.T
+        totals += np.array([*each, outliers > OUTLIER_ABOVE]) @ pattern.residues.T
     residues = [
         {
             "residue": residue.label,
@@ -94,7 +93,7 @@ def fitted_restraints(problem: Problem, fits: Sequence[DatasetFit | None]) -> Co
         blank = np.full(len(fit.data), np.nan)
         residuals = Residuals(fit.calculated, fit.misfit, np.full_like(fit.misfit, np.nan))
         outliers = fit.outlier_probability.mean(axis=1, dtype=float)
-        table = _table(fit.data, _layout(problem, fit.data, residuals), residuals, outliers)
+        table = _table(fit.data, _pattern(problem, fit.data, residuals), residuals, outliers)
         tables.append(table | {"tail_probability": blank})
     return _joined(tables)
 
@@ -121,32 +120,26 @@ def _evaluated(posterior: Posterior, states: Array) -> Iterator[tuple[Any, ...]]
         yield from ((data, *part) for data, part in zip(likelihood.datasets, parts, strict=True))
 
 
-def _layout(problem: Problem, data: Measurements, residuals: Residuals) -> DatasetPattern:
-    molecule, (items, starts) = problem.molecule, points_of(data)
+def _pattern(problem: Problem, data: Measurements, residuals: Residuals) -> DatasetPattern:
+    molecule, (items, starts) = problem.molecule, data.points()
     residue_of = point_residues(molecule, problem.sites)
     shape = (len(data), len(molecule.residues))
     named = sparse.csr_array((np.ones(len(items)), residue_of[items], starts), shape, copy=True)
     residues = (named.T.tocsr() > 0).astype(float)
-    if not isinstance(data, Distances):
-        return DatasetPattern(
-            residues, None, None if isinstance(data, Dihedrals) else residuals.calculated
-        )
-    ranges = range_classes(molecule, residue_of[data.pairs], data.starts)
-    measured = data.model in ("target", "intensity")
-    return DatasetPattern(
-        residues, ranges, np.log(residuals.calculated) if measured else None, "distance"
-    )
+    datatype = data_type(data.kind)
+    trend = datatype.trend_variable(data, residuals.calculated)
+    return DatasetPattern(residues, datatype.ranges(data, problem), *trend)
 
 
-def _part(layout: DatasetPattern, chosen: NDArray[np.intp]) -> DatasetPattern:
-    ranges = None if layout.ranges is None else layout.ranges[chosen]
-    calculated = None if layout.calculated is None else layout.calculated[chosen]
-    return DatasetPattern(layout.residues[:, chosen], ranges, calculated, layout.unit)
+def _part(pattern: DatasetPattern, chosen: NDArray[np.intp]) -> DatasetPattern:
+    ranges = None if pattern.ranges is None else pattern.ranges[chosen]
+    calculated = None if pattern.calculated is None else pattern.calculated[chosen]
+    return DatasetPattern(pattern.residues[:, chosen], ranges, calculated, pattern.unit)
 
 
 def first_copies(problem: Problem, data: Measurements) -> NDArray[np.intp]:
     """Give each restraint the first of its copies in a symmetric oligomer; they share an error."""
-    molecule, (items, starts) = problem.molecule, points_of(data)
+    molecule, (items, starts) = problem.molecule, data.points()
     atoms = np.append(np.arange(len(molecule.atom_names)), [s.atoms[0] for s in problem.sites])
     _, firsts, chain_of = np.unique(
         [molecule.residues[index].chain for index in molecule.residue_of],
@@ -163,21 +156,11 @@ def first_copies(problem: Problem, data: Measurements) -> NDArray[np.intp]:
 
 
 def _table(
-    data: Measurements, layout: DatasetPattern, residuals: Residuals, outliers: Array
+    data: Measurements, pattern: DatasetPattern, residuals: Residuals, outliers: Array
 ) -> Columns:
-    calculated, misfit, tail = residuals
-    blank = np.full(len(data), np.nan)
-    if isinstance(data, Distances):
-        observed, lower, upper = data.target, data.lower, data.upper
-    elif isinstance(data, Dihedrals):
-        observed, half_width = np.degrees(data.centre), np.degrees(data.half_width)
-        lower, upper = observed - half_width, observed + half_width
-        # Angles are unwrapped about their circular mean, in the turn that holds the range.
-        turned = np.exp(1j * np.radians(calculated - observed[:, None]))
-        mean = np.exp(1j * np.angle(turned.mean(axis=1, keepdims=True)))
-        calculated = observed[:, None] + np.degrees(np.angle(mean) + np.angle(turned / mean))
-    else:
-        observed, lower, upper = data.value, blank, blank  # type: ignore[attr-defined]
+    datatype, (calculated, misfit, tail) = data_type(data.kind), residuals
+    observed, lower, upper = datatype.observed(data)
+    calculated = datatype.comparable(data, calculated)
 
     def text(words: Any) -> NDArray[np.object_]:
         return np.broadcast_to(np.array(words, object), len(data))
@@ -186,8 +169,8 @@ def _table(
         "dataset": text(data.name),
         "restraint": text(data.labels),
         "kind": text(data.kind),
-        "range": text("" if layout.ranges is None else np.array(RANGES)[layout.ranges]),
-        "unit": text(data.unit if isinstance(data, Custom) else UNITS[data.kind]),
+        "range": text("" if pattern.ranges is None else np.array(RANGES)[pattern.ranges]),
+        "unit": text(datatype.unit_of(data)),
         "observed": observed,
         "lower": lower,
         "upper": upper,

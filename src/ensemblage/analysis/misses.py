@@ -10,14 +10,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ensemblage.analysis.fit import DatasetFit, fit_models, has_limits, points_of
-from ensemblage.analysis.violations import BINS, UNITS
+from ensemblage.analysis.fit import DatasetFit, fit_models
+from ensemblage.datatypes.distance import DISTANCE
+from ensemblage.datatypes.registry import data_type
 from ensemblage.lanes.types import LANES
 from ensemblage.model.observations import Distances, Measurements, Problem, Values
 from ensemblage.model.posterior import Posterior
-from ensemblage.model.sequence_separation import RANGES, point_residues, range_classes
+from ensemblage.model.sequence_separation import RANGES, point_residues
 from ensemblage.molecule.kinematics import coordinates
 from ensemblage.sampling.isomers import peptide_bonds
+from ensemblage.text import with_space
 
 MOST_MISSED = 0.15
 """The share of any kind or set of restraints that models may miss. No more can be outliers."""
@@ -30,9 +32,6 @@ LEAST_INFORMATION = 0.5
 
 _FEWEST_MISSED = 5  # Restraints. Fewer may be slips, unless they are much of all the data.
 _FEWEST_MENTIONED = 3
-_DISTANCE_ERROR = 0.4  # Relative. Measured distances scatter by about half of this.
-_COUPLING_ERROR = 2.0  # Hz
-_SIZE = "the root mean square of their set"
 
 
 class Misses(NamedTuple):
@@ -52,29 +51,19 @@ class Misses(NamedTuple):
 
 def misses(fit: DatasetFit, outliers: Values | None = None) -> Misses:
     """`outliers` are the restraints' probabilities of being one, or NaN."""
-    data, limit = fit.data, BINS.get(fit.data.kind, [_COUPLING_ERROR])[-1]
-    unit = UNITS[data.kind] if data.kind == "dihedral" else f" {UNITS[data.kind]}"
-    noun = {"dihedral": "dihedral restraints", "j_coupling": "scalar couplings"}.get(data.kind)
-    words, missed = f"{limit:g}{unit}", fit.misfit > limit
-    if data.kind == "rdc":
-        noun, words = "RDCs", _SIZE
-        missed = fit.misfit > np.sqrt(np.mean(data.value**2))  # type: ignore[attr-defined]
-    elif isinstance(data, Distances) and has_limits(data):
-        noun = "other distance limits" if data.model == "link" else "NOEs"
-    elif isinstance(data, Distances):
-        noun = "NOE intensities" if data.model == "intensity" else "measured NOE distances"
-        words = f"{_DISTANCE_ERROR:.0%} in distance"
-        missed = fit.misfit > _DISTANCE_ERROR * fit.calculated
+    data, datatype = fit.data, data_type(fit.data.kind)
+    noun, limit, missed = datatype.gross_misses(data, fit.calculated, fit.misfit)
     often, robust = missed.mean(axis=1), outliers is not None and bool(np.isfinite(outliers).any())
     if outliers is not None:
         often = np.maximum(often, outliers > 0.5)
-    return Misses(data, str(noun), words, often, fit.misfit.max(), unit, robust)
+    unit = with_space(datatype.unit_of(data))
+    return Misses(data, noun, limit, often, fit.misfit.max(), unit, robust)
 
 
 def custom_misses(data: Measurements, observed: Values, misfit: Values) -> Misses:
-    """Data of a user's own kind have no known scale but their size, like RDCs."""
-    missed = abs(misfit) > np.sqrt(np.mean(observed**2))
-    return Misses(data, "further measurements", _SIZE, missed * 1.0, abs(misfit).max(), "")
+    """Judge data of a user's own kind by their mean misfit."""
+    noun, limit, missed = data_type(data.kind).gross_misses(data, observed, abs(misfit))
+    return Misses(data, noun, limit, missed * 1.0, abs(misfit).max(), "")
 
 
 def _kinds(sets: Sequence[Misses]) -> Iterator[list[Misses]]:
@@ -106,8 +95,9 @@ def misfit_reasons(problem: Problem, sets: Sequence[Misses]) -> list[str]:
             for reason in judged(each.often, f"{each.noun} of {each.data.name}", each)
         ]
         if not found and isinstance(first.data, Distances) and first.data.model != "link":
-            distant = np.concatenate([_long_range(problem, each.data) for each in kind])
-            lenient = first.robust or not has_limits(first.data)
+            ranges = np.hstack([DISTANCE.ranges(each.data, problem) for each in kind])  # type: ignore[arg-type]
+            distant = ranges >= RANGES.index("long")
+            lenient = first.robust or not first.data.has_limits
             most = MOST_LONG_RANGE_OUTLIERS if lenient else MOST_MISSED
             found = judged(often[distant], f"long-range {first.noun}", first, most)
         reasons += found
@@ -116,12 +106,6 @@ def misfit_reasons(problem: Problem, sets: Sequence[Misses]) -> list[str]:
         "not found. Check the worst of them, the sequence, and any bonds and cis peptides."
     )
     return [*reasons, advice] if reasons else []
-
-
-def _long_range(problem: Problem, data: Measurements) -> NDArray[np.bool_]:
-    assert isinstance(data, Distances)
-    ends = point_residues(problem.molecule, problem.sites)[data.pairs]
-    return range_classes(problem.molecule, ends, data.starts) >= RANGES.index("long")
 
 
 def misfit_remarks(sets: Sequence[Misses]) -> list[str]:
@@ -145,17 +129,17 @@ def information(posterior: Posterior, sets: Sequence[Misses]) -> Values:
     joints = np.random.default_rng(0).uniform(-np.pi, np.pi, (LANES, tree.size))
     omegas, _, cis = peptide_bonds(posterior)
     joints[:, omegas] = np.pi * (cis != 1)
-    known = [each for each in sets if each.data.kind != "custom"]
+    known = [each for each in sets if data_type(each.data.kind).predicts_random_chains]
     chains = coordinates(tree, joints.astype(np.float32))
     fits = fit_models(replace(problem, datasets=tuple(each.data for each in known)), chains)
     residue_of = point_residues(problem.molecule, problem.sites)
     counts = np.zeros(len(problem.molecule.residues))
     by_chance = {id(each): misses(fit).often for each, fit in zip(known, fits, strict=True) if fit}
     for each in sets:
-        items, starts = points_of(each.data)
+        items, starts = each.data.points()
         residues, sizes = residue_of[items], np.diff(starts)
         gain = by_chance.get(id(each), 1.0) - each.often
-        if each.data.kind in ("distance", "dihedral"):
+        if not data_type(each.data.kind).informs_within_residue:
             extent = np.maximum.reduceat(residues, starts[:-1])
             gain = gain * (extent > np.minimum.reduceat(residues, starts[:-1]))
         counts += np.bincount(residues, np.repeat(gain / sizes, sizes), len(counts))

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from ensemblage.datatypes.distance import DISTANCE
 from ensemblage.model import distances
 from ensemblage.model.dihedrals import INITIAL_SIGMA
 from ensemblage.model.observations import Dihedrals, Distances, Indices, Problem, Values
@@ -72,10 +73,10 @@ class _DistanceCosts:
     """The squared misfits of the data set's likelihood, in units of a typical σ."""
 
     def __init__(self, data: Distances, problem: Problem) -> None:
-        (likelihood,) = distances.likelihoods([data], problem.molecule)
+        (likelihood,) = DISTANCE.likelihoods([data], problem.molecule, outliers=False)
         assert isinstance(likelihood, distances.Lognormal | distances.Bounded)
         self.data, self.likelihood = data, likelihood
-        self.points, self.starts = data.pairs.ravel(), 2 * data.starts
+        self.points, self.starts = data.points()
         self.log_calibration: Values | float = 0.0
 
     def calibrate(self, positions: Values) -> None:

@@ -6,13 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ensemblage.analysis.fit import DatasetFit, has_limits, points_of
+from ensemblage.analysis.fit import DatasetFit
+from ensemblage.datatypes.distance import DISTANCE, VIOLATIONS
+from ensemblage.datatypes.registry import DATA_TYPES, data_type, violation_group, violation_scale
 from ensemblage.model.observations import Distances, Problem, Values
-from ensemblage.model.sequence_separation import RANGES, point_residues, range_classes
+from ensemblage.model.sequence_separation import RANGES, point_residues
 
-BINS = {"distance": (0.1, 0.2, 0.5), "dihedral": (1.0, 10.0, 20.0)}
-"""Where the wwPDB's small, medium and large violations begin, in Å and in degrees."""
-UNITS = {"distance": "Å", "dihedral": "°", "j_coupling": "Hz", "rdc": "Hz"}
 _MOST_LISTED = 10
 
 
@@ -20,18 +19,19 @@ def summarise_fits(
     problem: Problem, coordinates: NDArray[np.floating], fits: Sequence[DatasetFit | None]
 ) -> dict[str, Any]:
     """Describe how (models, atoms, 3) fit a problem. `datasets` follows the problem's order."""
-    distances = [fit for fit in fits if fit and isinstance(fit.data, Distances)]
-    limited = [fit for fit in distances if has_limits(fit.data)]
-    groups = {
-        "noe": [limit_violations(f) for f in limited if getattr(f.data, "model") != "link"],  # noqa: B009
-        "distance": [fit.violations for fit in distances if fit.violations is not None],
-        "dihedral": [limit_violations(fit) for fit in fits if fit and fit.data.kind == "dihedral"],
-    }
+    limited = [
+        fit for fit in fits if fit and fit.data.kind == DISTANCE.kind and fit.data.has_limits
+    ]
+    groups = {"noe": [limit_violations(f) for f in limited if getattr(f.data, "model") != "link"]}  # noqa: B009
+    groups |= {kind: [] for kind in DATA_TYPES}
+    for fit in filter(None, fits):
+        if fit.violations is not None:
+            groups[fit.data.kind].append(fit.violations)
     return {
         "models": len(coordinates),
         "datasets": [_dataset(problem, fit) if fit else {"evaluated": 0} for fit in fits],
         "violations": {
-            name: count_violations(np.vstack(group), "distance" if name == "noe" else name)
+            name: count_violations(np.vstack(group), violation_group(name)[0].kind)
             for name, group in groups.items()
             if group
         },
@@ -49,21 +49,20 @@ def limit_violations(fit: DatasetFit) -> Values:
 
 
 def _dataset(problem: Problem, fit: DatasetFit) -> dict[str, Any]:
-    data = fit.data
-    misfit = limit_violations(fit) if has_limits(data) else fit.misfit
+    data, datatype = fit.data, data_type(fit.data.kind)
+    misfit = limit_violations(fit) if data.has_limits else fit.misfit
     row: dict[str, Any] = {"evaluated": len(data)}
     row |= {name: _spread(draws) for name, draws in fit.parameters.items()}
     if fit.q_factor is not None:
         row["q_factor"] = _spread(fit.q_factor)
-    row |= {"unit": UNITS[data.kind], "rms_misfit": float(np.sqrt(np.mean(misfit**2)))}
+    row |= {"unit": datatype.unit_of(data), "rms_misfit": float(np.sqrt(np.mean(misfit**2)))}
     means, least = misfit.mean(axis=1), 0.0
-    if has_limits(data):
-        row["violations"], least = count_violations(misfit, data.kind), BINS[data.kind][0]
-    if isinstance(data, Distances) and has_limits(data):
-        residues = point_residues(problem.molecule, problem.sites)[data.pairs]
-        classes = range_classes(problem.molecule, residues, data.starts)
-        counts = np.bincount(classes, (misfit > least).any(axis=1), len(RANGES))
-        row["violations"]["violated_by_range"] = dict(zip(RANGES, map(int, counts), strict=True))
+    if data.has_limits:
+        row["violations"] = count_violations(misfit, data.kind)
+        least = violation_scale(data.kind).bins[0]
+        if (classes := datatype.ranges(data, problem)) is not None:
+            counts = map(int, np.bincount(classes, (misfit > least).any(axis=1), len(RANGES)))
+            row["violations"]["violated_by_range"] = dict(zip(RANGES, counts, strict=True))
     if fit.deassigned is not None:
         row["deassigned"] = int(fit.deassigned.sum())
     worst = [i for i in np.argsort(-means, kind="stable") if misfit[i].max() > least]
@@ -85,12 +84,12 @@ def _spread(values: Values) -> dict[str, float]:
 
 def count_violations(misfit: Values, kind: str) -> dict[str, Any]:
     """Count (restraints, models) as the wwPDB's validation reports do."""
-    restraints, models = misfit.shape
-    _, *counts = np.bincount(np.digitize(misfit.ravel(), BINS[kind], right=True), minlength=4)
-    violated = misfit > BINS[kind][0]
+    (restraints, models), bins = misfit.shape, violation_scale(kind).bins
+    _, *counts = np.bincount(np.digitize(misfit.ravel(), bins, right=True), minlength=4)
+    violated = misfit > bins[0]
     return {
         "restraints": restraints,
-        "bins": list(BINS[kind]),
+        "bins": list(bins),
         "per_model": [int(count) / models for count in counts],
         "fraction_large": int(counts[-1]) / misfit.size,
         "violated": int(violated.any(axis=1).sum()),
@@ -106,8 +105,8 @@ def _worst_residues(problem: Problem, fits: Sequence[DatasetFit]) -> list[dict[s
     residue_of = point_residues(molecule, problem.sites)
     totals, counts = np.zeros((2, len(molecule.residues)))
     for fit in fits:
-        (items, starts), misfit = points_of(fit.data), limit_violations(fit)
-        for index in np.flatnonzero(misfit.max(axis=1) > BINS["distance"][0]):
+        (items, starts), misfit = fit.data.points(), limit_violations(fit)
+        for index in np.flatnonzero(misfit.max(axis=1) > VIOLATIONS.bins[0]):
             residues = np.unique(residue_of[items[starts[index] : starts[index + 1]]])
             totals[residues] += misfit[index].mean()
             counts[residues] += 1

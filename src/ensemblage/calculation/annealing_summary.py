@@ -5,10 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ensemblage.analysis.fit import has_limits
-from ensemblage.analysis.violations import BINS
 from ensemblage.calculation.agreement import SAME_FOLD
 from ensemblage.calculation.annealed_models import AnnealedModels
+from ensemblage.datatypes.distance import VIOLATIONS
 from ensemblage.exhaustiveness.protocol import assess_arrays
 from ensemblage.exhaustiveness.settings import Settings
 from ensemblage.exhaustiveness.superpose import Floats
@@ -19,7 +18,7 @@ from ensemblage.model.term import Values
 from ensemblage.model.weights import Weighted
 from ensemblage.sampling.isomers import peptide_bonds
 
-LARGE_VIOLATION = BINS["distance"][-1]
+LARGE_VIOLATION = VIOLATIONS.bins[-1]
 FEWEST_TO_ASSESS = 10
 """Models from each half: the tests count no smaller cluster."""
 
@@ -33,7 +32,7 @@ def violations(weighted: Posterior, chains: AnnealedModels) -> Values | None:
     for likelihood, predicted in zip(weighted.likelihoods, chains.predicted, strict=True):
         if isinstance(likelihood, Weighted | Lognormal | Bounded):
             data = likelihood.data
-            if has_limits(data):
+            if data.has_limits:
                 lengths = np.exp(predicted)
                 beyond = np.fmax(data.lower[:, None] - lengths, lengths - data.upper[:, None])
                 found.append(np.fmax(beyond, 0))

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy.sparse.csgraph import connected_components
 
 from ensemblage.analysis.domains import LEAST_WELL_DEFINED, find_domains, within_domains
+from ensemblage.datatypes.registry import data_type
 from ensemblage.exhaustiveness.convergence import (
     LARGEST_RHAT,
     SMALLEST_ESS,
@@ -129,7 +130,7 @@ def _compared_domains(problem: Problem, points: Floats) -> list[NDArray[np.intp]
     found = [np.flatnonzero(each) for run in points for each in find_domains(run)]
     residues = problem.molecule.residue_of[problem.molecule.trace_atoms]
     # An alignment tensor relates the orientation of any two domains.
-    oriented = any(data.kind == "rdc" for data in problem.datasets)
+    oriented = any(data_type(data.kind).orients for data in problem.datasets)
 
     def joined(first: NDArray[np.intp], second: NDArray[np.intp]) -> bool:
         if oriented or np.isin(first, second).any():

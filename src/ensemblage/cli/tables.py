@@ -9,9 +9,9 @@ from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
+from ensemblage.datatypes.registry import data_type, violation_group
 from ensemblage.publication.outliers import count_outliers, outliers_by_kind
-from ensemblage.report.labels import with_space
-from ensemblage.text import counted, short_paths
+from ensemblage.text import counted, short_paths, with_space
 
 _WORST_SHOWN = 3  # Per data set with limits; summary.json holds more.
 _OUTLIERS_SHOWN = 5  # Per kind of data.
@@ -83,12 +83,12 @@ def show_fit(summary: Summary) -> None:
     figures = ("σ", "rms", "Q", "small", "medium", "large", "largest")
     _table(("Data set",), figures, map(_fit_row, fitted))
     for name, found in summary["violations"].items():
-        unit, noun = ("°", "dihedrals") if name == "dihedral" else (" Å", "NOEs")
+        datatype, noun = violation_group(name)
         if name != "distance":
             print(
                 f"Per model, {found['fraction_large']:.2%} of {found['restraints']:,} {noun} are "
                 "violated by over {2:g}{unit} (small: over {0:g}; medium: over {1:g}).".format(
-                    *found["bins"], unit=unit
+                    *found["bins"], unit=with_space(datatype.unit)
                 )
             )
     print()
@@ -119,9 +119,10 @@ def show_outliers(summary: Summary) -> None:
 
 def _fit_row(row: Summary) -> list[str]:
     sigma, unit = row["sigma"], row["unit"]
+    logarithmic = data_type(row["kind"]).sigma_unit(row) != unit
     cells = [
         row["name"],
-        f"{sigma['mean']:.3g} ± {sigma['sd']:.2g}" + ("" if unit == "Å" else f" {unit}"),
+        f"{sigma['mean']:.3g} ± {sigma['sd']:.2g}" + f" {unit}" * (not logarithmic),
         f"{row['rms_misfit']:.3g} {unit}",
         f"{row['q_factor']['mean']:.3f}" if "q_factor" in row else "",
     ]

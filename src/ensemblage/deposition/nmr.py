@@ -9,7 +9,8 @@ import numpy as np
 
 from ensemblage.analysis.deposited_restraints import Deposited, deposited
 from ensemblage.analysis.objections import warning
-from ensemblage.analysis.violations import BINS, count_violations
+from ensemblage.analysis.violations import count_violations
+from ensemblage.datatypes.registry import DATA_TYPES
 from ensemblage.deposition import coordinates, viewers
 from ensemblage.deposition.entry import write_entry
 from ensemblage.deposition.options import Format
@@ -44,7 +45,7 @@ def _nmr_data(run: Run, shift_files: Sequence[Path], notes: list[str]) -> Record
 
 def _other_counts(run: Run, found: Deposited) -> Iterator[str]:
     """Say where the stored table, which an earlier version may have made, counts otherwise."""
-    for kind in BINS:
+    for kind in DATA_TYPES:
         parts = zip(found.problem.datasets, found.violations, strict=True)
         if blocks := [each for data, each in parts if data.kind == kind and each is not None]:
             counts = count_violations(np.vstack(blocks), kind)["per_model"]
@@ -63,10 +64,11 @@ def _deposition(request: Request) -> None:
         request.folder / "nmr_data.nef", _nmr_data(run, request.shifts, notes), comment=comment
     )
     write_entry(request.folder / "coordinates.cif", run, request.title)
+    stored = {data.name for data in run.problem.datasets}
     notes += [
-        f"{row['name']} is not in the NEF file, which has no place for a likelihood of your own."
+        f"{row['name']} is not in the NEF file, as the result does not store it."
         for row in run.summary["datasets"]
-        if row["kind"] == "custom"
+        if row["name"] not in stored
     ]
     if unused := sum(each["skipped"] + each["unmatched"] for each in run.summary["lists"]):
         notes.append(f"Left out {counted(unused, 'restraint')} that the calculation did not use.")

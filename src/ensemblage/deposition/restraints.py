@@ -1,61 +1,43 @@
 """A problem, as it is deposited, in the records that the NEF writer takes."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 
-import numpy as np
-
 from ensemblage.analysis.deposited_restraints import LIMIT_DECIMALS
+from ensemblage.datatypes.base import WRITTEN
+from ensemblage.datatypes.registry import data_type
 from ensemblage.deposition.nef_names import Names, atom_pattern
 from ensemblage.formats.ihmcif.spelling import word
-from ensemblage.formats.nmr.nef_writer import rounded_rows
 from ensemblage.formats.nmr.records import (
     BondRecord,
-    CouplingRestraint,
-    DihedralRestraint,
-    DipolarRestraint,
-    DistanceRestraint,
     Linking,
     Records,
-    Restraint,
-    RestraintList,
     Selection,
     SequenceResidue,
-    Source,
 )
 from ensemblage.model.observations import (
-    Couplings,
-    Dihedrals,
-    DipolarCouplings,
-    Distances,
-    Measurements,
     Problem,
     Site,
 )
 from ensemblage.molecule.molecule import Molecule
 from ensemblage.molecule.polymers import further_bonds, linkages, polymers
 
-_SOURCE = Source("result")
-_ORIGINS = {
-    "hydrogen bonds": "hbond",
-    "disulfides": "disulfide_bond",
-    "metal sites": "metal_coordination",
-}
-
 
 def restraint_records(problem: Problem, notes: list[str]) -> Records:
     """Return the sequence, links and restraints. What NEF cannot hold as it was goes in `notes`."""
-    molecule, ends = problem.molecule, _Ends(problem)
+    molecule, atom_names, lists = problem.molecule, _AtomNames(problem), []
     names = distinct_words(data.name for data in problem.datasets)
-    lists = [_restraint_list(*each, ends) for each in zip(problem.datasets, names, strict=True)]
-    if any(each.kind == "j_coupling" for each in lists):
-        notes.append(
-            "NEF 1.1 has no list for scalar couplings, so they are in frames that only ensemblage "
-            "reads; upload their original file as well."
-        )
+    for data, name in zip(problem.datasets, names, strict=True):
+        datatype = data_type(data.kind)
+        if (found := datatype.nef_list(data, name, atom_names, LIMIT_DECIMALS)) is None:
+            notes.append(f"{data.name} is not in the NEF file, which has no place for such data.")
+            continue
+        lists.append(found)
+        if datatype.nef_caveat and datatype.nef_caveat not in notes:
+            notes.append(datatype.nef_caveat)
     links = [
-        BondRecord(_SOURCE, *(atom_pattern(molecule, atom) for atom in bond))
+        BondRecord(WRITTEN, *(atom_pattern(molecule, atom) for atom in bond))
         for bond in further_bonds(molecule)
     ]
     return Records(tuple(_sequence(molecule)), tuple(links), tuple(lists))
@@ -90,15 +72,18 @@ def _sequence(molecule: Molecule) -> Iterator[SequenceResidue]:
         removed = sorted({*each.removed, *["HG"] * bonded})
         variant = (*(f"-{name}" for name in removed), *(f"+{name}" for name in each.added))
         identity = each.chain, each.number, each.name, each.insertion
-        yield SequenceResidue(_SOURCE, *identity, variant, linkings.get(index, "single"), each.cis)
+        yield SequenceResidue(WRITTEN, *identity, variant, linkings.get(index, "single"), each.cis)
 
 
-class _Ends:
-    """Names the points of distances."""
+class _AtomNames:
+    """Names atoms, and the points of distances."""
 
     def __init__(self, problem: Problem) -> None:
         self.molecule, self.names = problem.molecule, Names(problem.molecule)
         self.sites = dict(enumerate(problem.sites, len(self.molecule.atom_names)))
+
+    def atoms(self, atoms: Sequence[int]) -> tuple[Selection, ...]:
+        return tuple((atom_pattern(self.molecule, atom),) for atom in atoms)
 
     def selection(self, points: Iterable[int]) -> Selection:
         fixed, floating = set[int](), set[int]()
@@ -116,43 +101,3 @@ class _Ends:
         for first, seconds in partners.items():
             products[frozenset(seconds)].append(first)
         return tuple((self.selection(a), self.selection(sorted(b))) for b, a in products.items())
-
-
-def _distances(data: Distances, name: str, ends: _Ends) -> RestraintList:
-    target, potential = data.target, "log-harmonic"
-    if data.model != "target":
-        target, potential = np.full(len(data), np.nan), "undefined"
-    groups = np.split(data.pairs, data.starts[1:-1])
-    restraints = tuple(
-        DistanceRestraint(_SOURCE, ends.alternatives(pairs.tolist()), *numbers)  # type: ignore[arg-type]
-        for pairs, numbers in zip(
-            groups, rounded_rows(LIMIT_DECIMALS, target, data.lower, data.upper), strict=True
-        )
-    )
-    origin = _ORIGINS.get(data.name, "unknown") if data.model == "link" else "noe"
-    return RestraintList(_SOURCE, name, "distance", "nef", restraints, origin, potential)
-
-
-def _restraint_list(data: Measurements, name: str, ends: _Ends) -> RestraintList:
-    if isinstance(data, Distances):
-        return _distances(data, name, ends)
-    assert isinstance(data, Dihedrals | Couplings | DipolarCouplings)
-    named = [tuple((atom_pattern(ends.molecule, a),) for a in row) for row in data.atoms.tolist()]
-    restraints: tuple[Restraint, ...]
-    if isinstance(data, Dihedrals):
-        limits = rounded_rows(
-            LIMIT_DECIMALS, *np.degrees(data.centre + np.outer([0, -1, 1], data.half_width))
-        )
-        restraints = tuple(
-            DihedralRestraint(_SOURCE, atoms, None, None, target, lower, upper)
-            for atoms, (target, lower, upper) in zip(named, limits, strict=True)
-        )
-        return RestraintList(_SOURCE, name, "dihedral", "nef", restraints)
-    values = zip(named, data.value.round(LIMIT_DECIMALS).tolist(), strict=True)
-    if isinstance(data, Couplings):
-        restraints = tuple(CouplingRestraint(_SOURCE, *each) for each in values)
-        return RestraintList(_SOURCE, name, "j_coupling", "nef", restraints, None, "parabolic")
-    restraints = tuple(DipolarRestraint(_SOURCE, *each) for each in values)
-    return RestraintList(
-        _SOURCE, name, "rdc", "nef", restraints, "measured", "parabolic", data.medium
-    )

@@ -6,11 +6,11 @@ Atoms are chosen by serial number, so no text of the user's enters a script.
 import numpy as np
 
 from ensemblage.analysis.objections import warning
-from ensemblage.analysis.violations import BINS
+from ensemblage.datatypes.distance import VIOLATIONS
 from ensemblage.results.run import Run
 
 MODELS = "models.pdb"
-VIOLATED = BINS["distance"][-1]
+VIOLATED = VIOLATIONS.bins[-1]
 """Å. A restraint is drawn if its mean violation is larger, or it is probably an outlier."""
 
 _DEFINED, _LOOSE, _SUSPECT = "0072b2", "bbbbbb", "d55e00"  # Distinct to colour-blind eyes.

@@ -8,7 +8,7 @@ the statistical model of the version that made it. Arrays are named "group/name"
 import json
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import fields
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -26,10 +26,6 @@ from ensemblage.formats.nmr.records import (
     StereoAssignment,
 )
 from ensemblage.model.observations import (
-    Couplings,
-    Dihedrals,
-    DipolarCouplings,
-    Distances,
     Measurements,
     Problem,
     Site,
@@ -41,8 +37,6 @@ FORMAT_VERSION = 1
 
 Groups = dict[str, dict[str, NDArray[Any]]]
 
-_DATA_TYPES = {each.kind: each for each in (Distances, Dihedrals, Couplings, DipolarCouplings)}
-
 
 class Contents(NamedTuple):
     facts: dict[str, Any]
@@ -52,11 +46,11 @@ class Contents(NamedTuple):
 def write_result(path: Path, problem: Problem, facts: Mapping[str, Any], groups: Groups) -> None:
     """Write a problem, further JSON values and groups of arrays."""
     groups = dict(groups)
-    molecule, groups["molecule"] = _split(problem.molecule, Molecule)
+    molecule, groups["molecule"] = _split(problem.molecule)
     molecule["residues"] = [vars(residue) for residue in problem.molecule.residues]
     datasets = []
     for index, data in enumerate(problem.datasets):
-        row, groups[f"dataset {index}"] = _split(data, _DATA_TYPES.get(data.kind, Measurements))
+        row, groups[f"dataset {index}"] = _split(data)
         datasets.append(row | {"kind": data.kind})
     described = {"format": FORMAT_VERSION, "molecule": molecule, "datasets": datasets}
     described |= {"sites": problem.sites, "symmetric_chains": problem.symmetric_chains}
@@ -68,8 +62,9 @@ def write_result(path: Path, problem: Problem, facts: Mapping[str, Any], groups:
         np.savez_compressed(file, **members)
 
 
-def _split(record: Any, kind: type) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
-    values = {each.name: getattr(record, each.name) for each in fields(kind)}
+def _split(record: Any) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+    stored = (each.name for each in fields(record) if each.metadata.get("stored", True))
+    values = {name: getattr(record, name) for name in stored}
     arrays = {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
     return {name: value for name, value in values.items() if name not in arrays}, arrays
 
@@ -112,13 +107,18 @@ def stored_molecule(contents: Contents) -> Molecule:
     return _rebuilt(Molecule, values)
 
 
-def stored_problem(contents: Contents, molecule: Molecule) -> Problem:
-    """Return the problem, less any data set of a user's own kind, whose code is not stored."""
+def stored_problem(
+    contents: Contents, molecule: Molecule, class_of: Callable[[str], type[Measurements]]
+) -> Problem:
+    """Return the problem, given the class of each kind of data set.
+
+    Early results hold only the weights of a user's own data sets, which are then left out.
+    """
     facts = contents.facts
     datasets = tuple(
-        _rebuilt(_DATA_TYPES[row["kind"]], row | contents.groups[f"dataset {index}"])
+        _rebuilt(class_of(row["kind"]), row | arrays)
         for index, row in enumerate(facts["datasets"])
-        if row["kind"] in _DATA_TYPES
+        if (arrays := contents.groups[f"dataset {index}"]).keys() != {"weight"}
     )
     sites = tuple(Site(*_frozen(each)) for each in facts["sites"])
     return Problem(molecule, datasets, sites, _frozen(facts["symmetric_chains"]))

@@ -1,16 +1,13 @@
-"""From a problem to its posterior: the priors to use, and the register of data types."""
-
-from collections.abc import Callable
-from typing import Any
+"""From a problem to its posterior: the priors to use, and the likelihoods of its data."""
 
 import numpy as np
 
-from ensemblage.model import couplings, custom, dihedrals, dipolar, distances
+from ensemblage.datatypes.registry import data_type
 from ensemblage.model.bodies import FreeBodies
 from ensemblage.model.choices import ErrorsName, PriorName
 from ensemblage.model.contacts import find_contacts
 from ensemblage.model.hydrogen_bonds import HydrogenBonds
-from ensemblage.model.observations import Couplings, Dihedrals, DipolarCouplings, Distances, Problem
+from ensemblage.model.observations import Measurements, Problem
 from ensemblage.model.outliers import allow_outliers
 from ensemblage.model.packing import Packing
 from ensemblage.model.planarity import planarity_priors
@@ -24,27 +21,19 @@ from ensemblage.model.term import Likelihood, Prior
 from ensemblage.model.workspace import GEOMETRY
 from ensemblage.molecule.tree import build_tree
 
-LIKELIHOODS: dict[type, Callable[..., list[Likelihood]]] = {
-    Distances: distances.likelihoods,
-    Dihedrals: dihedrals.likelihoods,
-    Couplings: couplings.likelihoods,
-    DipolarCouplings: dipolar.likelihoods,
-    custom.Custom: custom.likelihoods,
-}
-"""For each type of data set, what turns all the sets of that type into likelihoods."""
-_MIXTURES = (Dihedrals, Couplings, DipolarCouplings)
-
 
 def build_likelihoods(problem: Problem, errors: ErrorsName = "plain") -> list[Likelihood]:
     """NOEs stay plain whatever the `errors`, so that a potential can take their place."""
-    by_type: dict[type, list[Any]] = {}
+    by_kind: dict[str, list[Measurements]] = {}
     for data in problem.datasets:
-        by_type.setdefault(type(data), []).append(data)
-    likelihoods = []
-    for data_type, datasets in by_type.items():
-        options = {"outliers": errors == "robust"} if data_type in _MIXTURES else {}
-        likelihoods += LIKELIHOODS[data_type](datasets, problem.molecule, **options)
-    return likelihoods
+        by_kind.setdefault(data.kind, []).append(data)
+    return [
+        likelihood
+        for kind, datasets in by_kind.items()
+        for likelihood in data_type(kind).likelihoods(
+            datasets, problem.molecule, errors == "robust"
+        )
+    ]
 
 
 def build_posterior(
@@ -52,7 +41,9 @@ def build_posterior(
 ) -> Posterior:
     molecule = problem.molecule
     # Alignment tensors hold the rest of the molecule still, so the root must be free to wobble.
-    tree = build_tree(molecule, swivel=any(data.kind == "rdc" for data in problem.datasets))
+    tree = build_tree(
+        molecule, swivel=any(data_type(data.kind).orients for data in problem.datasets)
+    )
     priors: list[Prior] = [Repulsion(find_contacts(molecule))]
     priors += torsion_priors(molecule, tree, statistical=prior == "statistical")
     if prior == "statistical":

@@ -20,7 +20,7 @@ from ensemblage.model.mixture import Errors, GaussianMixture, Inliers, mixed, sc
 from ensemblage.model.nuisance import draw_linear, normal_prior
 from ensemblage.model.observations import Couplings
 from ensemblage.model.residuals import Residuals
-from ensemblage.model.term import Likelihood, Term, Values
+from ensemblage.model.term import Term, Values
 from ensemblage.model.workspace import (
     ANGLES,
     WITH_GRADIENT,
@@ -190,10 +190,3 @@ class Karplus(GaussianMixture):
     def _turned(self, parameters: LaneArray32) -> np.ndarray:
         """Half a turn of an inferred phase only negates B, so report the form with AB ≤ 0."""
         return (parameters[_A] * parameters[_B] > 0) & (len(self.phases) > 1)
-
-
-def likelihoods(
-    datasets: list[Couplings], molecule: Molecule, outliers: bool = False
-) -> list[Likelihood]:
-    """Give each data set its own curve and error."""
-    return [Karplus(data, molecule, outliers=outliers) for data in datasets]

@@ -6,8 +6,7 @@ test uses the energy itself, and leapfrog steps stay reversible under any force 
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numba
 import numpy as np
@@ -16,7 +15,6 @@ from ensemblage.lanes.calls import dereference
 from ensemblage.lanes.types import LANES
 from ensemblage.lanes.vector import Indices, LaneArray32
 from ensemblage.model.nuisance import Range, draw_sigma
-from ensemblage.model.observations import Measurements
 from ensemblage.model.residuals import Residuals, gaussian_tail
 from ensemblage.model.term import Likelihood, Term, Values
 from ensemblage.model.workspace import (
@@ -28,25 +26,11 @@ from ensemblage.model.workspace import (
     each_row,
     members,
 )
-from ensemblage.molecule.molecule import Molecule
 
 Errors = Literal["normal", "lognormal"]
 
 _STEP = 1e-4  # Å. Far above the rounding of float64, and far below any feature of a structure.
 _UNDEFINED = 100.0  # The misfit, in the largest σ, where the model gives no number: 5,000 kT.
-
-
-@dataclass(frozen=True, eq=False)
-class Custom(Measurements):
-    kind: ClassVar[str] = "custom"
-    atoms: Indices
-    """(measurements, atoms of each)."""
-    value: Values
-    model: Errors
-    sigma_range: Range
-    unit: str
-    kernel: Callable[..., None]
-    """From `compile_forward`."""
 
 
 class _Table(NamedTuple):
@@ -116,12 +100,16 @@ def compile_forward(
 
 
 class Forward(Likelihood):
-    """One set, with one σ under Jeffreys' prior."""
+    """One set of `atoms` and `value`, with one σ under Jeffreys' prior."""
 
-    def __init__(self, data: Custom) -> None:
+    def __init__(
+        self, data: Any, kernel: Callable[..., None], errors: Errors, sigma_range: Range
+    ) -> None:
+        """`kernel` is from `compile_forward`, with the same `errors`."""
         self.datasets, self.data = (data,), data
-        self.observed = np.log(data.value) if data.model == "lognormal" else data.value
-        self.initial = np.array([data.sigma_range[1]])
+        self.kernel, self.logarithmic, self.sigma_range = kernel, errors == "lognormal", sigma_range
+        self.observed = np.log(data.value) if self.logarithmic else data.value
+        self.initial = np.array([sigma_range[1]])
 
     def term(self, reach: MoveFootprint, parameters: LaneArray32, predicted: LaneArray32) -> Term:
         data = self.data
@@ -129,12 +117,12 @@ class Forward(Likelihood):
             reach.by_points(each_row(data.atoms)),
             data.atoms,
             self.observed,
-            _UNDEFINED * data.sigma_range[1],
+            _UNDEFINED * self.sigma_range[1],
             np.zeros((data.atoms.shape[1], 3)),
             parameters,
             predicted,
         )
-        return Term(data.kernel, table)
+        return Term(self.kernel, table)
 
     def normalisation(self, parameters: LaneArray32) -> Values:
         return len(self.data) * np.log(np.sqrt(2 * np.pi) * parameters[0].astype(float))
@@ -147,7 +135,7 @@ class Forward(Likelihood):
         rng: np.random.Generator,
     ) -> None:
         squares = np.square(predicted - self.observed[:, None]).sum(axis=0)
-        count, within = exponent * len(self.data), self.data.sigma_range
+        count, within = exponent * len(self.data), self.sigma_range
         parameters[0] = draw_sigma(count, exponent * squares, within, rng)
 
     def report(self, parameters: LaneArray32) -> list[dict[str, Values]]:
@@ -155,9 +143,5 @@ class Forward(Likelihood):
 
     def residuals(self, parameters: LaneArray32, predicted: LaneArray32) -> Residuals:
         tail = gaussian_tail(predicted - self.observed[:, None], parameters[0])
-        calculated = np.exp(predicted) if self.data.model == "lognormal" else predicted
+        calculated = np.exp(predicted) if self.logarithmic else predicted
         return Residuals(calculated, calculated - self.data.value[:, None], tail)
-
-
-def likelihoods(datasets: list[Custom], _: Molecule) -> list[Likelihood]:
-    return [Forward(data) for data in datasets]

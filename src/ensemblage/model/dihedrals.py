@@ -18,8 +18,8 @@ from ensemblage.lanes.vector import Indices, LaneArray32, accumulate, store
 from ensemblage.model.dihedral_angle import add_gradient, dihedral
 from ensemblage.model.mixture import Errors, Mixture, mixed, scale_of
 from ensemblage.model.observations import Dihedrals
-from ensemblage.model.residuals import Residuals
-from ensemblage.model.term import Likelihood, Term, Values
+from ensemblage.model.residuals import Array, Residuals
+from ensemblage.model.term import Term, Values
 from ensemblage.model.workspace import (
     ANGLES,
     WITH_GRADIENT,
@@ -29,7 +29,6 @@ from ensemblage.model.workspace import (
     each_row,
     members,
 )
-from ensemblage.molecule.molecule import Molecule
 
 SIGMA_RANGE = (np.radians(4.0), np.radians(90.0))
 """Torsions vibrate by more than the first, and a restraint that is off by the second is no use."""
@@ -123,10 +122,11 @@ class VonMises(Mixture):
         tail = self.with_outliers(parameters, tail, np.maximum(share - excess / np.pi, 0))
         return Residuals(np.degrees(predicted), np.degrees(misfit), tail)
 
+    def calculated(self, parameters: LaneArray32, predicted: LaneArray32) -> Array:
+        return np.degrees(predicted)
+
+    def deviations(self, predicted: LaneArray32, calculated: Array) -> Array:
+        return np.degrees(self.excess(predicted))
+
     def report(self, parameters: LaneArray32) -> list[dict[str, Values]]:
         return self.with_shares(parameters, [{"sigma": np.degrees(parameters[0].astype(float))}])
-
-
-def likelihoods(datasets: list[Dihedrals], _: Molecule, outliers: bool = False) -> list[Likelihood]:
-    """Give each data set its own error."""
-    return [VonMises(data, outliers=outliers) for data in datasets]

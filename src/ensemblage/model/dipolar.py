@@ -31,7 +31,7 @@ from ensemblage.model.mixture import Errors, GaussianMixture, Inliers, mixed, sc
 from ensemblage.model.nuisance import draw_linear, normal_prior
 from ensemblage.model.observations import DipolarCouplings, Measurements
 from ensemblage.model.residuals import Residuals
-from ensemblage.model.term import Likelihood, Term, Values
+from ensemblage.model.term import Term, Values
 from ensemblage.model.workspace import (
     ORIENTATIONS,
     WITH_GRADIENT,
@@ -316,6 +316,11 @@ class Alignment(GaussianMixture):
         """Return the signed Da of the reference set, from the mean principal values of draws."""
         return float(axial_and_rhombicity(np.linalg.eigvalsh(tensors(parameters)).mean(axis=0))[0])
 
+    def point_estimates(self, parameters: LaneArray32) -> list[dict[str, float]]:
+        found = super().point_estimates(parameters)
+        found[self.reference]["Da"] = self.axial(parameters)
+        return found
+
     def q_factors(self, predicted: LaneArray32) -> Values:
         """Return (sets, replicas): the root mean square of the errors over that of the data."""
         starts = self.errors.starts[1:-1]
@@ -329,14 +334,3 @@ class Alignment(GaussianMixture):
                 for data, values, found in sets
             ]
         )
-
-
-def likelihoods(
-    datasets: list[DipolarCouplings], molecule: Molecule, outliers: bool = False
-) -> list[Likelihood]:
-    """Give each medium its own tensor."""
-    media = dict.fromkeys(data.medium for data in datasets)
-    return [
-        Alignment([data for data in datasets if data.medium == medium], molecule, outliers=outliers)
-        for medium in media
-    ]

@@ -20,10 +20,9 @@ from ensemblage.lanes.vector import (
 from ensemblage.model.nuisance import draw_normal, draw_sigma, update_sigma
 from ensemblage.model.observations import Distances
 from ensemblage.model.pair_sums import PairSums, add_gradient, pair_sums, predict
-from ensemblage.model.residuals import Residuals, gaussian_tail
+from ensemblage.model.residuals import Array, Residuals, gaussian_tail
 from ensemblage.model.term import Likelihood, Term, Values
 from ensemblage.model.workspace import DISTANCES, WITH_GRADIENT, MoveFootprint, Workspace, members
-from ensemblage.molecule.molecule import Molecule
 
 SIGMA_RANGE = (0.02, 1.0)
 """Of ln(distance). No NOE gives a distance to 2%, and one that is off by e says nothing."""
@@ -87,6 +86,20 @@ class _DistanceLikelihood(Likelihood):
         excess, distances = scaled - np.clip(scaled, lower, upper), np.exp(predicted)
         tail = gaussian_tail(excess, parameters[_SIGMA], upper - lower)
         return Residuals(distances, -distances * np.expm1(-excess), tail)
+
+    def calculated(self, parameters: LaneArray32, predicted: LaneArray32) -> Array:
+        return np.exp(predicted)
+
+    def deviations(self, predicted: LaneArray32, calculated: Array) -> Array:
+        """Limits count as the file gives them; values alone, once each model is calibrated."""
+        data = self.data
+        if data.has_limits:
+            beyond = np.fmax(data.lower[:, None] - calculated, calculated - data.upper[:, None])
+            return np.fmax(beyond, 0)
+        excess = predicted - np.clip(predicted, self.log_lower[:, None], self.log_upper[:, None])
+        if data.is_measured:
+            excess -= np.average(excess, axis=0, weights=data.weight)
+        return abs(calculated * np.expm1(-excess))
 
 
 class Lognormal(_DistanceLikelihood):
@@ -174,9 +187,3 @@ class Bounded(_DistanceLikelihood):
 
     def report(self, parameters: LaneArray32) -> list[dict[str, Values]]:
         return [{"sigma": parameters[_SIGMA].astype(float)}]
-
-
-def likelihoods(datasets: list[Distances], _: Molecule) -> list[Likelihood]:
-    """Give each data set its own error and, if its values are measurements, calibration."""
-    measured = ("target", "intensity")
-    return [Lognormal(data) if data.model in measured else Bounded(data) for data in datasets]

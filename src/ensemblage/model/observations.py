@@ -4,8 +4,9 @@ Every data set has a `weight` per restraint: the share of one independent measur
 stands for. It is 1, or 1/n for each of the n copies of a restraint in a symmetric oligomer.
 """
 
-from dataclasses import dataclass
-from typing import ClassVar, Literal, NamedTuple
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,7 +33,7 @@ class Site(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Measurements:
-    """What all data sets have."""
+    """What all data sets have. By default each array has a row per restraint; one is `atoms`."""
 
     kind: ClassVar[str]
     name: str
@@ -42,6 +43,25 @@ class Measurements:
 
     def __len__(self) -> int:
         return len(self.labels)
+
+    @property
+    def has_limits(self) -> bool:
+        """Whether its misfits are violations, in the wwPDB's sense."""
+        return False
+
+    def points(self) -> tuple[Indices, Indices]:
+        """Return the points that the restraints depend on, end to end, and where each starts."""
+        atoms = vars(self)["atoms"].astype(np.int32)
+        return atoms.ravel(), np.arange(len(self) + 1, dtype=np.int32) * atoms.shape[1]
+
+    def take(self, keep: NDArray[np.bool_]) -> Self:
+        """Return the data set of some of the restraints."""
+        labels = tuple(self.labels[index] for index in np.flatnonzero(keep))
+        return replace(self, labels=labels, **self._rows(keep))
+
+    def _rows(self, keep: NDArray[np.bool_]) -> dict[str, Any]:
+        values = {each.name: getattr(self, each.name) for each in fields(self)}
+        return {name: each[keep] for name, each in values.items() if isinstance(each, np.ndarray)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +78,23 @@ class Distances(Measurements):
     upper: Values
     """These three are NaN where the file gives none."""
 
+    @property
+    def is_measured(self) -> bool:
+        return self.model in ("target", "intensity")
+
+    @property
+    def has_limits(self) -> bool:
+        return bool(np.isfinite(self.upper).any() or (self.lower > 0).any())
+
+    def points(self) -> tuple[Indices, Indices]:
+        return self.pairs.ravel(), 2 * self.starts
+
+    def _rows(self, keep: NDArray[np.bool_]) -> dict[str, Any]:
+        sizes = np.diff(self.starts)
+        rows = {name: getattr(self, name)[keep] for name in ("weight", "target", "lower", "upper")}
+        starts = np.cumsum([0, *sizes[keep]], dtype=np.int32)
+        return rows | {"pairs": self.pairs[np.repeat(keep, sizes)], "starts": starts}
+
 
 @dataclass(frozen=True, eq=False)
 class Dihedrals(Measurements):
@@ -67,6 +104,10 @@ class Dihedrals(Measurements):
     atoms: Indices
     centre: Values
     half_width: Values
+
+    @property
+    def has_limits(self) -> bool:
+        return True
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,6 +128,21 @@ class DipolarCouplings(Measurements):
     """Data sets that name the same medium share an alignment tensor."""
     atoms: Indices
     value: Values
+
+
+@dataclass(frozen=True, eq=False)
+class Custom(Measurements):
+    """Measurements whose forward model is a user's function."""
+
+    kind: ClassVar[str] = "custom"
+    atoms: Indices
+    """(measurements, atoms of each)."""
+    value: Values
+    model: Literal["normal", "lognormal"]
+    sigma_range: tuple[float, float]
+    unit: str
+    kernel: Callable[..., None] | None = field(default=None, metadata={"stored": False})
+    """From `compile_forward`; None in a result that was opened again, as code is never stored."""
 
 
 @dataclass(frozen=True, eq=False)

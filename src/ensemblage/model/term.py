@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ensemblage.lanes.vector import LaneArray32
 from ensemblage.model.observations import Measurements
-from ensemblage.model.residuals import Residuals
+from ensemblage.model.residuals import Array, Residuals
 from ensemblage.model.workspace import MoveFootprint
 
 Values = NDArray[np.float64]
@@ -66,6 +66,23 @@ class Likelihood(ABC):
     def residuals(self, parameters: LaneArray32, predicted: LaneArray32) -> Residuals:
         """Compare with the data. Any likelihood that `infer` samples must be able to."""
         raise NotImplementedError
+
+    def calculated(self, parameters: LaneArray32, predicted: LaneArray32) -> Array:
+        """Return what the replicas predict, in users' units."""
+        return self.residuals(parameters, predicted).calculated
+
+    def deviations(self, predicted: LaneArray32, calculated: Array) -> Array:
+        """Return how far `calculated` lies from each value, or beyond its limits."""
+        observed = np.concatenate([vars(data)["value"] for data in self.datasets])
+        return abs(calculated - observed[:, None])
+
+    def q_factors(self, predicted: LaneArray32) -> Values | None:
+        """Return (data sets, replicas), for data whose fit is customarily given as a Q factor."""
+        return None
+
+    def point_estimates(self, parameters: LaneArray32) -> list[dict[str, float]]:
+        """Return per data set any figures that are made from all draws together."""
+        return [{} for _ in self.datasets]
 
     def outlier_probabilities(self, parameters: LaneArray32, predicted: LaneArray32) -> LaneArray32:
         """Return (restraints, replicas), with NaN where the model allows no outliers."""

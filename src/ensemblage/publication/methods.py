@@ -3,30 +3,17 @@
 from collections.abc import Iterator, Sequence
 
 from ensemblage.analysis.objections import sampling_converged
+from ensemblage.datatypes.distance import noe_sets
+from ensemblage.datatypes.registry import data_type, rows_by_type
 from ensemblage.exhaustiveness.convergence import LARGEST_RHAT
 from ensemblage.model.mixture import SHARE_RANGE
 from ensemblage.model.observations import Problem
 from ensemblage.model.outliers import LIMITS_SIGMA_RANGE
 from ensemblage.publication.outliers import outliers_by_kind
-from ensemblage.publication.table import Summary, compared, misfitting_sets, noe_sets
+from ensemblage.publication.table import Summary, compared, misfitting_sets
 from ensemblage.publication.topology import topology
 from ensemblage.text import counted
 
-_NOUNS = {
-    "dihedral": "dihedral-angle restraints",
-    "j_coupling": "three-bond scalar couplings",
-    "rdc": "residual dipolar couplings",
-    "custom": "further measurements",
-}
-_LIKELIHOODS = {
-    "target": "NOE target distances had lognormal errors and an inferred calibration",
-    "intensity": "NOE intensities had lognormal errors and an inferred calibration",
-    "bounds": "NOE limits had a flat top and lognormal shoulders",
-    "link": "other distance limits had a flat top and lognormal shoulders",
-    "von Mises": "dihedral ranges had a flat top and von Mises shoulders",
-    "Karplus": "scalar couplings had Gaussian errors about inferred Karplus curves",
-    "tensor": "dipolar couplings had Gaussian errors about an inferred alignment tensor per medium",
-}
 _PRIORS = {
     "statistical": "steric repulsion, Ramachandran and rotamer densities fitted to the Top8000 "
     "set (Hintze et al. 2016; Williams et al. 2018), and terms for hydrogen bonds and packing",
@@ -51,10 +38,9 @@ def methods(summary: Summary, problem: Problem) -> str:
 
 def _model(summary: Summary, problem: Problem) -> Iterator[str]:
     datasets, settings = summary["datasets"], summary["settings"]
-    counts = {"NOE distance restraints": sum(row["count"] for row in noe_sets(summary))}
-    counts |= {f"distances for {r['name']}": r["count"] for r in datasets if r["model"] == "link"}
-    for kind, noun in _NOUNS.items():
-        counts[noun] = sum(row["count"] for row in datasets if row["kind"] == kind)
+    counts: dict[str, int] = {}
+    for datatype, some in rows_by_type(datasets):
+        counts |= datatype.methods_counts(some)
     data = _listed([f"{count:,} {noun}" for noun, count in counts.items() if count])
     if not summary["converged"]:
         yield summary["verdict"]
@@ -70,13 +56,9 @@ def _model(summary: Summary, problem: Problem) -> Iterator[str]:
     for chains in summary["molecule"]["symmetric_chains"]:
         yield f"Chains {_listed(chains)} were restrained to be symmetric copies."
     # An annealing potential takes the place of the NOEs' likelihood.
-    replaced = noe_sets(summary) if summary["command"] == "anneal" else []
+    replaced = noe_sets(summary["datasets"]) if summary["command"] == "anneal" else []
     rows = [row for row in datasets if row not in replaced]
-    clauses = [_LIKELIHOODS[row["model"]] for row in rows if row["kind"] != "custom"]
-    for row in rows:
-        if row["kind"] == "custom":
-            clauses.append(f"{row['name']} had {row['model']} errors about a user-written model")
-    if clauses:
+    if clauses := [data_type(row["kind"]).methods_clause(row) for row in rows]:
         yield f"In the likelihood, {'; '.join(dict.fromkeys(clauses))}."
     if any(row["model"] == "bounds" and "outlier_share" in row for row in rows):
         yield f"The σ of NOE limits was at least {LIMITS_SIGMA_RANGE[0]:g} in ln(distance)."
@@ -136,7 +118,7 @@ def _sampling(summary: Summary) -> Iterator[str]:
 
 def _annealing(summary: Summary) -> Iterator[str]:
     settings, accepted = summary["settings"], summary["acceptance"]
-    if noe_sets(summary):
+    if noe_sets(summary["datasets"]):
         weighting = _WEIGHTINGS[settings["weighting"]]
         if settings["weight"] is not None:
             weighting += f" of {settings['weight']:g}"

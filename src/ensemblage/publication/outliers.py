@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-_NOUNS = {"distance": "NOE", "dihedral": "dihedral", "j_coupling": "J coupling", "rdc": "RDC"}
+from ensemblage.datatypes.registry import rows_by_type
 
 
 class Outliers(NamedTuple):
@@ -17,8 +17,9 @@ class Outliers(NamedTuple):
 def outliers_by_kind(summary: Mapping[str, Any]) -> list[Outliers]:
     """Leave out the kinds that the calculation did not allow to be outliers."""
     kinds = []
-    for kind, noun in _NOUNS.items():
-        rows = [r for r in summary["datasets"] if r["kind"] == kind and "outlier_share" in r]
+    for datatype, datasets in rows_by_type(summary["datasets"]):
+        kind, noun = datatype.kind, datatype.wording.singular
+        rows = [row for row in datasets if "outlier_share" in row]
         # Stored results that give no kind had outliers only among their distances.
         found = [o for o in summary.get("outliers", ()) if o.get("kind", "distance") == kind]
         kinds += [Outliers(noun, sum(row["count"] for row in rows), found)] * bool(rows)

@@ -1,37 +1,25 @@
 """The rows of the table, from the figures of summary.json."""
 
 import math
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ensemblage.analysis.deposited_restraints import violation_notes
 from ensemblage.analysis.objections import LABELS, sampling_converged
+from ensemblage.datatypes import distance
+from ensemblage.datatypes.dihedral import FURTHER_CHI as FURTHER_CHI
+from ensemblage.datatypes.dihedral import angle_counts as angle_counts
+from ensemblage.datatypes.registry import DATA_TYPES, data_type, rows_by_type, violation_scale
 from ensemblage.exhaustiveness.convergence import LARGEST_RHAT
-from ensemblage.model import dihedrals, distances, outliers
-from ensemblage.model.observations import Dihedrals, Problem
-from ensemblage.molecule.polymer_types import TORSION_SYMBOLS
+from ensemblage.model.observations import Problem
 from ensemblage.publication.outliers import outliers_by_kind
 from ensemblage.publication.topology import topology
+from ensemblage.text import with_space
 
 Summary = Mapping[str, Any]
 Rows = Iterator[tuple[str, str]]
 
 _NEAR_FLOOR = 2  # Deviations within which a floor, not the data, has shaped the posterior of σ.
-_RANGES = {
-    "intra-residue": "NOEs, intra-residue",
-    "sequential": "NOEs, sequential (i to i + 1)",
-    "medium": "NOEs, medium range (i to i + 2, 3, 4)",
-    "long": "NOEs, long range (i to i + 5 and beyond)",
-    "inter-chain": "NOEs, between chains",
-}
-FURTHER_CHI = "χ2 and beyond"
-_COUNTED = {
-    "j_coupling": "Scalar couplings",
-    "rdc": "Residual dipolar couplings",
-    "custom": "Other measurements",
-}
-_LOGARITHMIC = {"intensity": "ln intensity", "lognormal": "ln value"}
 _RATINGS = {"favoured": "favoured", "allowed": "allowed", "outlier": "outliers"}
 
 
@@ -69,12 +57,11 @@ def footnotes(summary: Summary, problem: Problem) -> list[str]:
             "The torsion prior is fitted to the same Top8000 data, so the Ramachandran figures "
             "are not an independent validation."
         )
-    if any(row["kind"] == "rdc" for row in summary["datasets"]):
-        notes.append("Q is rms(error)/rms(coupling), of couplings used in the calculation.")
+    notes += filter(None, (each.wording.footnote for each, _ in rows_by_type(summary["datasets"])))
     notes += [
         f"σ of {row['name']} lies near its floor of {floor:g}, which limits how small it can be."
         for row in summary["datasets"]
-        if (floor := _floor(row))
+        if (floor := data_type(row["kind"]).sigma_floor(row))
         and row["sigma"]["mean"] - _NEAR_FLOOR * row["sigma"]["sd"] < floor
     ]
     if not sampled:
@@ -96,16 +83,6 @@ def compared(summary: Summary) -> str:
     """Name the residues on which convergence was judged."""
     domains = [", ".join(ranges) for ranges in summary["compared_domains"]]
     return f"each domain ({'; '.join(domains)})" if len(domains) > 1 else domains[0]
-
-
-def _floor(row: Mapping[str, Any]) -> float | None:
-    """Return the least σ of a set of limits, which unlike measured values can all be met."""
-    if row["kind"] == "dihedral":
-        return math.degrees(dihedrals.SIGMA_RANGE[0])
-    if row["model"] not in ("bounds", "link"):
-        return None
-    robust = "outlier_share" in row
-    return (outliers.LIMITS_SIGMA_RANGE if robust else distances.BOUNDS_SIGMA_RANGE)[0]
 
 
 def misfitting_sets(summary: Summary) -> list[str]:
@@ -147,40 +124,14 @@ def _calculation(summary: Summary) -> Rows:
         yield "Sampling precision (Å)", _figure(assessment["sampling_precision"], ".2f")
 
 
-def noe_sets(summary: Summary) -> list[dict[str, Any]]:
-    return [r for r in summary["datasets"] if r["kind"] == "distance" and r["model"] != "link"]
-
-
-def angle_counts(problem: Problem) -> Counter[str]:
-    """Count the dihedral restraints by symbol, such as φ, then further χ and "other" angles."""
-    molecule, counts = problem.molecule, Counter[str]()
-    for data in problem.datasets:
-        for bond in data.atoms[:, 1:3] if isinstance(data, Dihedrals) else ():
-            within = len(set(molecule.residue_of[bond])) == 1
-            side_chain = within and not molecule.main_chain[bond].any()
-            counts[molecule.torsion_symbol(*bond) or (FURTHER_CHI if side_chain else "other")] += 1
-    return counts
+def noe_sets(summary: Summary) -> list[Mapping[str, Any]]:
+    return distance.noe_sets(summary["datasets"])
 
 
 def _restraints(summary: Summary, problem: Problem) -> Rows:
-    datasets, noes = summary["datasets"], noe_sets(summary)
-    if noes:
-        yield "NOE distances", f"{sum(row['count'] for row in noes):,}"
-        for key, name in _RANGES.items():
-            count = sum(row["ranges"][key] for row in noes)
-            if count or key != "inter-chain":
-                yield name, f"{count:,}"
-    for row in datasets:
-        if row["model"] == "link":
-            yield f"Distances for {row['name']}", f"{row['count']:,}"
-    if angles := angle_counts(problem):
-        yield "Dihedral angles", f"{angles.total():,}"
-        for name in (*TORSION_SYMBOLS, FURTHER_CHI, "other"):
-            if angles[name]:
-                yield f"Dihedral angles, {name}", f"{angles[name]:,}"
-    for kind, name in _COUNTED.items():
-        if count := sum(row["count"] for row in datasets if row["kind"] == kind):
-            yield name, f"{count:,}"
+    datasets = summary["datasets"]
+    for datatype, rows in rows_by_type(datasets):
+        yield from ((name, f"{count:,}") for name, count in datatype.table_counts(rows, problem))
     total = sum(row["count"] for row in datasets)
     yield "All restraints", f"{total:,}"
     if problem.symmetric_chains:
@@ -192,10 +143,12 @@ def _restraints(summary: Summary, problem: Problem) -> Rows:
 
 
 def _violations(summary: Summary) -> Rows:
-    for kind, unit, decimals in (("distance", " Å", 2), ("dihedral", "°", 1)):
+    for kind, datatype in DATA_TYPES.items():
         if not (found := summary["violations"].get(kind)):
             continue
-        (small, medium, large), name = found["bins"], f"{kind.title()}s"
+        unit, decimals = with_space(datatype.unit), violation_scale(kind).decimals
+        (small, medium, large), plural = found["bins"], datatype.wording.plural
+        name = plural[0].upper() + plural[1:]
         sizes = (f"{small:g}–{medium:g}", f"{medium:g}–{large:g}", f"over {large:g}")
         for size, count in zip(sizes, found["per_model"], strict=True):
             yield f"{name}, {size}{unit}, per model", f"{count:.2f}"
@@ -206,8 +159,7 @@ def _violations(summary: Summary) -> Rows:
 
 def _errors(summary: Summary) -> Rows:
     for row in summary["datasets"]:
-        plain = "ln distance" if row["kind"] == "distance" else row["unit"]
-        unit = _LOGARITHMIC.get(row["model"], plain)
+        unit = data_type(row["kind"]).sigma_unit(row)
         yield f"σ of {row['name']}" + f" ({unit})" * bool(unit), _with_sd(row["sigma"])
     for row in summary["datasets"]:
         if "q_factor" in row:

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from ensemblage.report.labels import number, with_space
+from ensemblage.report.labels import number
+from ensemblage.text import with_space
 
 MOST_ROWS = 500
 

@@ -2,6 +2,9 @@
 
 import math
 
+from ensemblage.datatypes.base import Row
+from ensemblage.datatypes.registry import data_type
+
 _PARAMETERS = {
     "sigma": "σ",
     "gamma": "calibration γ",
@@ -12,24 +15,15 @@ _PARAMETERS = {
     "q_factor": "Q",
     **{name: f"Karplus {name} (Hz)" for name in "ABC"},
 }
-_SIGMA_UNITS = {
-    "distance": " (of ln distance)",
-    "dihedral": " (°)",
-    "j_coupling": " (Hz)",
-    "rdc": " (Hz)",
-}
-
-KINDS = {
-    "distance": "distances",
-    "dihedral": "dihedrals",
-    "j_coupling": "J couplings",
-    "rdc": "RDCs",
-}
 
 
-def parameter_name(name: str, kind: str = "") -> str:
-    unit = _SIGMA_UNITS.get(kind, "") if name == "sigma" else ""
-    return _PARAMETERS.get(name, name.replace("_", " ")) + unit
+def kind_name(kind: str) -> str:
+    return data_type(kind).wording.plural
+
+
+def parameter_name(name: str, dataset: Row) -> str:
+    unit = data_type(dataset["kind"]).sigma_unit(dataset) if name == "sigma" else ""
+    return _PARAMETERS.get(name, name.replace("_", " ")) + f" ({unit})" * bool(unit)
 
 
 def number(value: float | None, digits: int = 3) -> str:
@@ -39,10 +33,6 @@ def number(value: float | None, digits: int = 3) -> str:
     whole = value == round(value) or abs(value) >= 10**digits - 1
     text = f"{value:,.0f}" if whole and abs(value) < 1e12 else f"{value:#.{digits}g}".rstrip(".")
     return "0" if value == 0 else text.replace("-", "−")
-
-
-def with_space(unit: str) -> str:
-    return unit if unit in ("", "°") else f" {unit}"
 
 
 def duration(seconds: float) -> str:

@@ -4,31 +4,25 @@ from typing import Any
 
 import numpy as np
 
+from ensemblage.datatypes.registry import DATA_TYPES, data_type
 from ensemblage.report.blocks import Cell, Table, fixed, table
 from ensemblage.report.source import Numbers, ReportSource, taken
-from ensemblage.text import short_paths
+from ensemblage.text import short_paths, with_space
 
 OUTLIER_PROBABILITY = 0.1
 TAIL_PROBABILITY = 0.01
-VIOLATIONS = {"distance": (0.1, 0.5), "dihedral": (10.0, 20.0)}
-"""The mean, and the largest in any model, in Å and in degrees."""
 DEVIATIONS = 3.0
 """Of the data set's RMS misfit, for couplings that have no probabilities."""
 MOST_LINES = 100
 """Of distances in the 3D view."""
-
-RULE = (
-    f"Listed are distances violated by over {VIOLATIONS['distance'][0]:g} Å on average or "
-    f"{VIOLATIONS['distance'][1]:g} Å in any model, and dihedrals by over "
-    f"{VIOLATIONS['dihedral'][0]:g}° or {VIOLATIONS['dihedral'][1]:g}°"
-)
 
 
 def find_suspects(source: ReportSource) -> Numbers | None:
     """Return their rows of the table of restraints."""
     if not (found := source.restraints):
         return None
-    limits = np.array([VIOLATIONS.get(kind, (np.nan, np.nan)) for kind in found["kind"]])
+    scales = (data_type(kind).violations for kind in found["kind"])
+    limits = np.array([scale.suspect if scale else (np.nan, np.nan) for scale in scales])
     # How many times over each is suspect, by whichever rule says most.
     severity = np.fmax(found["violation"] / limits[:, 0], found["largest_violation"] / limits[:, 1])
     tails, outliers = found["tail_probability"], found["outlier_probability"]
@@ -86,6 +80,13 @@ def suspects_table(source: ReportSource, suspects: Numbers) -> Table | None:
         rest = f"values without limits that are off by over {DEVIATIONS:g} times their set's RMS"
     if source.summary.get("outlier_candidates"):
         rest += f"; and any with an outlier probability over {OUTLIER_PROBABILITY:g}"
-    note = f"{RULE}; also {rest}. All are in figures/suspects.csv."
+    rules = ", and ".join(
+        "{} violated by over {:g}{unit} on average or {:g}{unit} in any model".format(
+            each.wording.plural, *each.violations.suspect, unit=with_space(each.unit)
+        )
+        for each in DATA_TYPES.values()
+        if each.violations
+    )
+    note = f"Listed are {rules}; also {rest}. All are in figures/suspects.csv."
     rows = map(row, range(len(suspects["kind"])))
     return table("Suspect restraints", (*head, "Mean viol.", "Largest", "In models"), rows, note)

@@ -3,16 +3,12 @@
 from collections.abc import Mapping, Sequence
 from statistics import fmean
 
-from ensemblage.model.observations import Couplings, DipolarCouplings
 from ensemblage.molecule.molecule import Molecule
 from ensemblage.restraints.input_log import InputLog
 from ensemblage.restraints.list_conventions import Reading
 from ensemblage.restraints.resolved import (
     ResolvedRestraint,
     absorb,
-    all_points,
-    all_values,
-    common_fields,
     either_way,
     grouped,
 )
@@ -154,12 +150,3 @@ def sort_dipolar(
             "project file lets lists share one."
         )
     return kept
-
-
-def scalar_dataset(entries: Sequence[ResolvedRestraint]) -> Couplings:
-    return Couplings(*common_fields(entries), all_points(entries), all_values(entries)[0])
-
-
-def dipolar_dataset(entries: Sequence[ResolvedRestraint]) -> DipolarCouplings:
-    medium, values = entries[0].model, all_values(entries)[0]
-    return DipolarCouplings(*common_fields(entries), medium, all_points(entries), values)

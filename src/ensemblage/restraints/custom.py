@@ -14,7 +14,8 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.spatial.transform import Rotation
 
 from ensemblage.exceptions import InputError
-from ensemblage.model.custom import Custom, Errors, compile_forward
+from ensemblage.model.custom import Errors, compile_forward
+from ensemblage.model.observations import Custom
 from ensemblage.molecule.molecule import Molecule
 
 _ATOM = re.compile(r"\s*(?:(\S+)\s+)?(-?\d+[A-Za-z]?)\s+(\S+)\s*")

@@ -9,7 +9,6 @@ import numpy as np
 
 from ensemblage.exceptions import InputError
 from ensemblage.formats.nmr import fields
-from ensemblage.model.observations import Distances
 from ensemblage.restraints.heuristics.long_limits import LONG_LIMITS, is_long, keep_long_limits
 from ensemblage.restraints.heuristics.targets import FEWEST_TARGETS, judge_targets
 from ensemblage.restraints.input_log import InputLog
@@ -18,11 +17,8 @@ from ensemblage.restraints.points import Points
 from ensemblage.restraints.resolved import (
     ResolvedRestraint,
     absorb,
-    all_points,
     all_values,
-    common_fields,
     grouped,
-    pair_starts,
 )
 from ensemblage.text import counted
 
@@ -223,9 +219,3 @@ def _name_datasets(
             )
             for entry in members:
                 entry.dataset = largest[0].dataset
-
-
-def distance_dataset(entries: Sequence[ResolvedRestraint]) -> Distances:
-    model: Any = entries[0].model
-    pairs, starts = all_points(entries), pair_starts(entries)
-    return Distances(*common_fields(entries), model, pairs, starts, *all_values(entries))

@@ -2,15 +2,16 @@
 
 import gc
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ensemblage.datatypes.registry import DATA_TYPES, data_type
 from ensemblage.exceptions import InputError
 from ensemblage.formats.nmr.read import read_files
-from ensemblage.model.observations import Measurements, Problem
+from ensemblage.model.observations import Problem
 from ensemblage.restraints import couplings, distances, torsions
 from ensemblage.restraints.chains import find_chains
 from ensemblage.restraints.covalent_links import Bonds
@@ -25,7 +26,7 @@ from ensemblage.restraints.prepared import Prepared, count_lists, note_stereo
 from ensemblage.restraints.project import Project, read_project
 from ensemblage.restraints.residue_index import ResidueIndex
 from ensemblage.restraints.resolve import resolve_list
-from ensemblage.restraints.resolved import ResolvedRestraint, grouped
+from ensemblage.restraints.resolved import ResolvedRestraint, grouped, matched_set
 from ensemblage.restraints.symmetry import find_symmetry
 from ensemblage.restraints.topology import build
 from ensemblage.restraints.unmatched import settle_unmatched
@@ -39,13 +40,6 @@ __all__ = ["InputOptions", "Prepared", "prepare", "prepare_leniently"]
 
 _MOST_FAULTS_SHOWN = 5
 _NOTHING_USABLE = "There are no usable restraints."
-
-_DATASETS: dict[str, Callable[[Sequence[ResolvedRestraint]], Measurements]] = {
-    "distance": distances.distance_dataset,
-    "dihedral": torsions.dihedral_dataset,
-    "j_coupling": couplings.scalar_dataset,
-    "rdc": couplings.dipolar_dataset,
-}
 
 
 def prepare(
@@ -112,7 +106,8 @@ def prepare_leniently(
 ) -> Prepared:
     """Like `prepare`, but go on past what does not match, and return it in `faults`."""
     project = read_project(Path(options.project)) if options.project else Project()
-    records = read_files(as_paths(files), options.sequence, project.tables)
+    readers = {suffix: each.read for each in DATA_TYPES.values() for suffix in each.suffixes}
+    records = read_files(as_paths(files), options.sequence, project.tables, readers)
     input_log = InputLog()
     readings = choose_readings(records, project, input_log)
     chains = find_chains(records, readings, project, input_log)
@@ -144,7 +139,7 @@ def prepare_leniently(
         )
     sites = keep_used_sites([entry for entry in entries if entry.kind == "distance"], points)
     groups = _datasets(entries)
-    datasets = tuple(_DATASETS[members[0].kind](members) for members in groups)
+    datasets = tuple(data_type(some[0].kind).dataset(matched_set(some)) for some in groups)
     problem = Problem(built.molecule, datasets, sites, symmetric)
     lists = count_lists(readings, entries, input_log)
     if not datasets:
@@ -191,17 +186,26 @@ def _sorted_and_merged(
     project: Project,
     input_log: InputLog,
 ) -> list[ResolvedRestraint]:
-    kinds = {kind: [entry for entry in entries if entry.kind == kind] for kind in _DATASETS}
+    """Sort the lists of the common formats, which mix and repeat experiments, into data sets.
+
+    Any other list is one data set, as it stands.
+    """
+    kinds = grouped(entries, lambda entry: entry.kind)
+    lengths, angles, scalar, dipolar = (
+        kinds.pop(kind, []) for kind in ("distance", "dihedral", "j_coupling", "rdc")
+    )
+    others = [entry for some in kinds.values() for entry in some]
     by_name = {reading.name: reading for reading in readings}
-    fix_indifferent_pairings(kinds["distance"], points)
-    note_stereo(kinds["distance"], by_name, points, input_log)
-    for entry in kinds["dihedral"]:
+    fix_indifferent_pairings(lengths, points)
+    note_stereo(lengths, by_name, points, input_log)
+    for entry in angles + others:
         entry.dataset = entry.list_name
     return [
-        *distances.sort_distances(kinds["distance"], by_name, points, project.peaks, input_log),
-        *torsions.merge_dihedrals(kinds["dihedral"]),
-        *couplings.sort_scalar(kinds["j_coupling"], points.molecule, input_log),
-        *couplings.sort_dipolar(kinds["rdc"], by_name, points.molecule, input_log),
+        *distances.sort_distances(lengths, by_name, points, project.peaks, input_log),
+        *torsions.merge_dihedrals(angles),
+        *couplings.sort_scalar(scalar, points.molecule, input_log),
+        *couplings.sort_dipolar(dipolar, by_name, points.molecule, input_log),
+        *others,
     ]
 
 

@@ -5,11 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
+from ensemblage.datatypes.registry import data_type
 from ensemblage.formats.nmr.records import Records
-from ensemblage.model.observations import DipolarCouplings, Distances, Problem
-from ensemblage.model.sequence_separation import RANGES, point_residues, range_classes
+from ensemblage.model.observations import Problem
 from ensemblage.molecule.molecule import Link
 from ensemblage.molecule.polymers import further_bonds
 from ensemblage.restraints.input_log import Fault, InputLog
@@ -18,8 +16,6 @@ from ensemblage.restraints.open_bonds import OpenBonds
 from ensemblage.restraints.points import Points
 from ensemblage.restraints.resolved import ResolvedRestraint, grouped
 from ensemblage.text import counted
-
-_MODELS = {"dihedral": "von Mises", "j_coupling": "Karplus", "rdc": "tensor"}
 
 
 @dataclass(frozen=True)
@@ -47,7 +43,6 @@ class Prepared:
     def summary(self) -> dict[str, Any]:
         """Return the `datasets`, `lists`, `molecule` and `notes` of summary.json."""
         molecule = self.problem.molecule
-        residue_of = point_residues(molecule, self.problem.sites)
         # What a list skipped is told once, under the first data set that it feeds.
         skipped = {each["name"]: each["skipped"] for each in self.lists}
         datasets = []
@@ -58,22 +53,13 @@ class Prepared:
                 "name": data.name,
                 "kind": data.kind,
                 "count": len(data),
-                "model": _MODELS.get(data.kind) or getattr(data, "model"),  # noqa: B009
                 "independent": round(float(data.weight.sum()), 6),
                 "lists": list(origin),
                 "read": origin.total(),
                 "merged": merged,
                 "skipped": sum(skipped.pop(name, 0) for name in origin),
             }
-            if isinstance(data, Distances):
-                classes = range_classes(molecule, residue_of[data.pairs], data.starts)
-                counts = np.bincount(classes, minlength=len(RANGES)).tolist()
-                row["ranges"] = dict(zip(RANGES, counts, strict=True))
-            if isinstance(data, DipolarCouplings):
-                row["medium"] = data.medium
-            if data.kind == "custom":
-                row |= {"read": len(data), "unit": getattr(data, "unit")}  # noqa: B009
-            datasets.append(row)
+            datasets.append(row | data_type(data.kind).describe(data, self.problem))
         return {
             "datasets": datasets,
             "lists": [dict(each) for each in self.lists],

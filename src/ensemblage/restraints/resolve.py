@@ -16,6 +16,7 @@ from ensemblage.formats.nmr.records import (
     DistanceRestraint,
     Restraint,
     Selection,
+    ValueRestraint,
 )
 from ensemblage.model.sequence_separation import RANGES, range_classes
 from ensemblage.restraints.covalent_links import declared_residues
@@ -123,7 +124,7 @@ class _Translator:
                 if half_width >= 180:
                     raise UnusableError("they allow every angle")
                 return centre, half_width
-            case CouplingRestraint():
+            case CouplingRestraint() | ValueRestraint():
                 return (restraint.value,)
             case DipolarRestraint():
                 if (restraint.error or 0) > self.largest_error:
@@ -136,6 +137,8 @@ class _Translator:
         elif isinstance(restraint, DihedralRestraint) and restraint.residue:
             for residue in self.matcher.residues(restraint.residue):
                 yield (self.bonding.named_torsion(residue, restraint.angle or ""),)
+        elif isinstance(restraint, ValueRestraint):
+            yield from ((path,) for path in self.matcher.paths(restraint.atoms))
         else:
             self._refuse_beyond_ends(restraint.atoms)
             for path in self.matcher.paths(restraint.atoms):

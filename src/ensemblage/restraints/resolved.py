@@ -6,7 +6,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ensemblage.formats.nmr.records import Kind, Source
+from ensemblage.datatypes.base import MatchedSet
+from ensemblage.formats.nmr.records import Source
 from ensemblage.model.observations import Indices, Values
 
 Key = TypeVar("Key", bound=Hashable)
@@ -14,7 +15,7 @@ Key = TypeVar("Key", bound=Hashable)
 
 @dataclass(slots=True, eq=False)
 class ResolvedRestraint:
-    kind: Kind
+    kind: str
     list_name: str
     source: Source
     description: str
@@ -51,10 +52,12 @@ def either_way(entry: ResolvedRestraint) -> tuple[int, ...]:
     return min(entry.points[0], entry.points[0][::-1])
 
 
-def common_fields(entries: Sequence[ResolvedRestraint]) -> tuple[str, tuple[str, ...], Values]:
-    """Return the name, labels and weights of the data set that these entries form."""
+def matched_set(entries: Sequence[ResolvedRestraint]) -> MatchedSet:
+    """Lay out the entries of one data set as arrays."""
     labels = tuple(f"{entry.source}: {entry.description}" for entry in entries)
-    return entries[0].dataset, labels, np.array([entry.weight for entry in entries])
+    weight, first = np.array([entry.weight for entry in entries]), entries[0]
+    arrays = all_points(entries), pair_starts(entries), all_values(entries)
+    return MatchedSet(first.dataset, labels, weight, *arrays, first.model)
 
 
 def all_points(entries: Sequence[ResolvedRestraint]) -> Indices:

@@ -4,18 +4,12 @@ from collections.abc import Sequence
 from functools import cached_property
 from itertools import pairwise
 
-import numpy as np
-
 from ensemblage.formats.nmr.records import DihedralRestraint
-from ensemblage.model.observations import Dihedrals
 from ensemblage.molecule.molecule import Molecule
 from ensemblage.restraints.input_log import UnmatchedError, UnusableError
 from ensemblage.restraints.resolved import (
     ResolvedRestraint,
     absorb,
-    all_points,
-    all_values,
-    common_fields,
     either_way,
     grouped,
 )
@@ -112,7 +106,3 @@ def merge_dihedrals(entries: Sequence[ResolvedRestraint]) -> list[ResolvedRestra
                 distinct.append(entry)
         kept.update(distinct)
     return [entry for entry in entries if entry in kept]
-
-
-def dihedral_dataset(entries: Sequence[ResolvedRestraint]) -> Dihedrals:
-    return Dihedrals(*common_fields(entries), all_points(entries), *np.radians(all_values(entries)))

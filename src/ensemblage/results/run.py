@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from ensemblage.analysis.ensemble import evenly
 from ensemblage.analysis.ramachandran import Ramachandran, ramachandran
+from ensemblage.datatypes.registry import data_type
 from ensemblage.exceptions import InputError
 from ensemblage.exhaustiveness.superpose import Floats, superpose
 from ensemblage.formats import result_file
@@ -67,7 +68,9 @@ class Run:
     @cached_property
     def problem(self) -> Problem:
         """The restraints as the calculation used them, by atom index."""
-        return result_file.stored_problem(self.contents, self.molecule)
+        return result_file.stored_problem(
+            self.contents, self.molecule, lambda kind: data_type(kind).measurements
+        )
 
     @property
     def models(self) -> Floats:

@@ -8,15 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ensemblage.analysis.ensemble import Ensemble
-from ensemblage.analysis.fit import DatasetFit, has_limits, points_of
+from ensemblage.analysis.fit import DatasetFit
 from ensemblage.analysis.goodness import Columns
-from ensemblage.analysis.violations import BINS, limit_violations
+from ensemblage.analysis.violations import limit_violations
+from ensemblage.datatypes.registry import data_type, violation_scale
 from ensemblage.exhaustiveness.superpose import Floats
 from ensemblage.formats import result_file
 from ensemblage.formats.result_file import Groups
 from ensemblage.formats.run_store import Trace
-from ensemblage.model.observations import Distances, Measurements, Problem
-from ensemblage.molecule.measure import lengths
+from ensemblage.model.observations import Problem
 from ensemblage.molecule.tree import Tree
 from ensemblage.restraints.prepared import Prepared
 from ensemblage.runtime.output import whole_file
@@ -73,9 +73,9 @@ def _violations(problem: Problem, fits: Sequence[DatasetFit | None]) -> Columns:
     blocks = []
     for data, fit in zip(problem.datasets, fits, strict=True):
         block = np.full((4, len(data)), np.nan)
-        if fit and has_limits(data):
+        if fit and data.has_limits:
             beyond = limit_violations(fit)
-            violated = beyond > BINS[data.kind][0]
+            violated = beyond > violation_scale(data.kind).bins[0]
             block[:3] = beyond.mean(axis=1), beyond.max(axis=1), violated.sum(axis=1)
         if fit and fit.deassigned is not None:
             block[3] = fit.deassigned
@@ -87,14 +87,7 @@ def _violations(problem: Problem, fits: Sequence[DatasetFit | None]) -> Columns:
 def _ends(problem: Problem, model: Floats) -> Columns:
     """Choose two atoms by which to draw each restraint."""
     atom_of = np.array([*range(len(model)), *(site.atoms[0] for site in problem.sites)])
-    ends = np.vstack([_dataset_ends(data, atom_of, model) for data in problem.datasets])
+    ends = np.vstack(
+        [data_type(data.kind).drawn_atoms(data, atom_of, model) for data in problem.datasets]
+    )
     return {"first_atom": ends[:, 0], "second_atom": ends[:, 1]}
-
-
-def _dataset_ends(data: Measurements, atom_of: NDArray[np.intp], model: Floats) -> NDArray[np.intp]:
-    if not isinstance(data, Distances):
-        items, starts = points_of(data)
-        return np.column_stack([items[starts[:-1]], items[starts[1:] - 1]]).astype(np.intp)
-    pairs = atom_of[data.pairs]
-    owners = np.repeat(np.arange(len(data)), np.diff(data.starts))
-    return pairs[np.lexsort([lengths(model, pairs), owners])[data.starts[:-1]]]

@@ -1,25 +1,23 @@
 """Simulated data as the records that the NEF writer takes."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ensemblage.formats.nmr.nef_writer import rounded_rows
+from ensemblage.datatypes.registry import data_type
+from ensemblage.exceptions import InputError
 from ensemblage.formats.nmr.records import (
     AtomPattern,
     BondRecord,
-    DihedralRestraint,
-    DipolarRestraint,
-    DistanceRestraint,
     Linking,
     Records,
-    Restraint,
     RestraintList,
     Selection,
     SequenceResidue,
     Source,
 )
-from ensemblage.model.observations import Dihedrals, DipolarCouplings, Distances, Measurements
+from ensemblage.model.observations import Measurements
 from ensemblage.molecule.molecule import Molecule
 from ensemblage.molecule.names import select_atoms
 from ensemblage.simulation.truth import Truth
@@ -59,33 +57,25 @@ def _selection(molecule: Molecule, *atoms: int) -> Selection:
     return tuple(_pattern(molecule, index, name) for name in names)
 
 
+@dataclass(frozen=True)
+class _AtomNames:
+    molecule: Molecule
+
+    def atoms(self, atoms: Sequence[int]) -> tuple[Selection, ...]:
+        return tuple(_selection(self.molecule, atom) for atom in atoms)
+
+    def alternatives(self, pairs: list[list[int]]) -> tuple[tuple[Selection, Selection], ...]:
+        first, second = (sorted(set(end)) for end in zip(*pairs, strict=True))
+        return ((_selection(self.molecule, *first), _selection(self.molecule, *second)),)
+
+
 def _list(molecule: Molecule, data: Measurements) -> RestraintList:
-    restraints: list[Restraint] = []
-    if isinstance(data, Distances):
-        groups = np.split(data.pairs, data.starts[1:-1])
-        for pairs, (target, upper) in zip(
-            groups, rounded_rows(_DECIMALS, data.target, data.upper), strict=True
-        ):
-            first, second = (_selection(molecule, *np.unique(end).tolist()) for end in pairs.T)
-            restraints.append(DistanceRestraint(_SOURCE, ((first, second),), target, None, upper))
-        potential = "log-harmonic" if data.model == "target" else "upper-bound-parabolic"
-        return RestraintList(
-            _SOURCE, data.name, "distance", "nef", tuple(restraints), "noe", potential
-        )
-    assert isinstance(data, Dihedrals | DipolarCouplings)
-    named = [tuple(_selection(molecule, atom) for atom in row) for row in data.atoms.tolist()]
-    if isinstance(data, Dihedrals):
-        limits = rounded_rows(
-            _DECIMALS, *np.degrees(data.centre + np.outer([0, -1, 1], data.half_width))
-        )
-        for atoms, (target, lower, upper) in zip(named, limits, strict=True):
-            restraints.append(DihedralRestraint(_SOURCE, atoms, None, None, target, lower, upper))
-        potential = "square-well-parabolic"
-        return RestraintList(
-            _SOURCE, data.name, "dihedral", "nef", tuple(restraints), None, potential
-        )
-    for atoms, value in zip(named, data.value.round(_DECIMALS).tolist(), strict=True):
-        restraints.append(DipolarRestraint(_SOURCE, atoms, value))
-    return RestraintList(
-        _SOURCE, data.name, "rdc", "nef", tuple(restraints), None, "parabolic", data.medium
-    )
+    """Unlike a deposited list, it was not measured, and names a potential for other programs."""
+    datatype = data_type(data.kind)
+    found = datatype.nef_list(data, data.name, _AtomNames(molecule), _DECIMALS)
+    if found is None:
+        raise InputError(f"NEF has no place for {datatype.wording.plural}")
+    if data.has_limits:
+        both = np.isfinite(datatype.observed(data)[1]).any()
+        found = replace(found, potential=f"{'square-well' if both else 'upper-bound'}-parabolic")
+    return replace(found, origin=None) if found.origin == "measured" else found

@@ -8,7 +8,6 @@ from itertools import groupby, product
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pynmrstar
 
 from ensemblage.exceptions import InputError
@@ -35,12 +34,6 @@ _UNNAMED_CHAIN = "A"
 _FIRST_TENSOR = 9001
 _ISOTOPES = {"H": 1, "C": 13, "N": 15, "F": 19, "P": 31}
 _SHIFT_TAGS = ("chain_code", "sequence_code", "residue_name", "atom_name", "value")
-
-
-def rounded_rows(decimals: int, *columns: np.ndarray) -> list[list[float | None]]:
-    """Turn columns into the values of records, with None for NaN."""
-    rows = np.column_stack(columns).round(decimals)
-    return [[None if np.isnan(value) else value for value in row] for row in rows.tolist()]
 
 
 def write_nef(

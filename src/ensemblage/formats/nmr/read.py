@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -22,6 +22,7 @@ from ensemblage.formats.nmr.records import (
 )
 from ensemblage.formats.nmr.sequence_choice import ON_THE_MOLECULE, choose_sequence
 from ensemblage.formats.nmr.tables import Tables
+from ensemblage.formats.text import read_text
 
 _PASSED_OVER = {
     re.compile(r"cycle\d"): "they are CYANA's intermediate results",
@@ -30,21 +31,28 @@ _PASSED_OVER = {
     ),
 }
 
+Readers = Mapping[str, Callable[[str, str], RestraintList]]
+"""By the ending of a file's name, what makes a list from its text and its name."""
+
 
 def read_files(
     paths: Iterable[Path | str],
     sequence: Path | str | None = None,
     meanings: Mapping[str, str] | None = None,
+    readers: Readers | None = None,
 ) -> Records:
     """Read files or folders, recognised by content. `sequence` overrides any sequence in them.
 
     `meanings` is the project file's `tables`, which says what the tables in doubt hold.
+    `readers` take the files that are known by their names instead.
     """
     files: dict[Path, Tables] = {}
     notes: list[Skipped] = []
-    given = list(map(Path, paths))
+    given, readers = list(map(Path, paths)), readers or {}
     for path in given:
-        contents = _read_folder(path, notes) if path.is_dir() else {path: read_file(path)}
+        contents = (
+            _read_folder(path, readers, notes) if path.is_dir() else {path: _read(path, readers)}
+        )
         for file, found in contents.items():
             refuse_if_gutted(found.records)
             found.records = replace(found.records, files=((str(file), " + ".join(found.formats)),))
@@ -83,7 +91,16 @@ def _without_molecule(records: Records) -> Records:
     return replace(records, sequence=(), links=(), skipped=notes)
 
 
-def _read_folder(folder: Path, notes: list[Skipped]) -> dict[Path, Tables]:
+def _read(path: Path, readers: Readers) -> Tables:
+    if not (reader := readers.get(fields.suffix(path.name))):
+        return read_file(path)
+    found = reader(read_text(path), str(path))
+    if not found.restraints:
+        raise InputError(f"{path}: holds no restraints")
+    return Tables(Records(lists=(found,)), [found.kind])
+
+
+def _read_folder(folder: Path, readers: Readers, notes: list[Skipped]) -> dict[Path, Tables]:
     found = {}
     for path in sorted(folder.iterdir()):
         if path.name.startswith("."):
@@ -93,9 +110,11 @@ def _read_folder(folder: Path, notes: list[Skipped]) -> dict[Path, Tables]:
             reasons = ["only the files directly in a folder are read"]
         try:
             if not reasons:
-                found[path] = read_file(path)
+                found[path] = _read(path, readers)
         except InputError as error:
-            if not isinstance(error, fields.UnrecognisedError) and is_restraint_file(path):
+            if not isinstance(error, fields.UnrecognisedError) and (
+                fields.suffix(path.name) in readers or is_restraint_file(path)
+            ):
                 raise
             reasons = [str(error).removeprefix(str(path)).lstrip(":, ")]
         notes.extend(Skipped(Source(str(path)), "files", reason) for reason in reasons[:1])

@@ -148,8 +148,20 @@ class DipolarRestraint(NamedTuple):
     weight: float = 1.0
 
 
-Restraint = DistanceRestraint | DihedralRestraint | CouplingRestraint | DipolarRestraint
+class ValueRestraint(NamedTuple):
+    """A measured value on a few atoms, from a file that its data type reads itself."""
+
+    source: Source
+    atoms: tuple[Selection, ...]
+    value: float
+    weight: float = 1.0
+
+
+Restraint = (
+    DistanceRestraint | DihedralRestraint | CouplingRestraint | DipolarRestraint | ValueRestraint
+)
 Kind = Literal["distance", "dihedral", "j_coupling", "rdc"]
+"""The kinds of data that the formats of this package hold."""
 
 
 @dataclass(frozen=True)
@@ -159,7 +171,7 @@ class RestraintList:
     source: Source
     name: str
     """Unique among the lists that were read together."""
-    kind: Kind
+    kind: str
     convention: Convention
     restraints: tuple[Restraint, ...]
     origin: str | None = None

@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+from ensemblage.datatypes.registry import data_type, violation_group
 from ensemblage.publication.outliers import count_outliers, outliers_by_kind
 from ensemblage.report.blocks import (
     Block,
@@ -15,15 +16,14 @@ from ensemblage.report.blocks import (
     outcome,
     table,
 )
-from ensemblage.report.labels import KINDS, number, parameter_name, with_space
+from ensemblage.report.labels import kind_name, number, parameter_name
 from ensemblage.report.scenes import structure_viewer
 from ensemblage.report.source import ReportSource, Summary
 from ensemblage.report.suspects import find_suspects, suspects_table
 from ensemblage.restraints.warnings import standing_advice
-from ensemblage.text import counted, listed, short_paths
+from ensemblage.text import counted, listed, short_paths, with_space
 
 _COUNTS = ("read", "used", "merged", "skipped", "unmatched")
-_GROUPS = {"noe": "NOEs", "distance": "All distances", "dihedral": "Dihedrals"}
 
 
 def without_paths(summary: Summary, sentences: list[str]) -> list[str]:
@@ -66,9 +66,10 @@ def data_concerns(summary: Summary) -> list[str]:
         if count := sum(row[key] for row in summary.get("lists", ())):
             lines.append(f"Restraints that {how}: {count:,}. “Data”, below, says why.")
     subject = "The model violates" if summary.get("models") == 1 else "A model violates on average"
-    for name, noun, unit in (("noe", "NOEs", " Å"), ("dihedral", "dihedrals", "°")):
-        found = summary.get("violations", {}).get(name)
-        if found and found["per_model"][-1]:
+    for name, found in summary.get("violations", {}).items():
+        datatype, noun = violation_group(name)
+        unit = with_space(datatype.unit)
+        if name != "distance" and found["per_model"][-1]:
             lines.append(
                 f"{subject} {number(found['per_model'][-1], 2)} of the "
                 f"{found['restraints']:,} {noun} by over {found['bins'][-1]:g}{unit}. The largest "
@@ -128,7 +129,7 @@ def _fits(summary: Summary) -> Table | None:
         figures = (_estimate(data.get(name)) for name in ("sigma", "weight", "q_factor"))
         return [
             data["name"],
-            KINDS.get(data["kind"], data["kind"]),
+            kind_name(data["kind"]),
             data["count"],
             *figures,
             rms,
@@ -136,28 +137,30 @@ def _fits(summary: Summary) -> Table | None:
         ]
 
     head = ("Data set", "Kind", "Count", "σ", "Weight", "Q", "RMS misfit", "Error model")
-    note = "σ is in ln(distance) for distances, in degrees for dihedrals, and in Hz for couplings."
-    rows = [row(data) for data in summary["datasets"] if "sigma" in data]
-    return table("Data sets", head, rows, note)
+    fitted = [data for data in summary["datasets"] if "sigma" in data]
+    units = dict.fromkeys(
+        f"{unit} for {kind_name(data['kind'])}"
+        for data in fitted
+        if (unit := data_type(data["kind"]).sigma_unit(data))
+    )
+    note = f"The unit of σ is {', '.join(units)}." * bool(units)
+    return table("Data sets", head, list(map(row, fitted)), note)
 
 
 def _violations(summary: Summary) -> Table | None:
-    groups = summary.get("violations", {})
-    rows = [
-        [
-            _GROUPS[name],
-            found["restraints"],
-            *(fixed(count, 1) for count in found["per_model"]),
-            Cell(
-                number(found["largest"]) + ("°" if name == "dihedral" else " Å"), found["largest"]
-            ),
-            found["consistently_violated"],
-        ]
-        for name, found in groups.items()
-        if name != "distance" or found != groups.get("noe")
-    ]
+    groups, rows, classes = summary.get("violations", {}), [], {}
+    for name, found in groups.items():
+        if name == "distance" and found == groups.get("noe"):
+            continue
+        datatype, noun = violation_group(name)
+        title = "All distances" if name == "distance" else noun[0].upper() + noun[1:]
+        unit = with_space(datatype.unit)
+        largest = Cell(number(found["largest"]) + unit, found["largest"])
+        counts = (fixed(count, 1) for count in found["per_model"])
+        rows.append([title, found["restraints"], *counts, largest, found["consistently_violated"]])
+        classes[datatype.kind] = "over {:g}, {:g} and {:g}".format(*found["bins"]) + unit
     head = ("Restraints", "Count", "Small", "Medium", "Large", "Largest", "In every model")
-    note = "The wwPDB's classes: over 0.1, 0.2 and 0.5 Å, or over 1, 10 and 20°."
+    note = f"The wwPDB's classes: {', or '.join(classes.values())}."
     return table("Violations per model", head, rows, note, sortable=False)
 
 
@@ -165,7 +168,7 @@ def parameters_table(summary: Summary) -> Table | None:
     rows = [
         [
             data["name"],
-            parameter_name(name, data["kind"]),
+            parameter_name(name, data),
             found["mean"],
             *found["interval"],
             fixed(found["rhat"], 3),
@@ -200,7 +203,7 @@ def data_section(summary: Summary, *figures: str) -> list[Block]:
     chains = summary.get("molecule", {}).get("chains", {})
     sizes = "; ".join(f"chain {name}, {counted(size, 'residue')}" for name, size in chains.items())
     lists = (
-        [row["name"], KINDS.get(row["kind"], row["kind"]), *(row[key] for key in _COUNTS)]
+        [row["name"], kind_name(row["kind"]), *(row[key] for key in _COUNTS)]
         for row in summary.get("lists", ())
     )
     return [

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from ensemblage.report.labels import KINDS
+from ensemblage.datatypes.registry import data_type
+from ensemblage.report.labels import kind_name
 from ensemblage.report.plots import style
 from ensemblage.report.plots.style import BLACK, BLUE, GREY, ORANGE, RED, Plot
 from ensemblage.report.source import Numbers, ReportSource, Summary, grouped, taken
@@ -71,9 +72,7 @@ def _agreement(source: ReportSource) -> Numbers | None:
     if not (table := source.restraints):
         return None
     measured = [
-        row["name"]
-        for row in source.summary["datasets"]
-        if row.get("model") == "target" or row["kind"] not in ("distance", "dihedral")
+        row["name"] for row in source.summary["datasets"] if data_type(row["kind"]).is_measured(row)
     ]
     chosen = np.isin(table["dataset"], np.array(measured, object))
     names = ("dataset", "kind", "unit", "observed", "calculated")
@@ -91,7 +90,7 @@ def _draw_agreement(numbers: Numbers, _: Summary) -> Figure:
         axes.plot(table["observed"], table["calculated"], "o", rasterized=dense, **look)
         ends = [table["observed"].min(), table["observed"].max()]
         axes.plot(ends, ends, color=RED, lw=1)
-        name = KINDS.get(kind, "other data")
+        name = kind_name(kind)
         unit = f" ({style.literal(unit, 12)})" if unit else ""
         axes.set(
             title=name[0].upper() + name[1:], xlabel=f"Observed{unit}", ylabel=f"Calculated{unit}"

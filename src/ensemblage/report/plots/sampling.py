@@ -38,7 +38,7 @@ def _posteriors(source: ReportSource, *, errors: bool) -> Numbers | None:
 
 
 def _draw_posteriors(numbers: Numbers, summary: Summary) -> Figure:
-    kinds = {row["name"]: row["kind"] for row in summary["datasets"]}
+    rows = {row["name"]: row for row in summary["datasets"]}
     found = grouped(numbers, "dataset", "parameter")
     figure, panels = style.small_multiples(len(found))
     for axes, ((data, name), table) in zip(panels, found.items(), strict=True):
@@ -47,7 +47,7 @@ def _draw_posteriors(numbers: Numbers, summary: Summary) -> Figure:
         axes.stairs(np.mean([run["density"] for run in runs], 0), edges, fill=True, color=PALE)
         for index, run in enumerate(runs):
             axes.stairs(run["density"], edges, color=style.colour(index), lw=1)
-        label = style.literal(parameter_name(name, kinds.get(data, "")))
+        label = style.literal(parameter_name(name, rows[data]))
         axes.set_title(f"{style.literal(data, 28)}\n{label}")
     return figure
 
