@@ -158,8 +158,34 @@ def check_exhaustive(
 ) -> Progress:
     """Say whether two independent runs may stop. Call it as often as you like; it keeps no state.
 
-    `a` and `b` hold each run's draws so far, after warm-up and in the order drawn. They are thinned
-    here. `precision` is an optional target; the other arguments are those of `assess_arrays`.
+    Parameters
+    ----------
+    a
+        One run's draws so far, after warm-up and in the order drawn: (models, beads, 3) in Å. They
+        are thinned here.
+    b
+        Those of the other run.
+    scores
+        An array for each run. Lower is better.
+    precision
+        Stop only once sampling is exhaustive at this precision, in Å, or the models prove broader.
+    distance
+        A function of two models, in place of the RMSD. A run is then a sequence of anything.
+    weights
+        The weight of each bead in the RMSD.
+    copies
+        For each set of interchangeable units, the bead indices of each unit.
+    align
+        Whether to superpose the models. By default that is decided from them.
+    settings
+        The conventions and thresholds of the four tests.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> rng = np.random.default_rng(1)
+    >>> a, b = rng.normal(0, 8, (12, 3)) + rng.normal(0, 0.5, (2, 200, 12, 3))
+    >>> print(ensemblage.check_exhaustive(a, b, precision=5.0).stop)
     """
     settings = settings or Settings(per_component=False)
     settings = replace(settings, precision=settings.precision if precision is None else precision)

@@ -47,9 +47,17 @@ def drawn(name: str, numbers: Numbers, summary: Summary) -> Figure:
 def plot(result: Any, name: str) -> Figure:
     """Return one of the report's figures, to show, change or save.
 
-    `result` is a result folder, a `Run`, or what a command returned. `name` is that of the
-    figure's files in the folder `figures`, such as "spread". Some figures need more than the
-    returned object holds, and can be had only from the folder.
+    Parameters
+    ----------
+    result
+        A result folder, a `Run`, or what a command returned. Some figures need more than the
+        returned object holds, and can be had only from the folder.
+    name
+        That of the figure's files in the folder `figures`.
+
+    Examples
+    --------
+    >>> ensemblage.plot("hairpin", "spread").savefig("spread.png")
     """
     if name not in PLOTS:
         likely = get_close_matches(name, PLOTS) or PLOTS

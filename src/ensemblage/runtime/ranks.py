@@ -156,6 +156,15 @@ def on_ranks(main: Callable[[], Result]) -> Result | None:
 
     All ranks must call this. The first returns what `main` does, and the others then return None.
     Outside `mpiexec` or `srun`, it is just `main()`.
+
+    Parameters
+    ----------
+    main
+        A function without arguments, which calls the commands' functions.
+
+    Examples
+    --------
+    >>> result = ensemblage.on_ranks(lambda: ensemblage.anneal("examples/cyana", "annealed"))
     """
     size, rank = _launch()
     if size == 1 or followers():

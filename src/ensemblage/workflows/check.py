@@ -39,9 +39,8 @@ def check(arguments: CheckArguments) -> Checked:
 
     Examples
     --------
-    >>> checked = ensemblage.check(
-    ...     "examples/cyana/hairpin.upl", sequence="examples/cyana/hairpin.seq"
-    ... )
+    >>> files = ["examples/cyana/hairpin.upl", "examples/cyana/hairpin.aco"]
+    >>> checked = ensemblage.check(files, sequence="examples/cyana/hairpin.seq")
     >>> print(checked.usable, checked.summary["verdict"])
     """
     with result_folder("check", arguments) as folder:
