@@ -11,7 +11,14 @@ from ensemblage.analysis.objections import warning
 from ensemblage.exceptions import InputError
 from ensemblage.formats.ihmcif.records import chain_id
 from ensemblage.formats.ihmcif.spelling import plain_text
-from ensemblage.formats.model_files import Row, as_atoms, categories, connections, write_cif
+from ensemblage.formats.model_files import (
+    Row,
+    as_atoms,
+    atom_site,
+    categories,
+    connections,
+    write_cif,
+)
 from ensemblage.molecule.measure import dihedrals
 from ensemblage.molecule.polymer_types import PolymerType
 from ensemblage.molecule.polymers import polymers
@@ -192,9 +199,7 @@ class _Labels:
             )
 
     def atom_site(self) -> pdbx.CIFCategory:
-        file, models = pdbx.CIFFile(), self.run.models
-        pdbx.set_structure(file, as_atoms(self.molecule, models, self.run.spread))
-        sites, owners = file.block["atom_site"], np.tile(self.molecule.residue_of, len(models))
-        for item, values in (("entity", self.entity), ("asym", self.asym), ("seq", self.place)):
-            sites[f"label_{item}_id"] = values.astype(str)[owners]
-        return sites
+        columns = {"entity": self.entity, "asym": self.asym, "seq": self.place}
+        owners = self.molecule.residue_of
+        labels = {f"label_{item}_id": each.astype(str)[owners] for item, each in columns.items()}
+        return atom_site(as_atoms(self.molecule, self.run.models, self.run.spread), **labels)

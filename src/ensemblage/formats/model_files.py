@@ -56,12 +56,21 @@ def as_atoms(molecule: Molecule, models: Floats, spread: Floats) -> AtomArraySta
     return atoms
 
 
-def as_cif(atoms: AtomArrayStack, name: str) -> pdbx.CIFFile:
+def atom_site(atoms: AtomArrayStack, **labels: NDArray) -> CIFCategory:
+    """Return the table of all models. `labels` are further columns, with a value per atom."""
     file = pdbx.CIFFile()
-    pdbx.set_structure(file, atoms, data_block=name)
-    file.block["atom_site"]["label_seq_id"] = np.tile(_places(atoms), len(atoms))
-    file.block["exptl"] = pdbx.CIFCategory({"entry_id": name, "method": "SOLUTION NMR"})
-    return file
+    pdbx.set_structure(file, atoms)
+    table = file.block["atom_site"]
+    table.update({item: np.tile(values, len(atoms)) for item, values in labels.items()})
+    return table
+
+
+def as_cif(atoms: AtomArrayStack, name: str) -> pdbx.CIFFile:
+    tables = {
+        "atom_site": atom_site(atoms, label_seq_id=_places(atoms)),
+        "exptl": CIFCategory({"entry_id": name, "method": "SOLUTION NMR"}),
+    }
+    return pdbx.CIFFile({name: pdbx.CIFBlock(tables)})
 
 
 def _places(atoms: AtomArrayStack) -> NDArray[np.intp]:
