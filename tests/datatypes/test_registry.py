@@ -120,7 +120,9 @@ def test_check_and_anneal_take_a_new_type(registered, files, capsys):
     assert "dyes" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize(("text", "message"), [("1 4 50\n1 5\n", "line 2"), ("", "no restraints")])
+@pytest.mark.parametrize(
+    ("text", "message"), [("1 4 50\n1 5\n", "line 2"), ("", "no restraints"), ("1 4 nan", "line 1")]
+)
 def test_a_faulty_file_of_a_new_type_is_refused_even_in_a_folder(
     registered, tmp_path, text, message
 ):

@@ -6,8 +6,15 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from ensemblage.lanes.types import LANES
-from ensemblage.model.posterior import Batch
-from ensemblage.model.workspace import CONTACTS, DISTANCES, FIRST_LOCAL, GEOMETRY, members
+from ensemblage.model.posterior import Batch, Posterior
+from ensemblage.model.workspace import (
+    CONTACTS,
+    DISTANCES,
+    FIRST_LOCAL,
+    GEOMETRY,
+    WITH_GRADIENT,
+    members,
+)
 from ensemblage.sampling.docking import random_states
 
 LINKS = [[(0, 75)], [(3, 80), (3, 160), (1, 2)], [(90, 150)], [(4, 5)], [(165, 7)]]
@@ -39,6 +46,14 @@ def test_energies_equal_the_plain_sums(seed, radii):
     assert posterior.distances(states) == pytest.approx(distances, abs=1e-3)
     every = np.arange(len(posterior.bodies.points))
     assert posterior.place(states, every) == pytest.approx(placed(posterior, states), abs=1e-3)
+
+
+def test_terms_without_a_gradient_are_refused_where_one_is_needed():
+    posterior, batch, _ = crowded(1)
+    with pytest.raises(NotImplementedError, match="SoftSpheres, Enclosure, CrosslinkLikelihood"):
+        batch.evaluate(WITH_GRADIENT)
+    with pytest.raises(NotImplementedError, match="CrosslinkLikelihood"):
+        Posterior(posterior.problem, posterior.tree, [], posterior.likelihoods)
 
 
 def test_each_scope_holds_all_that_its_move_changes():

@@ -105,7 +105,7 @@ class Complex(Posterior):
         )
         tree = build_tree(molecule)
         priors: list[Prior] = [SoftSpheres(tree, bodies.radii, stiffness), Enclosure(tree, radius)]
-        super().__init__(Problem(molecule, links.datasets), tree, priors, [links])
+        super().__init__(Problem(molecule, links.datasets), tree, priors, [links], gradient=False)
         self.bodies, self.links, self.radius = bodies, links, radius
         self.groups = _groups(bodies, links.data.pairs)
 

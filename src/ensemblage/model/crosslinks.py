@@ -98,6 +98,8 @@ def _evaluate(table: _Table, workspace: Workspace, scope: int) -> None:
 class CrosslinkLikelihood(Likelihood):
     """The parameters are σ and ψ; None infers one. `predicted` holds each link's least distance."""
 
+    has_gradient = False
+
     def __init__(
         self, data: Crosslinks, linker: Linker, sigma: float | None, psi: float | None
     ) -> None:

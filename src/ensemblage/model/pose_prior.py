@@ -45,6 +45,8 @@ def _evaluate(table: _Table, workspace: Workspace, scope: int) -> None:
 class Enclosure(Prior):
     """Keeps each body's centre within `radius` Å of the first body's."""
 
+    has_gradient = False
+
     def __init__(self, tree: Tree, radius: float) -> None:
         self.joints, self.radius = tree.joints_of_bodies().astype(np.int32), float(radius)
 

@@ -15,9 +15,10 @@ from ensemblage.model.moves import find_moves
 from ensemblage.model.observations import Problem
 from ensemblage.model.sites import Sites
 from ensemblage.model.term import Likelihood, Prior, Values
-from ensemblage.model.workspace import ENERGY_ONLY, KINDS, Workspace, as_ragged
+from ensemblage.model.workspace import ENERGY_ONLY, KINDS, WITH_GRADIENT, Workspace, as_ragged
 from ensemblage.molecule.kinematics import coordinates, new_pose
 from ensemblage.molecule.tree import Tree
+from ensemblage.text import listed
 
 EnergyCall = tuple[int, int]
 """What samplers call with `invoke(*energy, scene, scope)`."""
@@ -32,9 +33,14 @@ class Posterior:
         tree: Tree,
         priors: Sequence[Prior],
         likelihoods: Sequence[Likelihood],
+        *,
+        gradient: bool = True,
     ) -> None:
+        """Only a posterior that is for Monte Carlo moves alone may do without its `gradient`."""
         self.problem, self.tree = problem, tree
         self.priors, self.likelihoods = priors, likelihoods
+        if gradient:
+            self.require_gradient()
         self.pairings = sorted({site.pairing for site in problem.sites} - {-1})
         """The prochiral pairs whose swaps follow the joints in the state."""
         row_of = {pairing: tree.size + index for index, pairing in enumerate(self.pairings)}
@@ -52,6 +58,12 @@ class Posterior:
         edges = list(accumulate(sizes, initial=tree.size + len(self.pairings)))
         self.parameter_rows = [slice(*edge) for edge in pairwise(edges)]
         self.size = edges[-1]
+
+    def require_gradient(self) -> None:
+        """Kernels cannot raise, and dynamics would be blind to a term that adds no gradient."""
+        terms: list[Prior | Likelihood] = [*self.priors, *self.likelihoods]
+        if lacking := [type(term).__name__ for term in terms if not term.has_gradient]:
+            raise NotImplementedError(f"a gradient is needed, and is lacking in {listed(lacking)}")
 
     def report(self, states: LaneArray32) -> list[dict[str, Values]]:
         """Name the nuisance parameters of states (size, count), per data set of the problem."""
@@ -114,6 +126,8 @@ class Batch:
             parameters[:] = likelihood.initial[:, None]
 
     def evaluate(self, scope: int = ENERGY_ONLY) -> None:
+        if scope == WITH_GRADIENT:
+            self.posterior.require_gradient()
         _call(self.energy, self.workspace, scope)
 
     def normalisation(self) -> Values:

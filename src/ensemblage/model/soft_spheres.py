@@ -206,6 +206,8 @@ def _grid(centres: Values, radii: Values, largest: float) -> _Grid:
 class SoftSpheres(Prior):
     """`radii` has one entry per point of the tree, and zero for a point that takes no room."""
 
+    has_gradient = False
+
     def __init__(self, tree: Tree, radii: Values, stiffness: float) -> None:
         self.stiffness, self.radii = float(stiffness), radii.astype(np.float32)
         self.frames = np.flatnonzero(np.diff(tree.starts)).astype(np.int32)

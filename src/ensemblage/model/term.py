@@ -16,7 +16,7 @@ Values = NDArray[np.float64]
 
 
 class Term(NamedTuple):
-    """A kernel `(table, scene, scope)` that adds energy to a scene, and the table it reads."""
+    """A kernel `(table, scene, scope)` that adds energy to a workspace, and the table it reads."""
 
     kernel: Callable[..., None]
     table: Any
@@ -24,6 +24,8 @@ class Term(NamedTuple):
 
 class Prior(ABC):
     """A part of the prior. Its energy is never negative, as Tsallis tempering requires."""
+
+    has_gradient = True
 
     @abstractmethod
     def term(self, reach: MoveFootprint) -> Term:
@@ -40,6 +42,8 @@ class Likelihood(ABC):
     datasets: tuple[Measurements, ...]
     initial: Values
     """Values that are fit to start annealing from."""
+    has_gradient = True
+    """Whether its kernel adds the gradient when the scope asks for it."""
 
     @abstractmethod
     def term(self, reach: MoveFootprint, parameters: LaneArray32, predicted: LaneArray32) -> Term:

@@ -1,5 +1,6 @@
 """Read any mixture of restraint and sequence files into one set of records."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
@@ -19,6 +20,7 @@ from ensemblage.formats.nmr.records import (
     RestraintList,
     Skipped,
     Source,
+    ValueRestraint,
 )
 from ensemblage.formats.nmr.sequence_choice import ON_THE_MOLECULE, choose_sequence
 from ensemblage.formats.nmr.tables import Tables
@@ -97,6 +99,9 @@ def _read(path: Path, readers: Readers) -> Tables:
     found = reader(read_text(path), str(path))
     if not found.restraints:
         raise InputError(f"{path}: holds no restraints")
+    for each in found.restraints:
+        if isinstance(each, ValueRestraint) and not math.isfinite(each.value):
+            raise InputError(f"{each.source}: {each.value} is no measurement")
     return Tables(Records(lists=(found,)), [found.kind])
 
 
