@@ -8,6 +8,8 @@ from biotite.structure import info
 from biotite.structure.io import pdbx
 
 from ensemblage.analysis.objections import warning
+from ensemblage.datatypes.dihedral import FURTHER_CHI, angle_counts
+from ensemblage.datatypes.distance import noe_sets
 from ensemblage.exceptions import InputError
 from ensemblage.formats.ihmcif.records import chain_id
 from ensemblage.formats.ihmcif.spelling import plain_text
@@ -23,7 +25,6 @@ from ensemblage.molecule.measure import dihedrals
 from ensemblage.molecule.polymer_types import PolymerType
 from ensemblage.molecule.polymers import polymers
 from ensemblage.molecule.residue_names import ONE_LETTER
-from ensemblage.publication.table import FURTHER_CHI, angle_counts, noe_sets
 from ensemblage.results.run import Run
 
 ENTRY = "UNNAMED"
@@ -66,7 +67,7 @@ def _experiment(run: Run) -> dict[str, Sequence[Row]]:
     summary, entry = run.summary, {"entry_id": ENTRY}
     method, selection, representative = _PROTOCOLS[run.command]
     calculated = len(run) if run.command == "infer" else summary["acceptance"]["chains"]
-    noes, angles = noe_sets(summary), angle_counts(run.problem)
+    noes, angles = noe_sets(summary["datasets"]), angle_counts(run.problem)
     counts = {"NOE_constraints_total": sum(row["count"] for row in noes)}
     for key, item in _RANGE_ITEMS.items():
         counts[f"NOE_{item}_total_count"] = sum(row["ranges"][key] for row in noes)

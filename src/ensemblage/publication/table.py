@@ -6,9 +6,6 @@ from typing import Any
 
 from ensemblage.analysis.deposited_restraints import violation_notes
 from ensemblage.analysis.objections import LABELS, sampling_converged
-from ensemblage.datatypes import distance
-from ensemblage.datatypes.dihedral import FURTHER_CHI as FURTHER_CHI
-from ensemblage.datatypes.dihedral import angle_counts as angle_counts
 from ensemblage.datatypes.registry import DATA_TYPES, data_type, rows_by_type, violation_scale
 from ensemblage.exhaustiveness.convergence import LARGEST_RHAT
 from ensemblage.model.observations import Problem
@@ -122,10 +119,6 @@ def _calculation(summary: Summary) -> Rows:
     yield f"Torsions with R-hat over {LARGEST_RHAT}", f"{len(summary['unmixed_torsions']):,}"
     if (assessment := summary["assessment"]) and assessment["exhaustive"]:
         yield "Sampling precision (Å)", _figure(assessment["sampling_precision"], ".2f")
-
-
-def noe_sets(summary: Summary) -> list[Mapping[str, Any]]:
-    return distance.noe_sets(summary["datasets"])
 
 
 def _restraints(summary: Summary, problem: Problem) -> Rows:
