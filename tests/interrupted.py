@@ -1,6 +1,6 @@
-"""Run `ensemblage infer`, which signals itself once sampling has reached a given iteration.
+"""Run `ensemblage infer` or `dock`, which signals itself once sampling reaches an iteration.
 
-    python interrupted.py SIGNAL ITERATION infer ...
+    python interrupted.py SIGNAL ITERATION COMMAND ...
 
 A signal from outside would race with the end of the run. Under mpiexec, the last rank is the one
 that is killed, and Ctrl-C reaches them all.
@@ -10,9 +10,9 @@ import os
 import signal
 import sys
 
-from ensemblage.calculation import independent_runs
 from ensemblage.cli.main import main
-from ensemblage.sampling.run import ReplicaExchangeRun
+from ensemblage.results import independent_runs
+from ensemblage.sampling.replica_exchange import ReplicaExchange
 
 number, iteration = map(int, sys.argv[1:3])
 victims = [os.getpid()]
@@ -21,15 +21,15 @@ if "PMI_RANK" in os.environ or "OMPI_COMM_WORLD_RANK" in os.environ:
 
     everyone = MPI.COMM_WORLD.allgather(os.getpid())
     victims = (everyone if number == signal.SIGINT else victims) * (victims == everyone[-1:])
-advance = ReplicaExchangeRun.advance
+move = ReplicaExchange.move
 
 
-def advance_or_signal(run, *arguments):
-    while victims and run.now.iteration >= iteration:
+def move_or_signal(sampler, *arguments):
+    while victims and sampler.iteration >= iteration:
         os.kill(victims.pop(0), number)
-    return advance(run, *arguments)
+    return move(sampler, *arguments)
 
 
-ReplicaExchangeRun.advance, independent_runs._STORING_INTERVAL = advance_or_signal, -1
+ReplicaExchange.move, independent_runs._STORING_INTERVAL = move_or_signal, -1
 signal.signal(signal.SIGINT, signal.default_int_handler)
 sys.exit(main(sys.argv[3:]))

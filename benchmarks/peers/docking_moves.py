@@ -20,18 +20,19 @@ from benchmarks.accuracy.docking import CASES, PAPER, table
 from benchmarks.costs import processor
 from ensemblage.docking.job import prepare
 from ensemblage.docking.options import DockOptions
-from ensemblage.sampling.docking import WARM_UP, DockingRun
+from ensemblage.sampling.docking import WARM_UP, DockingRun, by_tier
 
 
 def ours(job, seconds):
     run = DockingRun(job.posterior, job.criterion, np.random.default_rng(1))
+    run.start()
     for _ in range(WARM_UP):
         run.advance()
-    before, start = run.moves, time.process_time()
+    before, start = run.body_moves, time.process_time()
     while time.process_time() - start < seconds:
         run.advance()
-    rate = (run.moves - before) / (time.process_time() - start)
-    good = run.draws()[-1]
+    rate = (run.body_moves - before) / (time.process_time() - start)
+    good = by_tier(run.advance().states)[-1]
     return rate, good.states[-1, :1], good.scores[-1, 0]
 
 

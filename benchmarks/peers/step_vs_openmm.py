@@ -34,9 +34,9 @@ def warmed_up(problem):
     """Return a run, and a draw to start OpenMM from."""
     run = new_run(problem)
     run.start(lambda: False)
-    while run.now.iteration < WARM_UP:
+    while run.iteration < WARM_UP:
         run.advance()
-    state = run.now.states[:, run.now.holders[:1]].T
+    state = run.states[:, run.ladder.replica_at_rung[:1]].T
     return run, coordinates(run.posterior.tree, state)[0].astype(float)
 
 

@@ -26,8 +26,7 @@ from jobs import draws, jobs, require_nothing_half_written, require_the_same
 # Storing after every stretch makes a kill inside a commit far more likely than it is in real use.
 PROGRAM = (
     "import sys; from ensemblage.cli.main import main\n"
-    "if sys.argv[1] == 'infer':\n"
-    "    from ensemblage.workflows.inference import campaign; campaign._STORING_INTERVAL = 0\n"
+    "from ensemblage.results import independent_runs; independent_runs._STORING_INTERVAL = 0\n"
     "sys.exit(main())"
 )
 DONE = (0, 3)

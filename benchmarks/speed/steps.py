@@ -69,7 +69,7 @@ def main():
     with threadpool_limits(1):
         run = folded_run(simulation)
         step, everything = time_steps(run, options.iterations)
-    problem, cold = simulation.problem, run.now.states[:, run.now.holders[:1]]
+    problem, cold = simulation.problem, run.states[:, run.ladder.replica_at_rung[:1]]
     figures = {"residues": len(problem.molecule.residues), "restraints": len(problem.datasets[0])}
     figures |= {"step_us": round(step, 1), "with_the_rest_us": round(everything, 1)}
     print(json.dumps(figures | {"sigma": round(run.posterior.report(cold)[0]["sigma"][0], 3)}))

@@ -7,16 +7,16 @@ from scipy.spatial.transform import Rotation
 from scipy.stats import qmc
 
 from ensemblage.model.crosslinks import PSI_RANGE, SIGMA_RANGE, Linker
-from ensemblage.sampling.docking import DockingRun
+from ensemblage.sampling.docking import WARM_UP, DockingRun, by_tier
 
 ROD = np.array([[0, 0, -4, 2.5], [0, 0, 4, 2.5], [3, 0, 0, 2.0]])
 
 
 def sampled(posterior, rule, iterations, seed=1):
-    run = DockingRun(posterior, rule, np.random.default_rng(seed), kept=iterations)
-    for _ in range(iterations):
-        run.advance()
-    return run, run.draws()
+    run = DockingRun(posterior, rule, np.random.default_rng(seed))
+    run.start()
+    draws = np.concatenate([run.advance().states for _ in range(iterations)])
+    return run, by_tier(draws[WARM_UP:])
 
 
 def flat(draws):
@@ -70,7 +70,7 @@ def test_poses_follow_a_quadrature_of_the_posterior():
         assert draws.scores[draws.inside] == pytest.approx(found[0], abs=1e-3)
     share = cold.eligible.mean() * nearly.eligible.mean()
     assert share == pytest.approx(weights @ good / weights.sum(), rel=0.08)
-    assert run.round_trips > 100
+    assert run.sampler.ladder.round_trips > 100
 
 
 def test_separate_modes_get_their_weights():
@@ -119,4 +119,4 @@ def test_a_replica_that_stays_in_its_mode_does_not_arrive_afresh():
     posterior = make_complex([points, points], links, psi=0.01, stiffness=0, radius=60)
     run, (cold, *_) = sampled(posterior, criterion(120, 120, 2.0), 700)
     assert 0.1 < cold.eligible.mean() < 0.99
-    assert 0 < run.arrivals[0] <= run.round_trips + 16
+    assert 0 < run.arrivals[0] <= run.sampler.ladder.round_trips + 16

@@ -49,7 +49,7 @@ def test_trajectories_are_accepted_with_masses_in_blocks(monkeypatch):
     run = start(LANES)
     for _ in range(9):
         run.advance()
-    assert run.now.step_sizes.min() > 0.03
+    assert run.checkpoint()["hmc.step_sizes"].min() > 0.03
 
 
 def test_batches_in_threads_give_the_same_draws():

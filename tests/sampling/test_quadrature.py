@@ -23,10 +23,12 @@ from ensemblage.molecule.kinematics import coordinates
 from ensemblage.molecule.measure import lengths
 from ensemblage.molecule.tree import build_tree
 from ensemblage.sampling import adaptation
-from ensemblage.sampling.hmc import Hamiltonian
+from ensemblage.sampling.gibbs import Gibbs
+from ensemblage.sampling.hmc import Hamiltonian, HamiltonianMonteCarlo
 from ensemblage.sampling.mass_matrix import metric_from_masses
-from ensemblage.sampling.metropolis import Jumps
-from ensemblage.sampling.run import BLOCK, WARM_UP, ReplicaExchangeRun
+from ensemblage.sampling.metropolis import MetropolisSweep
+from ensemblage.sampling.replica_exchange import Move
+from ensemblage.sampling.run import BLOCK, MOVES, WARM_UP, ReplicaExchangeRun
 
 GRID = (np.arange(120) + 0.5) / 120 * 2 * np.pi - np.pi
 
@@ -91,16 +93,16 @@ def mover(name, batch, rng):
         hamiltonian = Hamiltonian(batch)
         metric = metric_from_masses(np.array([[12.0, 3.0], [3.0, 6.0]]))
         return lambda: hamiltonian.move(metric, rng.uniform(0.2, 0.6, LANES), 12, rng)
-    jumps, learnt = Jumps(batch), adaptation.initial_tuning(posterior).leaps
-    if name == "leaps":
+    metropolis, learnt = MetropolisSweep(batch), adaptation.initial_tuning(posterior).basin_offsets
+    if name == "basin offsets":
         learnt[:] = rng.uniform(-np.pi, np.pi, learnt.shape)
         learnt[:, 1::2] = -learnt[:, ::2]
-    turns = np.arange(len(posterior.moves.rows.starts) - 1, dtype=np.int32)
-    bases = jumps.fit_bases()
-    return lambda: jumps.sweep(turns, bases, learnt, rng)
+    order = np.arange(len(posterior.moves.rows.starts) - 1, dtype=np.int32)
+    bases = metropolis.fit_bases()
+    return lambda: metropolis.sweep(order, bases, learnt, rng)
 
 
-@pytest.mark.parametrize("name", ["hmc", "jumps", "leaps"])
+@pytest.mark.parametrize("name", ["hmc", "metropolis", "basin offsets"])
 @pytest.mark.parametrize(("exponent", "beta", "q"), [(1, 1, 1), (0.5, 0.8, 1.1)])
 def test_each_move_samples_the_tempered_posterior(name, exponent, beta, q):
     posterior, rng = leucine(kappa=3), np.random.default_rng(1)
@@ -122,11 +124,8 @@ def test_each_move_samples_the_tempered_posterior(name, exponent, beta, q):
 
 
 @pytest.mark.parametrize(("scheme", "replicas", "kappa"), [("power", 16, 40), ("tsallis", 32, 12)])
-def test_a_run_samples_structure_error_and_calibration_together(
-    scheme, replicas, kappa, monkeypatch
-):
-    # With no jumps and a barrier of κ/2 in kT, only the ladder can weigh the two rotamers.
-    monkeypatch.setattr("ensemblage.sampling.run.JUMP_EFFORT", 0)
+def test_a_run_samples_structure_error_and_calibration_together(scheme, replicas, kappa):
+    # With no torsion moves and a barrier of κ/2 in kT, only the ladder can weigh the two rotamers.
     posterior = leucine(kappa)
     angles, prior, ratios = on_grid(posterior)
     edges = np.geomspace(*SIGMA_RANGE, 201)
@@ -138,13 +137,48 @@ def test_a_run_samples_structure_error_and_calibration_together(
     expected = [*features(angles) @ joint.sum(axis=0), np.log(sigma[:, 0]) @ joint.sum(axis=1)]
     assert 0.1 < expected[0] < 0.9
 
-    run = ReplicaExchangeRun(posterior, replicas, scheme, np.random.default_rng(2))
+    moves = Gibbs, HamiltonianMonteCarlo
+    run = ReplicaExchangeRun(posterior, replicas, scheme, np.random.default_rng(2), moves)
     start = np.array([np.pi, 1.0, 0.2, 0.0], np.float32)
     run.start(lambda: False, np.tile(start[:, None], replicas))
     states = np.concatenate([run.advance().states for _ in range(8800 // BLOCK)])[WARM_UP:].T
     draws = np.vstack([features(states[:2]), np.log(states[2])])
     check_means(draws.reshape(len(draws), 20, -1).mean(axis=2).T, expected, resolution=0.04)
-    assert run.now.round_trips > 50
+    assert run.ladder.round_trips > 50
+
+
+class Drift(Move):
+    """No valid move, but one with state of its own, on which every later draw depends."""
+
+    name, stored = "drift", ("angle",)
+    angle = 0.0
+
+    def step(self, index, rungs, rng):
+        self.batches[index].workspace.state[0] += self.angle * rng.random(LANES)
+
+    def observe(self, sampler):
+        self.angle += 1e-3
+
+    def adapt(self, sampler, window):
+        self.angle /= len(window)
+
+
+@pytest.mark.parametrize("blocks", [0, 1, 2, 41])
+def test_a_run_with_a_new_move_is_restored_exactly(blocks):
+    runs = [
+        ReplicaExchangeRun(leucine(3), 32, "power", np.random.default_rng(1), (*MOVES, Drift))
+        for _ in range(2)
+    ]
+    first, second = runs
+    first.start(lambda: False, np.tile(np.float32([np.pi, 1.0, 0.2, 0.0])[:, None], 32))
+    for _ in range(blocks):
+        first.advance()
+    checkpoint, second.rng.bit_generator.state = first.checkpoint(), first.rng.bit_generator.state
+    expected = [first.advance() for _ in range(3)]
+    second.restore(checkpoint)
+    np.testing.assert_equal([second.advance() for _ in range(3)], expected)
+    np.testing.assert_equal(second.checkpoint(), first.checkpoint())
+    assert second.moves[-1].angle > 0
 
 
 def test_stereo_swaps_have_their_posterior_probability():
@@ -161,7 +195,7 @@ def test_stereo_swaps_have_their_posterior_probability():
     batch.workspace.state[2] = sigma = 0.08
     expected = special.softmax(-(np.log(2.7 / distances) ** 2) / (2 * sigma**2))[1]
     assert abs(expected - 0.5) > 0.1
-    move, draws = mover("jumps", batch, np.random.default_rng(3)), []
+    move, draws = mover("metropolis", batch, np.random.default_rng(3)), []
     for _ in range(1000):
         move()
         draws.append(np.cos(batch.workspace.state[1]) < 0)
@@ -177,9 +211,9 @@ def test_peptide_flips_keep_the_posterior_and_the_rest_of_the_chain():
     shapes = [shapes[molecule.torsions[index].name] for index in tree.torsion]
     prior = TorsionPrior(GEOMETRY, [([joint], wells(*shape)) for joint, shape in enumerate(shapes)])
     batch = Batch(Posterior(Problem(molecule, ()), tree, [prior], []))
-    jumps, state, moves = Jumps(batch), batch.workspace.state, batch.posterior.moves
+    metropolis, state, moves = MetropolisSweep(batch), batch.workspace.state, batch.posterior.moves
     flips = np.arange(len(moves.ends), dtype=np.int32).repeat(4)
-    unlearnt = adaptation.initial_tuning(batch.posterior).leaps
+    unlearnt = adaptation.initial_tuning(batch.posterior).basin_offsets
 
     def draw():
         for row, (means, kappa, shares) in zip(state, shapes, strict=True):
@@ -198,11 +232,11 @@ def test_peptide_flips_keep_the_posterior_and_the_rest_of_the_chain():
         ), ends
 
     draw()
-    bases, changes, moved = jumps.fit_bases(), [], []
+    bases, changes, moved = metropolis.fit_bases(), [], []
     for _ in range(600):
         draw()
         start, (before, span) = state.copy(), observe()
-        tracked = jumps.sweep(rng.permutation(flips), bases, unlearnt, rng).sum(axis=0)
+        tracked = metropolis.sweep(rng.permutation(flips), bases, unlearnt, rng).sum(axis=0)
         after, span_after = observe()
         np.testing.assert_allclose(tracked, after[2], atol=0.02)
         np.testing.assert_allclose(span_after, span, atol=0.01)

@@ -18,8 +18,8 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from jobs import helix
 
-from ensemblage.calculation.independent_runs import IndependentRuns
 from ensemblage.formats import result_file, run_store
+from ensemblage.results.independent_runs import IndependentRuns
 from ensemblage.workflows.infer import infer
 
 ITERATIONS = 200

@@ -1,9 +1,12 @@
 import csv
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
+from jobs import INTERRUPTED, draws, require_the_same
 from scipy.spatial.transform import Rotation
 
 import ensemblage
@@ -13,6 +16,7 @@ from ensemblage.docking.job import prepare
 from ensemblage.docking.options import DockOptions
 from ensemblage.exceptions import InputError
 from ensemblage.formats.ensembles.coordinates import read_models
+from ensemblage.formats.ensembles.read import Reader
 from ensemblage.workflows.dock import dock
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "docking"
@@ -116,6 +120,49 @@ def test_a_short_run_is_not_exhaustive_and_repeats_on_any_threads(tmp_path):
     assert np.array_equal(first.samples[1].coordinates, second.samples[1].coordinates)
 
 
+def test_a_killed_docking_goes_on_to_the_draws_of_an_uninterrupted_one(tmp_path):
+    # A precision out of reach is tested with 500 models, and again after a later check with 1,000.
+    options = "--max-distance 15 --precision 0.7 --models 1000 --resolution 4"
+    arguments = [*map(str, ["dock", CORE, PARTNER, "--crosslinks", LINKS]), *options.split()]
+    finished, out, stored = tmp_path / "finished", tmp_path / "out", 0
+    assert main([*arguments, "--out", str(finished), "--seed", "1", "--threads", "2"]) == 3
+    arguments += ["--out", str(out), "--threads", "1"]
+    for iteration in (130, 1430):
+        command = [sys.executable, INTERRUPTED, "9", str(iteration), *arguments]
+        ended = subprocess.run([*command, "--seed", "1"], capture_output=True)
+        assert ended.returncode == -9
+        assert stored < (stored := len(draws(out)))
+    assert stored == 2 * 1400
+    assert main(arguments) == 3  # The seed is the stored one.
+    require_the_same(out, finished)
+
+
+def test_a_larger_limit_continues_the_runs_and_other_settings_replace_them(tmp_path, monkeypatch):
+    monkeypatch.setattr("ensemblage.report.writing.write_report", lambda *_: None)  # For speed.
+
+    def run(name, **changes):
+        statuses, options = [], QUICK | {"crosslinks": LINKS, "iterations": 150, "resolution": 4}
+        dock([CORE, PARTNER], out=tmp_path / name, progress=statuses.append, **options | changes)
+        return "continuing" in statuses[0]
+
+    assert not run("straight") and not run("extended", iterations=75)
+    assert run("extended")
+    require_the_same(tmp_path / "extended", tmp_path / "straight")
+    for changes in ({"stiffness": 0.5}, {"seed": 2}):
+        assert not run("extended", **changes)
+        assert draws(tmp_path / "extended") != draws(tmp_path / "straight")
+        assert not run("extended")
+    assert not run("extended", overwrite=True)
+    require_the_same(tmp_path / "extended", tmp_path / "straight")
+
+
+def test_assess_reads_a_docking_from_its_models_and_not_its_store(tmp_path):
+    result = dock([CORE, PARTNER], crosslinks=LINKS, out=tmp_path, iterations=60, **QUICK)
+    assert len(Reader().read(tmp_path).coordinates) == sum(result.sizes)
+    with pytest.raises(InputError, match=r"runs of `dock`; assess its A\.npz"):
+        ensemblage.assess(tmp_path / "run.db")
+
+
 def test_links_are_shared_among_copies(tmp_path):
     # Each copy of the partner can take one side of the core, and neither can take both.
     far_side = [f"A,{a},B,{b}" for a, b in [(41, 1), (44, 33), (51, 9), (58, 16), (59, 20)]]
@@ -160,7 +207,7 @@ def test_good_models_by_score():
 )
 def test_bad_input_names_the_cause(tmp_path, monkeypatch, rows, options, message):
     monkeypatch.setattr(independent_runs, "PATIENCE", 100)
-    monkeypatch.setattr(independent_runs, "FIRST_LOOK", 100)
+    monkeypatch.setattr(independent_runs, "FIRST_CHECK", 100)
     monkeypatch.setattr("ensemblage.docking.coverage.MAX_CANDIDATES", 10**8)
     with pytest.raises(InputError, match=message):
         dock([CORE, PARTNER], crosslinks=table(tmp_path, *rows), **QUICK | options)

@@ -16,12 +16,14 @@ import pytest
 from jobs import NO_TIME, STORED, draws, jobs, require_nothing_half_written, require_the_same
 
 import ensemblage
-from ensemblage.calculation import independent_runs
 from ensemblage.cli.main import COMMANDS, main
 from ensemblage.exceptions import InputError
 from ensemblage.formats import run_store
 from ensemblage.report import writing
+from ensemblage.results import independent_runs
 from ensemblage.runtime.locking import locked
+from ensemblage.sampling.ladder import HOTTEST_EXPONENT
+from ensemblage.sampling.run import ReplicaExchangeRun
 
 DONE = (0, 3)
 
@@ -214,6 +216,41 @@ def test_a_result_of_an_earlier_version_opens(stored, tmp_path):
     exported = ensemblage.export(folder, formats="all", unconverged=True)
     assert {"nmr_data.nef", "draws.dcd"} <= {path.name for path in exported.files}
     assert min(ensemblage.assess(folder, atoms="heavy").sizes) > 10
+
+
+@pytest.mark.parametrize("stored", sorted(STORED.parent.glob("format_*")), ids=lambda p: p.name)
+def test_a_run_of_an_earlier_version_is_continued(stored, tmp_path, monkeypatch):
+    folder = shutil.copytree(stored, tmp_path / "result")
+    _, ((name, content, _),), arrays, _ = rows(folder / "run.db")
+    (tmp_path / name).write_bytes(content)
+    before, restored = draws(folder), []
+    restore = ReplicaExchangeRun.restore
+
+    def watched(run, checkpoint):
+        restore(run, checkpoint)
+        restored.append(run.checkpoint())
+
+    monkeypatch.setattr(ReplicaExchangeRun, "restore", watched)
+    monkeypatch.setattr(
+        independent_runs.IndependentRuns, "out_of_time", lambda self: min(self.iterations) >= 300
+    )
+    summary = ensemblage.infer(tmp_path / name, folder, threads=1).summary
+    assert [run["iterations"] for run in summary["runs"]] == [300, 300]
+    assert set(before) < set(draws(folder))
+    assert {row[:2] for row in rows(folder / "run.db")[2]} == {row[:2] for row in arrays}
+
+    # The names are checked by what the earlier version reported of each array, or by its shape.
+    reported, first = json.loads((stored / "summary.json").read_text())["runs"][0], restored[0]
+    with run_store.opened(stored / "run.db") as store:
+        np.testing.assert_equal(first, store.checkpoint(0))
+    assert first["hmc.step_sizes"].tolist() == reported["step_sizes"]
+    assert HOTTEST_EXPONENT ** first["ladder.positions"] == pytest.approx(
+        reported["prior_exponents"]
+    )
+    assert (first["ladder.coldest_rung"] == np.argsort(first["ladder.replica_at_rung"])).all()
+    assert set(first["ladder.directions"]) <= {-1, 0, 1}
+    assert first["hmc.masses"].any() and not first["hmc.gradient_products"].any()
+    assert first["torsions.attempt_rates"].max() < 1 < first["torsions.attempts"].max()
 
 
 def rows(path):

@@ -109,7 +109,7 @@ def test_interruptions_and_threads_do_not_change_the_draws(restraints, finished,
 
 def test_spare_threads_go_to_batches_and_do_not_change_the_draws(restraints, tmp_path, monkeypatch):
     monkeypatch.setattr(
-        "ensemblage.calculation.independent_runs.Campaign.out_of_time",
+        "ensemblage.results.independent_runs.IndependentRuns.out_of_time",
         lambda independent_runs: min(independent_runs.iterations) >= 100,
     )
     for threads in (1, 4):

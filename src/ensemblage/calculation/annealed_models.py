@@ -51,9 +51,9 @@ def finish(batch: Batch, rng: np.random.Generator, stop: Stop, effort: float) ->
         for each, parameters, _ in batch.nuisance
         if isinstance(each, Weighted)
     ]
-    care = max(max(ratios, default=0) / _STIFFEST, 1.0)
-    cool(batch, rng, stop, effort, care)
-    minimise(batch, rng, stop, care)
+    substeps = max(max(ratios, default=0) / _STIFFEST, 1.0)
+    cool(batch, rng, stop, effort, substeps)
+    minimise(batch, rng, stop, substeps)
     workspace = batch.workspace
     energy = workspace.energy.sum(axis=0) + batch.normalisation()
     return AnnealedModels(

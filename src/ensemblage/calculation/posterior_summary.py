@@ -9,7 +9,8 @@ from ensemblage.exhaustiveness.superpose import Floats
 from ensemblage.model.dipolar import Alignment
 from ensemblage.model.posterior import Posterior
 from ensemblage.sampling import ladder
-from ensemblage.sampling.run import WINDOWS, Checkpoint
+from ensemblage.sampling.checkpoint import Checkpoint
+from ensemblage.sampling.run import SCHEDULE
 
 INTERVAL = 0.9
 """The posterior probability within the stated intervals, which have equal tails."""
@@ -77,19 +78,20 @@ def torsions(posterior: Posterior, states: Floats) -> dict[str, Any]:
 
 def replica_exchange(runs: list[Checkpoint], scheme: ladder.Scheme) -> dict[str, Any]:
     rows = []
-    for now in runs:
-        levels = ladder.tempering(now.heats, scheme)
-        tallied = now.iteration - max(edge for edge in (0, *WINDOWS) if edge <= now.iteration)
+    for run in runs:
+        iteration = int(run["sampler.iteration"])
+        exponents = ladder.tempering(run["ladder.positions"], scheme)
+        summed = iteration - max(end for end in (0, *SCHEDULE.windows) if end <= iteration)
         rows.append(
             {
-                "iterations": now.iteration,
-                "round_trips": now.round_trips,
-                "likelihood_exponents": levels[0],
-                "prior_exponents": levels[1],
-                "tsallis_q": levels[2],
-                "step_sizes": now.step_sizes,
-                "hmc_acceptance": now.hmc_acceptance / tallied if tallied else None,
-                "swap_acceptance": now.swaps / tallied if tallied else None,
+                "iterations": iteration,
+                "round_trips": int(run["ladder.round_trips"]),
+                "likelihood_exponents": exponents[0],
+                "prior_exponents": exponents[1],
+                "tsallis_q": exponents[2],
+                "step_sizes": run["hmc.step_sizes"],
+                "hmc_acceptance": run["hmc.acceptance"] / summed if summed else None,
+                "swap_acceptance": run["ladder.swap_acceptance"] / summed if summed else None,
             }
         )
-    return {"round_trips": sum(now.round_trips for now in runs), "runs": rows}
+    return {"round_trips": sum(int(run["ladder.round_trips"]) for run in runs), "runs": rows}

@@ -12,8 +12,8 @@ from ensemblage.formats.run_store import RunStore
 from ensemblage.lanes.types import LANES
 from ensemblage.lanes.vector import LaneArray64
 from ensemblage.model.posterior import Batch, Posterior
-from ensemblage.runtime.output import SUMMARY, earlier_record, plain, whole_file
-from ensemblage.version import __version__
+from ensemblage.results.independent_runs import new_store
+from ensemblage.runtime.output import SUMMARY, earlier_record
 
 RESULTS = (
     SUMMARY,
@@ -76,16 +76,8 @@ def create_store(
         for name in ("chain", "number", "insertion", "name")
     }
     atoms |= {"atom_name": np.array(molecule.atom_names), "element": np.array(molecule.elements)}
-    facts = {"version": __version__, "inputs": inputs, "settings": settings}
-    facts |= {"energies": _energies(posterior)}
-    folder.mkdir(parents=True, exist_ok=True)
-    path = folder / run_store.NAME
-    with whole_file(path) as scratch:
-        scratch.unlink(missing_ok=True)
-        arrays = {"tree": posterior.tree._asdict(), "atoms": atoms}
-        run_store.create(scratch, paths, plain(facts), arrays)
-        for name in (*RESULTS, path.name, f"{path.name}-journal"):
-            (folder / name).unlink(missing_ok=True)
+    facts = {"inputs": inputs, "settings": settings, "energies": _energies(posterior)}
+    new_store(folder, facts, paths, {"tree": posterior.tree._asdict(), "atoms": atoms}, RESULTS)
 
 
 def _energies(posterior: Posterior) -> LaneArray64:
@@ -100,13 +92,13 @@ def _energies(posterior: Posterior) -> LaneArray64:
 
 def require_same_model(folder: Path, store: RunStore, posterior: Posterior) -> None:
     """Refuse to add to draws of another posterior. The inputs' checksums cannot rule that out."""
-    tree, checkpoint = store.arrays("tree"), store.arrays("run 1")
+    tree, checkpoint = store.arrays("tree"), store.checkpoint(0)
     same = np.array_equal(tree["torsion"], posterior.tree.torsion)
     same &= np.array_equal(tree["atoms"], posterior.tree.atoms)
     same &= np.allclose(store.fact("energies") or np.nan, _energies(posterior), _SAME_ENERGY)
     if checkpoint:
-        same &= len(checkpoint["states"]) == posterior.size
-        same &= len(checkpoint["leaps"]) == len(posterior.moves.rows.items)
+        same &= len(checkpoint["sampler.states"]) == posterior.size
+        same &= len(checkpoint["torsions.basin_offsets"]) == len(posterior.moves.rows.items)
     if not same:
         raise InputError(
             f"{folder / run_store.NAME} (ensemblage {store.fact('version')}) modelled these inputs "

@@ -15,10 +15,9 @@ from scipy.spatial import KDTree
 from ensemblage.docking.crosslinks import listing
 from ensemblage.docking.job import DockingJob, build_complex
 from ensemblage.docking.pose_summary import pooled, satisfied_links
-from ensemblage.lanes.types import LANES
 from ensemblage.lanes.vector import LaneArray32
 from ensemblage.sampling.docking import DockingRun, TierDraws
-from ensemblage.sampling.rigid_moves import RigidMoves
+from ensemblage.sampling.rigid_moves import RigidBodyMove
 
 SOFTER = (0.03, 0.003)  # kT/Å²: Viswanath's, and one that lets whole domains cross
 TRIAL_ITERATIONS = 200
@@ -48,6 +47,7 @@ class _Trials:
         own, options = self.job.posterior, replace(self.job.options, stiffness=stiffness)
         posterior = build_complex(own.bodies, own.links.data, options)
         run = DockingRun(posterior, self.criterion, self.rng)
+        run.start()
         while run.iteration < TRIAL_ITERATIONS:
             self._check_time()
             run.advance()
@@ -55,12 +55,12 @@ class _Trials:
 
     def relax_without_clash(self, states: LaneArray32, stiffness: float) -> bool:
         """Stiffen good models by degrees, and tell whether one stays good and loses its clashes."""
-        job, moves = self.job, RigidMoves(self.job.posterior, self.criterion)
+        job, moves = self.job, RigidBodyMove(self.job.posterior, self.criterion)
         moves.state[:] = states
-        steps = np.full((len(moves.tries), LANES), _RELAXING_STEP)
         for exponent in np.geomspace(stiffness / job.options.stiffness, 1, TRIAL_ITERATIONS):
             self._check_time()
-            moves.sweep(steps, exponent, self.rng)
+            moves.batch.workspace.tempering[:2] = exponent
+            moves.sweep(_RELAXING_STEP, self.rng)
         good = np.ascontiguousarray(moves.state.T[moves.inside > 0])
         models = job.posterior.place(good, np.arange(len(job.beads)))
         return not all(_has_clash(job, model) for model in models)

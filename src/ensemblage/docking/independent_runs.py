@@ -1,12 +1,13 @@
 """Two independent runs, advanced side by side until their good models pass the tests.
 
-They are looked at after fixed numbers of iterations, so the result does not depend on their speed.
+They are tested at fixed iterations, so the result depends on neither speed nor interruptions.
 """
 
 import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from numpy.typing import NDArray
 from ensemblage.docking.diagnosis import why_none_is_good
 from ensemblage.docking.job import DockingJob
 from ensemblage.docking.options import DockOptions
-from ensemblage.docking.runs import LocalDockingRuns, Standing, advance_to
+from ensemblage.docking.runs import DockingRuns, RunCounts
 from ensemblage.exceptions import InputError
 from ensemblage.exhaustiveness.distances import distances_to, evenly_spaced
 from ensemblage.exhaustiveness.findings import SCORE
@@ -34,15 +35,18 @@ from ensemblage.exhaustiveness.thinning import (
     autocorrelation_times,
     thinned,
 )
+from ensemblage.formats import run_store
 from ensemblage.formats.ensembles.atoms import molecule_names
 from ensemblage.formats.ensembles.selection import describe_part, identical_copies
 from ensemblage.lanes.vector import LaneArray32, LaneArray64
+from ensemblage.results.independent_runs import IndependentRuns
 from ensemblage.runtime.executor import Executor
-from ensemblage.sampling.docking import WARM_UP, TierDraws
+from ensemblage.runtime.output import Stopwatch
+from ensemblage.sampling.docking import WARM_UP, TierDraws, by_tier
 
-FIRST_LOOK = 3 * WARM_UP
+FIRST_CHECK = 3 * WARM_UP
 FIRST_MODELS = 500  # per run, that are tested first if a precision was asked for
-GROWTH = 1.5  # of the iterations, from one look to the next
+GROWTH = 1.5  # of the iterations, from one convergence check to the next
 PATIENCE = 10_000  # iterations without one good model: 20 million moves of each body
 _TRACED_BEADS = 6  # per chain; enough to follow a rigid body
 
@@ -61,8 +65,10 @@ class Outcome:
     """Thinned, as they were assessed."""
     draws: list[list[TierDraws]]
     """Per run and tier."""
-    runs: list[Standing]
+    runs: list[RunCounts]
     cut_short: bool
+    stopwatch: Stopwatch
+    """Of this process and of those that it continued."""
 
 
 def most_models(options: DockOptions) -> int:
@@ -151,51 +157,68 @@ def _doubting(progress: Progress, arrivals: int) -> Progress:
     return replace(progress, status="not yet", verdict=verdict, reasons=reasons)
 
 
-def sample(job: DockingJob, settings: Settings, tell: Callable[[str], None]) -> Outcome:
-    """Sample until the tests pass, the target proves out of reach, or a limit is met."""
+def sample(
+    job: DockingJob,
+    settings: Settings,
+    folder: Path,
+    stopwatch: Stopwatch,
+    tell: Callable[[str], None],
+) -> Outcome:
+    """Continue the folder's runs until the tests pass, cannot pass, or a limit is met."""
     model = job.posterior.bodies, job.posterior.links.data, job.criterion, job.options
-    with Executor(
-        settings.threads, LocalDockingRuns, *model, most_models(job.options) // 4, settings.seed
-    ) as executor:
-        return _sample(job, executor, settings, tell)
+    # Each draw holds sixteen good models, so this many leave room for correlation between them.
+    most_draws, path = 2 * (most_models(job.options) // 4), folder / run_store.NAME
+    with (
+        Executor(settings.threads, DockingRuns, *model, most_draws, settings.seed) as executor,
+        run_store.opened(path) as store,
+    ):
+        runs = IndependentRuns(executor, store, stopwatch, time.monotonic() + job.options.max_time)
+        runs.begin()
+        outcome = _sample(job, runs, settings, tell)
+    if isinstance(outcome, str):
+        path.unlink()  # The user will mend the inputs, and expect to use the same folder.
+        raise InputError(outcome)
+    return outcome
 
 
 def _sample(
-    job: DockingJob,
-    executor: Executor[LocalDockingRuns],
-    settings: Settings,
-    tell: Callable[[str], None],
-) -> Outcome:
-    options, reached = job.options, 0
-    deadline, limit = time.monotonic() + options.max_time, options.iterations or math.inf
-    target, status = min(FIRST_LOOK, limit), "warming up"
+    job: DockingJob, runs: IndependentRuns, settings: Settings, tell: Callable[[str], None]
+) -> Outcome | str:
+    """Return the good models, or else why there are none."""
+    options, limit = job.options, job.options.iterations or math.inf
     wanted = min(options.models, FIRST_MODELS) if settings.precision else options.models
+    wanted = runs.stopping_state.get("wanted", wanted)
+    check = runs.stopping_state.get("next_check", FIRST_CHECK)
+    status = "continuing the stored runs" if any(runs.iterations) else "warming up"
     while True:
+        runs.stopping_state = {"next_check": check, "wanted": wanted}
+        target = int(min(check, limit))
         tell(f"Sampling to iteration {target:,}: {status}")
-        runs = advance_to(executor, reached, target, deadline)
-        reached, draws = min(run.iteration for run in runs), [run.draws for run in runs]
+        runs.advance_to(target)
+        counts = [RunCounts.of(checkpoint) for checkpoint in runs.checkpoints]
+        reached, draws = min(runs.iterations), [by_tier(trace.states) for trace in runs.traces()]
         last = target >= limit or reached < target
         samples = [_good(tiers[-1]) for tiers in draws]
         sizes = [len(each.scores) for each in samples]
         if min(sizes):
             times = _memories(job, samples, [tiers[-1] for tiers in draws])
             independent = int(min(size / t for size, t in zip(sizes, times, strict=True)))
-            arrivals = min(run.arrivals for run in runs)
+            arrivals = min(run.arrivals for run in counts)
             status = f"{independent:,} of {wanted:,} independent good models a run"
             if last or (independent >= wanted and arrivals >= LEAST_INDEPENDENT):
-                tell(f"Testing the good models of {runs[0].iteration:,} iterations")
+                tell(f"Testing the good models of {reached:,} iterations")
                 progress, samples = _assess(job, samples, times, wanted, settings)
                 # More models make finer clusters count, so only all of them rule a target out.
                 settled = progress.exhaustive or (progress.stop and wanted >= options.models)
                 if last or settled:
                     short = len(samples[0].scores) < wanted
-                    return Outcome(_doubting(progress, arrivals), samples, draws, runs, short)
+                    progress = _doubting(progress, arrivals)
+                    return Outcome(progress, samples, draws, counts, short, runs.stopwatch)
                 wanted = min(2 * wanted, most_models(options))
                 status = "not exhaustive yet"
         elif last or (target >= PATIENCE and not max(sizes)):
             tell("Testing why there are no good models")
-            done = runs[0].iteration
-            raise InputError(why_none_is_good(job, draws, done, settings.seed, cut_short=last))
+            return why_none_is_good(job, draws, reached, settings.seed, cut_short=last)
         else:
             status = "no good models yet"
-        target = min(int(GROWTH * target), limit)
+        check = int(GROWTH * check)

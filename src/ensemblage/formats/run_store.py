@@ -20,7 +20,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from ensemblage.exceptions import InputError
 
@@ -44,6 +44,31 @@ CREATE TABLE draws (
 _TABLES = ("facts", "inputs", "arrays", "draws")
 _JOURNAL_MODE_OFFSET, _ROLLBACK_JOURNAL = 18, b"\x01\x01"  # In the header of an SQLite file.
 
+_STORED_NAMES = {
+    "sampler.iteration": "iteration",
+    "sampler.states": "states",
+    "ladder.positions": "heats",
+    "ladder.replica_at_rung": "holders",
+    "ladder.directions": "headings",
+    "ladder.round_trips": "round_trips",
+    "ladder.coldest_rung": "coldest_held",
+    "ladder.swap_acceptance": "swaps",
+    "hmc.step_sizes": "step_sizes",
+    "hmc.masses": "masses",
+    "hmc.gradient_products": "gradients",
+    "hmc.acceptance": "hmc_acceptance",
+    "torsions.closure_bases": "bases",
+    "torsions.basin_offsets": "leaps",
+    "torsions.attempt_rates": "turns",
+    "torsions.snapshots": "remembered",
+    "torsions.snapshot_is_cold": "remembered_cold",
+    "torsions.attempts": "turns_taken",
+    "torsions.crossings": "crossings",
+    "torsions.basin_changes": "changes",
+}
+"""How the format spells these arrays of a checkpoint. Any other is stored under its own name."""
+_CHECKPOINT_NAMES = {stored: name for name, stored in _STORED_NAMES.items()}
+
 Arrays = Mapping[str, Any]
 
 
@@ -52,7 +77,7 @@ class Trace(NamedTuple):
 
     iterations: NDArray[np.int64]
     log_posterior: NDArray[np.float64]
-    states: NDArray[np.float32]
+    states: NDArray[Any]
     """(draws, size)."""
 
 
@@ -82,7 +107,12 @@ class RunStore:
         except (ValueError, EOFError) as error:
             raise sqlite3.DatabaseError(f"an array of {owner} is damaged") from error
 
-    def trace(self, run: int, first: int, end: int, stride: int) -> Trace:
+    def checkpoint(self, run: int) -> dict[str, NDArray[Any]]:
+        """Return a run's latest, which is empty if it has none."""
+        arrays = self.arrays(f"run {run + 1}")
+        return {_CHECKPOINT_NAMES.get(name, name): array for name, array in arrays.items()}
+
+    def trace(self, run: int, first: int, end: int, stride: int, dtype: DTypeLike = "<f4") -> Trace:
         """Return the draws at multiples of `stride`, from `first` up to but excluding `end`."""
         found = self._connection.execute(
             "SELECT iteration, log_posterior, state FROM draws WHERE run = ? AND iteration >= ? "
@@ -92,17 +122,21 @@ class RunStore:
         if len(found) != len(range(first + -first % stride, end, stride)):
             raise sqlite3.DatabaseError(f"draws of run {run + 1} are missing")
         iterations, log_posterior, states = zip(*found, strict=True)
-        joined = np.frombuffer(b"".join(states), "<f4").reshape(len(found), -1)
+        joined = np.frombuffer(b"".join(states), dtype).reshape(len(found), -1)
         return Trace(np.array(iterations), np.array(log_posterior), joined)
 
     def write_updated(
         self,
         copy: Path,
         facts: Mapping[str, Any],
-        arrays: Mapping[str, Arrays],
+        checkpoints: Mapping[int, Arrays],
         traces: Sequence[tuple[int, Trace]],
     ) -> None:
-        """Write a copy that also has these facts, arrays by owner and new draws of each run."""
+        """Write a copy that also has these facts, and each run's checkpoint and new draws."""
+        arrays = {
+            f"run {run + 1}": {_STORED_NAMES.get(name, name): own[name] for name in own}
+            for run, own in checkpoints.items()
+        }
         shutil.copyfile(self.path, copy)
         with copy.open("r+b") as file:  # A reader may have switched it to the write-ahead log.
             file.seek(_JOURNAL_MODE_OFFSET)
@@ -110,7 +144,7 @@ class RunStore:
         with _writing(copy) as connection:
             _insert(connection, facts, arrays)
             draws = (  # SQLite would drop the sign of −0, which the sum does first.
-                (run, int(iteration), float(log_posterior) + 0.0, state.astype("<f4").tobytes())
+                (run, int(iteration), float(log_posterior) + 0.0, state.tobytes())
                 for run, trace in traces
                 for iteration, log_posterior, state in zip(*trace, strict=True)
             )

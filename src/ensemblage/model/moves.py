@@ -1,4 +1,4 @@
-"""The jumps that carry a molecule over barriers which dynamics rarely crosses.
+"""The torsion moves that carry a molecule over barriers which dynamics rarely crosses.
 
 A move adds to each of a few angles an offset from a set that is symmetric about zero, and some
 noise, so it is its own reverse. There are three sorts: a side chain, with its ring flips and
@@ -19,7 +19,7 @@ from ensemblage.molecule.molecule import Molecule
 from ensemblage.molecule.tree import Tree
 
 LARGEST_PIVOT = 120
-"""Atoms. Backbone jumps are for tails; swinging more than this about one bond never succeeds."""
+"""Atoms. Pivots are for tails; swinging more than this about one bond never succeeds."""
 
 
 class _Style(NamedTuple):
@@ -30,7 +30,7 @@ class _Style(NamedTuple):
     """The widest that a try may get, either way."""
     crank: float = 0
     """Times one number from −1 to 1 that the whole move shares."""
-    give: float = 0
+    compliance: float = 0
     """How readily it yields to close the chain again."""
 
 
@@ -40,17 +40,17 @@ _HALF_TURN = _Style((0, 0, 0, 0, 180, 180, 180, 180))
 _PUCKER = _Style((70, -70) * 4, 15)
 _PIVOT = _Style((0, 0, 0, 180, 60, -60, 150, -150), 35)
 _OUTER, _INNER, _OMEGA = (
-    _Style(noise=15, give=10),
-    _Style(noise=30, give=18),
-    _Style(noise=8, give=6),
+    _Style(noise=15, compliance=10),
+    _Style(noise=30, compliance=18),
+    _Style(noise=8, compliance=6),
 )
-_FAR = _Style(noise=6, give=7)
+_FAR = _Style(noise=6, compliance=7)
 _FLIP = (
     *((-2, "phi", _FAR), (-2, "psi", _FAR), (-1, "omega", _OMEGA)),
     *((-1, "phi", _OUTER), (-1, "psi", _OUTER), (0, "omega", _OMEGA), (0, "phi", _INNER)),
-    (0, "psi", _Style(noise=30, crank=180, give=18)),
+    (0, "psi", _Style(noise=30, crank=180, compliance=18)),
     (1, "omega", _OMEGA),
-    (1, "phi", _Style(noise=30, crank=-180, give=18)),
+    (1, "phi", _Style(noise=30, crank=-180, compliance=18)),
     *((1, "psi", _INNER), (2, "omega", _OMEGA), (2, "phi", _OUTER), (2, "psi", _OUTER)),
     *((3, "omega", _OMEGA), (3, "phi", _FAR), (3, "psi", _FAR)),
 )
@@ -58,7 +58,7 @@ _FLIP = (
 
 WINDOW = len(_FLIP)
 _CRANKED_PHI = 9
-_RING_PHI = _Style(noise=12, give=8)
+_RING_PHI = _Style(noise=12, compliance=8)
 
 
 class Moves(NamedTuple):
@@ -67,7 +67,7 @@ class Moves(NamedTuple):
     offsets: LaneArray32
     noise: LaneArray32
     crank: LaneArray32
-    give: LaneArray32
+    compliance: LaneArray32
     """These four, in radians, follow `rows.items`."""
     ends: Indices
     """(flips, 2): the frames that must keep their relation. Flips are the first moves."""
@@ -89,7 +89,7 @@ def find_moves(
     """
     molecule = problem.molecule
     flips = list(_flips(molecule, tree))
-    moves = [move for move, _ in flips] + list(_jumps(problem, tree, switches))
+    moves = [move for move, _ in flips] + list(_rotamers_and_pivots(problem, tree, switches))
     sites_of_row, sites_of_atom = defaultdict(list), defaultdict(list)
     for point, site in enumerate(problem.sites, len(molecule.atom_names)):
         sites_of_row[switches[point - len(molecule.atom_names)]].append(point)
@@ -103,12 +103,12 @@ def find_moves(
         sites = {point for atom in atoms for point in sites_of_atom[atom]}
         points.append(sorted([*atoms, *sites.union(*(sites_of_row[row] for row in move.styles))]))
     styles = [style for move in moves for style in move.styles.values()]
-    offsets, noise, crank, give = (
+    offsets, noise, crank, compliance = (
         np.radians([style[field] for style in styles]).astype(np.float32) for field in range(4)
     )
     rows = as_ragged(list(move.styles) for move in moves)
     ends = np.array([ends for _, ends in flips], np.int32).reshape(-1, 2)
-    table = Moves(rows, offsets.reshape(-1, 8), noise, crank, give, ends)
+    table = Moves(rows, offsets.reshape(-1, 8), noise, crank, compliance, ends)
     return table, MoveFootprint(as_ragged(points), rows), np.array(spans, np.int32)
 
 
@@ -116,7 +116,7 @@ def _below(tree: Tree, joint: int) -> set[int]:
     return set(range(joint + 1, tree.end[joint] + 1))
 
 
-def _jumps(problem: Problem, tree: Tree, switches: Indices) -> Iterator[_Move]:
+def _rotamers_and_pivots(problem: Problem, tree: Tree, switches: Indices) -> Iterator[_Move]:
     molecule = problem.molecule
     neighbours = np.bincount(molecule.bonds.ravel(), minlength=len(molecule.atom_names))
     side_chains: dict[int, dict[int, _Style]] = defaultdict(dict)

@@ -1,1 +1,1 @@
-"""Finished results: storing them, and opening them again."""
+"""Storing runs as they go, and storing and opening finished results."""

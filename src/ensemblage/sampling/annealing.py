@@ -21,7 +21,7 @@ from ensemblage.sampling.adaptation import initial_tuning
 from ensemblage.sampling.dynamics import Dynamics
 from ensemblage.sampling.folding_bounds import tightened
 from ensemblage.sampling.isomers import evidence_for_cis, peptide_bonds
-from ensemblage.sampling.metropolis import Jumps
+from ensemblage.sampling.metropolis import MetropolisSweep
 
 Stop = Callable[[], bool]
 
@@ -31,22 +31,22 @@ class Stage(NamedTuple):
 
     steps: float
     """Per joint."""
-    stride: float
+    time_step: float
     """Å that a rigid group moves in a step."""
-    bulk: float
+    bead_repulsion: float
     """kT that it costs to put two residues in one place."""
     strengths: tuple[float, ...]
     """Of contacts, torsions, geometry, distances, angles and orientations."""
     sweeps: int = 0
-    """Of the jumps of side chains and stereo swaps, spread over the stage."""
+    """Of rotamer moves, pivots and stereo swaps, spread over the stage."""
     flips: int = 0
     """Likewise, of peptide planes."""
     fitted: bool = False
     """Whether the nuisance parameters follow the structure, which needs a fold."""
 
 
-# Geometry stays weak while strides are long. A spring that the step cannot follow soaks up the
-# heat, and the chain as a whole then freezes before it has folded.
+# Geometry stays weak while time steps are long. A spring too stiff for the step vibrates with most
+# of the kinetic energy, so that the thermostat freezes the chain before it has folded.
 FOLDING = (
     Stage(5.0, 0.7, 0.4, (0, 0.3, 0.05, 0.02, 0.2, 0), sweeps=2),
     Stage(0.0, 0.2, 8.0, (0, 0.4, 0.1, 0.4, 0.3, 0)),
@@ -67,10 +67,11 @@ FEWEST_JOINTS = 300
 """A smaller molecule gets the steps of one this size, since local rearrangements take no less."""
 ONE_DOMAIN = 900
 """Joints. Folding takes steps in proportion to the square of a larger size."""
-TRANS_LEANING = 2.0
+TRANS_BIAS = 2.0
 """kT: half the cost of a cis proline while ω is soft. Above the prior's, as strain is not data."""
+_LARGEST_BIAS = 3.0  # kT, so that the restraints can still overrule it.
 _EVIDENCE_SCALE = 2.0  # Evidence is reckoned at the initial σ, about twice the final one.
-_DRAINING = (0.3, 3e-4, 8)  # The first and last temperature, and how many.
+_QUENCH = (0.3, 3e-4, 8)  # The first and last temperature, and how many.
 _MINIMISING_STEP = 0.07  # A third of the period of the stiffest bounds and springs.
 _CHUNK = 25  # Steps between changes of the conditions.
 _SPREAD_OF_BODIES = 10.0  # Å
@@ -88,7 +89,7 @@ def randomise(batch: Batch, rng: Generator) -> None:
 
 
 def _start(dynamics: Dynamics, rng: Generator) -> None:
-    """Draw random chains with flat peptide bonds, the undecided leaning to the likelier side."""
+    """Draw random chains with flat peptide bonds, the undecided biased to the likelier side."""
     batch = dynamics.batch
     joints, residues, cis = peptide_bonds(batch.posterior)
     undecided = np.isnan(cis)
@@ -96,8 +97,8 @@ def _start(dynamics: Dynamics, rng: Generator) -> None:
     if undecided.any():
         batch.workspace.strength[:] = 0
         evidence = evidence_for_cis(batch, rng)[residues[undecided]]
-        leaning = np.clip(TRANS_LEANING - _EVIDENCE_SCALE * evidence, -3, 3)
-        dynamics.leaning[joints[undecided]], cis[undecided] = leaning, leaning < 0
+        omega_bias = np.clip(TRANS_BIAS - _EVIDENCE_SCALE * evidence, -_LARGEST_BIAS, _LARGEST_BIAS)
+        dynamics.omega_bias[joints[undecided]], cis[undecided] = omega_bias, omega_bias < 0
     batch.workspace.state[joints] = np.pi * (1 - cis[:, None])
 
 
@@ -112,29 +113,33 @@ def _follow(
     rng: Generator,
     stop: Stop,
     effort: float,
-    care: float = 1.0,
+    substeps: float = 1.0,
 ) -> None:
     batch = dynamics.batch
     posterior, strength = batch.posterior, batch.workspace.strength
-    jumps, leaps = Jumps(batch), initial_tuning(posterior).leaps
+    metropolis, basin_offsets = MetropolisSweep(batch), initial_tuning(posterior).basin_offsets
     moves = np.arange(len(posterior.moves.rows.starts) - 1, dtype=np.int32)
-    flips, turns = np.split(moves, [len(posterior.moves.ends)])
+    flips, others = np.split(moves, [len(posterior.moves.ends)])
     no_bases = np.empty((0, 0, 0), np.float32)
     steps = effort * max(posterior.tree.size, FEWEST_JOINTS)
     for stage, following in pairwise(schedule):
-        start, end = (np.array([e.stride, e.bulk, *e.strengths]) for e in (stage, following))
+        start, end = (
+            np.array([each.time_step, each.bead_repulsion, *each.strengths])
+            for each in (stage, following)
+        )
         chunks = math.ceil(stage.steps * steps / _CHUNK)
         for chunk in range(chunks):
             if stop():
                 break
-            stride, bulk, *strength[:] = start ** (1 - chunk / chunks) * end ** (chunk / chunks)
-            dynamics.run(round(_CHUNK * care), 1.0, stride / care, bulk)
+            conditions = start ** (1 - chunk / chunks) * end ** (chunk / chunks)
+            (time_step, bead_repulsion), strength[:] = conditions[:2], conditions[2:]
+            dynamics.run(round(_CHUNK * substeps), 1.0, time_step / substeps, bead_repulsion)
             if stage.fitted:
                 batch.resample_nuisance(rng)
             if _due(round(effort * stage.flips), chunk, chunks):
-                jumps.sweep(flips, jumps.fit_bases(), leaps, rng)
+                metropolis.sweep(flips, metropolis.fit_bases(), basin_offsets, rng)
             if _due(round(effort * stage.sweeps), chunk, chunks):
-                jumps.sweep(turns, no_bases, leaps, rng)
+                metropolis.sweep(others, no_bases, basin_offsets, rng)
     strength[:] = 1
 
 
@@ -151,7 +156,7 @@ def _adopt(batch: Batch, states: LaneArray32) -> None:
 
 
 def fold(posterior: Posterior, rng: Generator, stop: Stop, effort: float = 1.0) -> LaneArray32:
-    """Return the states of LANES folded chains. `effort` multiplies the steps and jumps."""
+    """Return the states of LANES folded chains. `effort` multiplies the steps and sweeps."""
     tight = tightened(posterior)
     dynamics, schedule = Dynamics(Batch(tight or posterior)), LOOSE_FOLDING if tight else FOLDING
     _start(dynamics, rng)
@@ -159,10 +164,12 @@ def fold(posterior: Posterior, rng: Generator, stop: Stop, effort: float = 1.0) 
     return dynamics.batch.workspace.state
 
 
-def cool(batch: Batch, rng: Generator, stop: Stop, effort: float = 1.0, care: float = 1.0) -> None:
+def cool(
+    batch: Batch, rng: Generator, stop: Stop, effort: float = 1.0, substeps: float = 1.0
+) -> None:
     """Pack the atoms of folded chains, and leave them evaluated at the posterior's temperature.
 
-    `care` splits each step into that many, for energies stiffer than the schedule expects.
+    `substeps` splits each step into that many, for energies stiffer than the schedule expects.
     """
     schedule: Sequence[Stage] = COOLING
     if tight := tightened(batch.posterior):
@@ -171,7 +178,7 @@ def cool(batch: Batch, rng: Generator, stop: Stop, effort: float = 1.0, care: fl
         unfitted = [stage._replace(fitted=False) for stage in COOLING[:3]]
         _follow(unfitted, Dynamics(first), rng, stop, effort)
         _adopt(batch, first.workspace.state)
-    _follow(schedule, Dynamics(batch), rng, stop, effort, care)
+    _follow(schedule, Dynamics(batch), rng, stop, effort, substeps)
     batch.evaluate()
 
 
@@ -182,13 +189,13 @@ def anneal(batch: Batch, rng: Generator, stop: Stop) -> None:
     cool(batch, rng, stop)
 
 
-def minimise(batch: Batch, rng: Generator, stop: Stop, care: float = 1.0) -> None:
-    """Descend to the nearest minimum by draining the heat, and leave the batch evaluated there."""
+def minimise(batch: Batch, rng: Generator, stop: Stop, substeps: float = 1.0) -> None:
+    """Descend to the nearest minimum by quenching, and leave the batch evaluated there."""
     dynamics = Dynamics(batch)
-    for temperature in np.geomspace(*_DRAINING):
+    for temperature in np.geomspace(*_QUENCH):
         if stop():
             break
-        dynamics.run(round(_CHUNK * care), temperature, _MINIMISING_STEP / care)
+        dynamics.run(round(_CHUNK * substeps), temperature, _MINIMISING_STEP / substeps)
         batch.resample_nuisance(rng)
     batch.evaluate()
     batch.resample_nuisance(rng)

@@ -41,6 +41,7 @@ _NEAREST_BEAD = 3  # Along the chain. Closer ones are held apart by bonds.
 _LONG_CHAIN, _LONG_STEP = 900, 0.1
 SPEED_LIMIT = 4.0
 """In thermal speeds, per joint. It takes the violence out of the overlaps of a random chain."""
+_FASTEST_HEATING = 1.1  # The factor on speeds in one step, which keeps a start from rest gentle.
 
 # A spatial inertia is rows of three 3×3 blocks (turning, mixed, moving); a momentum follows it.
 _TURNING, _MIXED, _MOVING, _MOMENTUM, _BODY = 0, 3, 6, 9, 11
@@ -58,8 +59,8 @@ class _Work(NamedTuple):
     skeleton: Tree
     moved: Pose
     """The tree without its atoms, and its frames after the step."""
-    leaning: LaneArray32
-    """(joints), one number each: adds leaning × cos(angle) to the energy."""
+    omega_bias: LaneArray32
+    """(joints), one number each: adds omega_bias × cos(angle) to the energy."""
     beads: Indices
     """(beads, 2): an atom, and the frame that carries it."""
     bead_positions: LaneArray32
@@ -151,7 +152,7 @@ def _sweep_inward(tree: Tree, workspace: Workspace, work: _Work, time_step: floa
         inverse = 1.0 / maximum(dot(spin, angular) + dot(drift, linear), least)
         moment = load_triple(bodies, row + _MOMENTUM)
         momentum = load_triple(bodies, row + _MOMENTUM + 1)
-        torque = load(workspace.pose.circle, 2 * joint) * work.leaning[joint]
+        torque = load(workspace.pose.circle, 2 * joint) * work.omega_bias[joint]
         torque -= load(workspace.joint_gradient, joint)
         impulse = dot(spin, moment) + dot(drift, momentum) + torque * time_step
         store(work.couplings, 2 * joint, angular)
@@ -168,14 +169,14 @@ def _sweep_inward(tree: Tree, workspace: Workspace, work: _Work, time_step: floa
 @inline
 def _thermostat(work: _Work, temperature: float) -> Lanes:
     """Cap each joint's impulse, and return the factor that nudges them all to the temperature."""
-    heat = broadcast(1e-12)
+    twice_kinetic = broadcast(1e-12)
     for joint in range(len(work.impulses)):
         inverse = load(work.inverse_inertia, joint)
         limit = SPEED_LIMIT * sqrt(temperature / inverse)
         impulse = minimum(maximum(load(work.impulses, joint), -limit), limit)
         store(work.impulses, joint, impulse)
-        heat += impulse * impulse * inverse
-    return minimum(sqrt(sqrt(temperature * len(work.impulses) / heat)), 1.1)
+        twice_kinetic += impulse * impulse * inverse
+    return minimum(sqrt(sqrt(temperature * len(work.impulses) / twice_kinetic)), _FASTEST_HEATING)
 
 
 @inline
@@ -231,13 +232,13 @@ def _run(
     steps: int,
     temperature: float,
     time_step: float,
-    bulk: float,
+    bead_repulsion: float,
 ) -> None:
     for _ in range(steps):
         invoke(energy[0], energy[1], workspace, WITH_GRADIENT)
         _set_balls(workspace.pose.frames, work)
-        if bulk > 0:
-            _push_beads(workspace.pose.positions, work, bulk * time_step)
+        if bead_repulsion > 0:
+            _push_beads(workspace.pose.positions, work, bead_repulsion * time_step)
         _sweep_inward(tree, workspace, work, time_step)
         _sweep_outward(tree, workspace, work, temperature, time_step)
 
@@ -249,7 +250,7 @@ class Dynamics:
         self.batch = batch
         tree, atoms = batch.posterior.tree, batch.posterior.problem.molecule.trace_atoms
         frame_of = np.searchsorted(tree.starts, np.argsort(tree.atoms), side="right") - 1
-        self.leaning = np.zeros(tree.size, np.float32)
+        self.omega_bias = np.zeros(tree.size, np.float32)
         """Per joint, in kT: half of what it costs to be at 0° rather than at 180°."""
         self._work = _Work(
             bodies=rows(tree.size + 1, _BODY, 3),
@@ -259,16 +260,18 @@ class Dynamics:
             impulses=rows(tree.size),
             skeleton=tree._replace(starts=np.zeros_like(tree.starts)),
             moved=new_pose(tree, len(tree.atoms)),
-            leaning=self.leaning,
+            omega_bias=self.omega_bias,
             beads=np.array([atoms, frame_of[atoms]], np.int32).T.copy(),
             bead_positions=rows(len(atoms), 3),
             bead_forces=rows(len(atoms), 3),
         )
 
-    def run(self, steps: int, temperature: float, time_step: float, bulk: float = 0) -> None:
+    def run(
+        self, steps: int, temperature: float, time_step: float, bead_repulsion: float = 0
+    ) -> None:
         """Temperature is in units of the posterior's own; a ball moves √T Å in unit time.
 
-        `bulk` is the height, in kT, of a soft repulsion between residues.
+        `bead_repulsion` is the height, in kT, of a soft repulsion between residues.
         """
-        batch, numbers = self.batch, map(float, (temperature, time_step, bulk))
+        batch, numbers = self.batch, map(float, (temperature, time_step, bead_repulsion))
         _run(batch.energy, batch.workspace, batch.posterior.tree, self._work, steps, *numbers)

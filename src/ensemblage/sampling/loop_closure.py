@@ -171,7 +171,7 @@ def close(tree: Tree, workspace: Workspace, window: Window, out: LaneArray32) ->
             )
 
 
-def closing_basis(twists: LaneArray32, give: LaneArray32) -> LaneArray32:
+def closing_basis(twists: LaneArray32, compliance: LaneArray32) -> LaneArray32:
     """Return the subspace (WINDOW, 6) that closes a typical window with the least strain."""
-    weighted = twists * np.square(give, dtype=float)[:, None]
+    weighted = twists * np.square(compliance, dtype=float)[:, None]
     return (weighted @ np.linalg.pinv(twists.T @ weighted)).astype(np.float32)

@@ -22,7 +22,7 @@ PANEL = 4
 LARGEST_DENSE = 700
 """Joints. Blocks need a sixth more steps, and at this size make a step that much cheaper."""
 
-_TWIG = 6  # Joints in a side chain, at most.
+_LONGEST_SIDE_CHAIN = 6  # Joints.
 
 
 class Panels(NamedTuple):
@@ -47,7 +47,7 @@ def mass_blocks(tree: Tree) -> Indices:
     labels = np.zeros(tree.size, np.int32)
     if tree.size > LARGEST_DENSE:
         for joint in range(tree.size - 1, -1, -1):
-            if tree.end[joint] - joint <= _TWIG:
+            if tree.end[joint] - joint <= _LONGEST_SIDE_CHAIN:
                 labels[joint : tree.end[joint]] = joint + 1
     return labels
 

@@ -1,4 +1,4 @@
-"""Metropolis jumps of a few angles, which cost only the energy terms that they reach."""
+"""Metropolis moves of a few torsions, which cost only the energy terms that they reach."""
 
 import math
 from typing import NamedTuple
@@ -37,13 +37,13 @@ from ensemblage.sampling.loop_closure import (
 )
 
 TRIES = 6
-"""Proposals each time that a move's turn comes. Two more evaluations are spent on each turn."""
+"""Proposals in each attempt of a move, which costs two more evaluations besides."""
 
-_LEARNT_SHARE = 0.7  # Of a move's tries, once it has learnt any leaps.
+_LEARNT_SHARE = 0.7  # Of a move's tries, once it has basin offsets.
 _LEARNT_NOISE = 0.3  # Relative to that of a blind try.
 _SAME_ANGLE = 2e-3  # Radians. Distinct solutions of a closure lie much further apart.
 # The rows of random numbers for one try. One for each angle follows.
-_NOISE, _CRANK, _LEARNT, _JUDGE, _SHARED = range(5)
+_NOISE, _CRANK, _LEARNT, _ACCEPT, _SHARED = range(5)
 
 
 class _Work(NamedTuple):
@@ -52,9 +52,9 @@ class _Work(NamedTuple):
     offsets: LaneArray32
     after: LaneArray32
     local: LaneArray64
-    whole: LaneArray64
+    total: LaneArray64
     """The energy of the prior and the misfit: what the move reaches, and all of it."""
-    verdict: LaneArray32
+    accepted: LaneArray32
     determinant: LaneArray32
     """(3): of the closure before a flip, after it, and on the way back."""
     closure: LoopClosure
@@ -65,7 +65,7 @@ class _Work(NamedTuple):
 def _propose(
     workspace: Workspace,
     moves: Moves,
-    leaps: LaneArray32,
+    basin_offsets: LaneArray32,
     work: _Work,
     move: int,
     randoms: LaneArray32,
@@ -73,41 +73,42 @@ def _propose(
     changed, first = members(moves.rows, move), moves.rows.starts[move]
     for lane in range(LANES):
         shared, width = 2 * randoms[_CRANK, lane] - 1, randoms[_NOISE, lane]
-        learnt = randoms[_LEARNT, lane] < _LEARNT_SHARE and not math.isnan(leaps[first, 0])
-        leap = int(randoms[_CRANK, lane] * leaps.shape[1])
+        learnt = randoms[_LEARNT, lane] < _LEARNT_SHARE and not math.isnan(basin_offsets[first, 0])
+        chosen = int(randoms[_CRANK, lane] * basin_offsets.shape[1])
         for slot in range(len(changed)):
             entry, draw = first + slot, randoms[_SHARED + slot, lane] * moves.offsets.shape[1]
             noise = (2 * (draw - int(draw)) - 1) * width * moves.noise[entry]
             blind = moves.offsets[entry, int(draw)] + shared * moves.crank[entry] + noise
-            aimed = leaps[entry, leap] + _LEARNT_NOISE * noise
-            work.offsets[slot, lane] = aimed if learnt else blind
+            targeted = basin_offsets[entry, chosen] + _LEARNT_NOISE * noise
+            work.offsets[slot, lane] = targeted if learnt else blind
     for slot in range(len(changed)):
         store(work.before, slot, load(workspace.state, changed[slot]))
         store(workspace.state, changed[slot], load(work.before, slot) + load(work.offsets, slot))
 
 
 @inline
-def _whole_after(workspace: Workspace, work: _Work, lane: int) -> tuple[float, float]:
+def _total_after(workspace: Workspace, work: _Work, lane: int) -> tuple[float, float]:
     prior, misfit = prior_and_misfit(workspace.energy, lane)
     return (
-        work.whole[0, lane] + prior - work.local[0, lane],
-        work.whole[1, lane] + misfit - work.local[1, lane],
+        work.total[0, lane] + prior - work.local[0, lane],
+        work.total[1, lane] + misfit - work.local[1, lane],
     )
 
 
 @inline
-def _judge(workspace: Workspace, work: _Work, randoms: LaneArray32) -> None:
+def _metropolis_test(workspace: Workspace, work: _Work, randoms: LaneArray32) -> None:
     for lane in range(LANES):
-        prior, misfit = _whole_after(workspace, work, lane)
+        prior, misfit = _total_after(workspace, work, lane)
         rise = temper(prior, misfit, workspace.tempering, lane)[0]
-        rise -= temper(work.whole[0, lane], work.whole[1, lane], workspace.tempering, lane)[0]
+        rise -= temper(work.total[0, lane], work.total[1, lane], workspace.tempering, lane)[0]
+        # The ratio of determinants is the Jacobian of a flip's closure, and 1 for other moves.
         before, after = work.determinant[0, lane], work.determinant[1, lane]
-        chance = before / after * math.exp(-rise) if after > 0 else 0.0
-        work.verdict[lane] = 1 - randoms[_JUDGE, lane] < chance
+        probability = before / after * math.exp(-rise) if after > 0 else 0.0
+        work.accepted[lane] = 1 - randoms[_ACCEPT, lane] < probability
 
 
 @inline
-def _veto_one_way(tree: Tree, workspace: Workspace, window: Window, work: _Work) -> None:
+def _require_reversible(tree: Tree, workspace: Workspace, window: Window, work: _Work) -> None:
     """Refuse a flip unless the opposite offsets lead back to where it began."""
     for slot in range(WINDOW):
         store(
@@ -118,12 +119,12 @@ def _veto_one_way(tree: Tree, workspace: Workspace, window: Window, work: _Work)
     for slot in range(WINDOW):
         miss = absolute(load(workspace.state, window.joints[slot]) - load(work.before, slot))
         returned = returned & (miss < _SAME_ANGLE)
-    store(work.verdict, 0, select(returned, load(work.verdict, 0), 0.0))
+    store(work.accepted, 0, select(returned, load(work.accepted, 0), 0.0))
 
 
 @inline
-def _settle(workspace: Workspace, changed: Indices, work: _Work, first: int) -> None:
-    accepted = load(work.verdict, 0) > 0.0
+def _accept_or_revert(workspace: Workspace, changed: Indices, work: _Work, first: int) -> None:
+    accepted = load(work.accepted, 0) > 0.0
     for slot in range(len(changed)):
         before, after = load(work.before, slot), wrap(load(work.after, slot))
         store(workspace.state, changed[slot], select(accepted, after, before))
@@ -132,8 +133,8 @@ def _settle(workspace: Workspace, changed: Indices, work: _Work, first: int) -> 
     current, proposed = load(work.determinant, 0), load(work.determinant, 1)
     store(work.determinant, 0, select(accepted, proposed, current))
     for lane in range(LANES):
-        if work.verdict[lane]:
-            work.whole[0, lane], work.whole[1, lane] = _whole_after(workspace, work, lane)
+        if work.accepted[lane]:
+            work.total[0, lane], work.total[1, lane] = _total_after(workspace, work, lane)
             work.local[0, lane], work.local[1, lane] = prior_and_misfit(workspace.energy, lane)
 
 
@@ -151,17 +152,17 @@ def _sweep(
     tree: Tree,
     moves: Moves,
     bases: LaneArray32,
-    leaps: LaneArray32,
+    basin_offsets: LaneArray32,
     work: _Work,
-    turns: Indices,
+    order: Indices,
 ) -> None:
-    _measure(energy, workspace, ENERGY_ONLY, work.whole)
+    _measure(energy, workspace, ENERGY_ONLY, work.total)
     used = 0
-    for move in turns:
+    for move in order:
         scope, changed = FIRST_LOCAL + move, members(moves.rows, move)
         flip = move < len(moves.ends)
-        # Other moves have no window, and never read this one.
-        window = Window(changed, moves.ends[move * flip], bases[move * flip], work.closure)
+        own = move if flip else 0  # Other moves have no window, and never read this one.
+        window = Window(changed, moves.ends[own], bases[own], work.closure)
         _measure(energy, workspace, scope, work.local)
         work.determinant.fill(1)
         if flip:
@@ -170,21 +171,21 @@ def _sweep(
         for _ in range(TRIES):
             randoms = work.randoms[used : used + _SHARED + len(changed)]
             used += len(randoms)
-            _propose(workspace, moves, leaps, work, move, randoms)
+            _propose(workspace, moves, basin_offsets, work, move, randoms)
             if flip:
                 close(tree, workspace, window, work.determinant[1])
             for slot in range(len(changed)):
                 store(work.after, slot, load(workspace.state, changed[slot]))
             invoke(energy[0], energy[1], workspace, scope)
-            _judge(workspace, work, randoms)
-            if flip and any_lane(load(work.verdict, 0) > 0.0):
-                _veto_one_way(tree, workspace, window, work)
-            _settle(workspace, changed, work, moves.rows.starts[move])
+            _metropolis_test(workspace, work, randoms)
+            if flip and any_lane(load(work.accepted, 0) > 0.0):
+                _require_reversible(tree, workspace, window, work)
+            _accept_or_revert(workspace, changed, work, moves.rows.starts[move])
         invoke(energy[0], energy[1], workspace, scope)
 
 
-class Jumps:
-    """Makes the posterior's moves on one batch."""
+class MetropolisSweep:
+    """Makes the posterior's torsion moves on one batch."""
 
     def __init__(self, batch: Batch) -> None:
         self.batch, self.moves = batch, batch.posterior.moves
@@ -198,17 +199,17 @@ class Jumps:
             offsets=rows(sizes.max(initial=0)),
             after=rows(sizes.max(initial=0)),
             local=rows(2, dtype=np.float64),
-            whole=rows(2, dtype=np.float64),
-            verdict=rows(),
+            total=rows(2, dtype=np.float64),
+            accepted=rows(),
             determinant=rows(3),
             closure=new_closure(),
             crossings=self.crossings,
         )
 
-    def fit_bases(self, give: LaneArray32 | None = None) -> LaneArray32:
+    def fit_bases(self, compliance: LaneArray32 | None = None) -> LaneArray32:
         """Fit each flip's closing subspace, (flips, WINDOW, 6), to the batch's present state."""
         batch, moves, closure = self.batch, self.moves, self._work.closure
-        give = moves.give if give is None else give
+        compliance = moves.compliance if compliance is None else compliance
         batch.evaluate()
         bases = np.empty((len(moves.ends), WINDOW, 6), np.float32)
         for flip, ends in enumerate(moves.ends):
@@ -216,17 +217,21 @@ class Jumps:
             find_twists(
                 batch.posterior.tree, batch.workspace, moves.rows.items[span], ends, closure
             )
-            bases[flip] = closing_basis(closure.twists.mean(axis=-1), give[span])
+            bases[flip] = closing_basis(closure.twists.mean(axis=-1), compliance[span])
         return bases
 
     def sweep(
-        self, turns: Indices, bases: LaneArray32, leaps: LaneArray32, rng: np.random.Generator
+        self,
+        order: Indices,
+        bases: LaneArray32,
+        basin_offsets: LaneArray32,
+        rng: np.random.Generator,
     ) -> LaneArray64:
-        """Give the listed moves their turns. Returns the prior's energy and the misfit, (2, LANES).
+        """Attempt the listed moves. Returns the prior's energy and the misfit, (2, LANES).
 
-        The scene's pose and the likelihoods' predictions are left up to date.
+        The pose and the likelihoods' predictions are left up to date.
         """
-        needed = self._randoms_needed[turns].sum()
+        needed = self._randoms_needed[order].sum()
         if needed > len(self._work.randoms):
             self._work = self._work._replace(randoms=rows(needed))
         rng.random(out=self._work.randoms[:needed], dtype=np.float32)
@@ -237,8 +242,8 @@ class Jumps:
             batch.posterior.tree,
             self.moves,
             bases,
-            leaps,
+            basin_offsets,
             self._work,
-            turns,
+            order,
         )
-        return self._work.whole
+        return self._work.total

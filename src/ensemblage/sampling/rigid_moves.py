@@ -31,15 +31,23 @@ from ensemblage.lanes.vector import (
 from ensemblage.model.complexes import JOINTS, Complex, MovingGroups
 from ensemblage.model.posterior import Batch, EnergyCall
 from ensemblage.model.workspace import ENERGY_ONLY, FIRST_LOCAL, Workspace, members
+from ensemblage.sampling.replica_exchange import Move, ReplicaExchange, Rungs
 
 TRIES = 40
-"""Proposals each time that a body's turn comes. Two more evaluations are spent on each turn."""
+"""Proposals for each body in a sweep, which costs two more evaluations besides."""
 JOINT_TRIES = 12
 """For a group of several bodies, whose moves cost more and are more numerous."""
 PARAMETER_TRIES = 8
+TARGET_ACCEPTANCE = 0.3
+BOUND_SHARE = 1 / 3
+"""Of the lanes of a ladder, that take the step size of bound bodies. A replica may be free or
+bound, and its rung's step size suits only what most are."""
+
+_FIRST_STEP_SIZE = 3.0  # Å
+_GAIN = 0.3  # The change in ln(step size) per unit of excess acceptance.
 
 # The rows of random numbers for one try. The first two are triples.
-_SHIFT, _TURN, _SHIFT_SIZE, _TURN_SIZE, _PIVOT, _JUDGE, _PER_TRY = 0, 1, 6, 7, 8, 9, 10
+_SHIFT, _TURN, _SHIFT_SIZE, _TURN_SIZE, _PIVOT, _ACCEPT, _PER_TRY = 0, 1, 6, 7, 8, 9, 10
 
 
 class GoodModelCriterion(NamedTuple):
@@ -151,7 +159,7 @@ def _move_parameters(
 
 
 @inline
-def _judge(
+def _metropolis_test(
     workspace: Workspace, criterion: GoodModelCriterion, work: _Work, random: Lanes
 ) -> Lanes:
     store(work.scratch, 0, count_satisfied(criterion, work.distances))
@@ -200,54 +208,87 @@ def _sweep(
             else:
                 _move_parameters(state, work.ranges, step, randoms)
             invoke(energy[0], energy[1], workspace, scope)
-            verdict = _judge(workspace, criterion, work, load(randoms, _JUDGE))
-            accepted += verdict
+            decision = _metropolis_test(workspace, criterion, work, load(randoms, _ACCEPT))
+            accepted += decision
             for row in range(len(state)):
-                kept = select(verdict > 0.0, load(state, row), load(work.before, row))
+                kept = select(decision > 0.0, load(state, row), load(work.before, row))
                 store(state, row, kept)
                 store(work.before, row, kept)
         store(work.accepted, group, accepted * (1 / tries[group]))
         invoke(energy[0], energy[1], workspace, scope)
 
 
-class RigidMoves:
-    """Moves one batch, each lane under the posterior to the power of its own exponent.
+class RigidBodyMove(Move):
+    """Moves every group of bodies, and then σ and ψ, in one batch.
 
-    Once a lane is `inside` the criterion, it refuses any move that would take it out.
+    Once a lane is `inside` the criterion, it refuses any move that would take it out. `bound` is a
+    move of bodies that stay in contact, whose step sizes some lanes borrow.
     """
 
-    def __init__(self, posterior: Complex, criterion: GoodModelCriterion) -> None:
-        self.batch, self.groups = Batch(posterior), posterior.groups
-        self.criterion = criterion
+    stored: tuple[str, ...] = ("step_sizes",)
+
+    def __init__(
+        self,
+        posterior: Complex,
+        criterion: GoodModelCriterion,
+        rungs: int = 1,
+        bound: "RigidBodyMove | None" = None,
+    ) -> None:
+        self.name, self.batch, self.groups = "rigid_bodies", Batch(posterior), posterior.groups
+        super().__init__([self.batch])
+        self.criterion, self._bound = criterion, bound
         ranges = posterior.links.ranges
-        walks = [PARAMETER_TRIES] * bool(np.ptp(ranges, axis=1).any())
+        walks = [PARAMETER_TRIES] if np.ptp(ranges, axis=1).any() else []
         tries = np.where(np.diff(self.groups.bodies.starts) == 1, TRIES, JOINT_TRIES)
         self.tries = np.append(tries, walks).astype(np.int32)
-        """Per turn: each group's, and then that of σ and ψ, unless both are fixed."""
+        """For each group, and then for σ and ψ, unless both are fixed."""
+        self.step_sizes = np.full((len(self.tries), rungs), _FIRST_STEP_SIZE)
+        # Steps out of a parameter's range count as accepted, so those would grow for ever.
+        largest = [2 * posterior.radius] * len(tries) + [_FIRST_STEP_SIZE] * len(walks)
+        self._largest_step_sizes = np.array(largest)[:, None]
+        self._borrowing = np.zeros(LANES, bool)
+        # The whole score is tempered alike, so it stands in the place of the likelihood's energy.
+        self._energies = rows(2, dtype=np.float64)
+        self.scores, self.inside = self._energies[1], rows()
         self.state, self.distances = self.batch.workspace.state, self.batch.nuisance[0][2]
-        self.scores, self.inside = rows(dtype=np.float64), rows()
-        self.accepted = rows(len(self.tries))
         self._work = _Work(
             self.distances,
             ranges,
             randoms=rows(self.tries.sum(), _PER_TRY),
             before=rows(posterior.size),
             steps=rows(len(self.tries)),
-            accepted=self.accepted,
+            accepted=rows(len(self.tries)),
             local=rows(dtype=np.float64),
             scores=self.scores,
             inside=self.inside,
             scratch=rows(2),
         )
 
-    def sweep(
-        self, steps: LaneArray64, exponents: LaneArray64 | float, rng: np.random.Generator
-    ) -> None:
-        """Take every turn, with steps (turns, LANES) in Å. All attributes are then up to date."""
+    def step(self, index: int, rungs: Rungs, rng: np.random.Generator) -> LaneArray64:
+        step_sizes = self.step_sizes[:, rungs]
+        if self._bound:
+            self._borrowing = rng.random(LANES) < BOUND_SHARE
+            step_sizes = np.where(self._borrowing, self._bound.step_sizes, step_sizes)
+        self.sweep(step_sizes, rng)
+        return self._energies
+
+    def sweep(self, step_sizes: LaneArray64 | float, rng: np.random.Generator) -> None:
+        """Make all tries, with step sizes in Å. All attributes are then up to date."""
         batch, work = self.batch, self._work
-        work.steps[:], batch.workspace.tempering[:2] = steps, exponents
+        work.steps[:] = step_sizes
         rng.random(out=work.randoms, dtype=np.float32)
         _sweep(batch.energy, batch.workspace, self.groups, self.criterion, work, self.tries)
+
+    def observe(self, sampler: ReplicaExchange) -> None:
+        if sampler.warming_up:
+            self.tune(sampler.ladder.copies)
+
+    def tune(self, lanes: NDArray[np.intp] | None = None) -> None:
+        """Adjust the step sizes to the last sweep, whose lanes were (copies, rungs), or alike."""
+        excess = (self._work.accepted - TARGET_ACCEPTANCE) * ~self._borrowing
+        by_rung = excess[:, :, None] if lanes is None else excess[:, lanes]
+        self.step_sizes *= np.exp(_GAIN * by_rung.mean(axis=1))
+        np.minimum(self.step_sizes, self._largest_step_sizes, out=self.step_sizes)
 
     def meets(self, criterion: GoodModelCriterion) -> NDArray[np.bool_]:
         """Tell which lanes the last sweep left inside some other criterion."""

@@ -13,7 +13,12 @@ from ensemblage.sampling.dynamics import Dynamics
 _BATCHES = 2
 _KEPT = 8
 """Chains that a run starts from: enough for it to hold several of each loop's basins."""
-_SETTLING_STRIDE = 0.1  # Å
+_GIBBS_STEPS = 5  # After annealing, so that each chain is scored with errors that suit it.
+_FOLD_MARGIN = 10  # kT, beyond the thermal energy of the hottest rung.
+_SETTLING_TIME_STEP = 0.1  # Å
+_SETTLING_STEPS = 4  # Of dynamics, between two gradients.
+_LEAST_SETTLING_ROUNDS = 20
+_GRADIENTS_PER_JOINT = 3  # Enough for their covariance to be of full rank.
 
 
 def find_starts(
@@ -23,7 +28,7 @@ def find_starts(
     states, energies = [], []
     for _ in range(_BATCHES):
         anneal(batch, rng, stop)
-        for _ in range(5):
+        for _ in range(_GIBBS_STEPS):
             batch.resample_nuisance(rng)
         batch.evaluate()
         states.append(batch.workspace.state.copy())
@@ -31,7 +36,7 @@ def find_starts(
     energy = np.concatenate(energies)
     best = np.argsort(energy)[:_KEPT]
     # A chain that is further above the best than the hottest rung would be has another fold.
-    best = best[energy[best] - energy[best[0]] < 10 + batch.posterior.tree.size / 2]
+    best = best[energy[best] - energy[best[0]] < _FOLD_MARGIN + batch.posterior.tree.size / 2]
     return np.hstack(states)[:, best[np.arange(replicas) * len(best) // replicas]]
 
 
@@ -39,8 +44,8 @@ def first_masses(batch: Batch, rng: np.random.Generator, stop: Callable[[], bool
     """Let the batch's replicas drift apart, and return the covariance of their gradients."""
     joints, dynamics = batch.posterior.tree.size, Dynamics(batch)
     gradients = []
-    for _ in range(20 + 3 * joints // LANES):
-        dynamics.run(4, 1.0, _SETTLING_STRIDE)
+    for _ in range(_LEAST_SETTLING_ROUNDS + _GRADIENTS_PER_JOINT * joints // LANES):
+        dynamics.run(_SETTLING_STEPS, 1.0, _SETTLING_TIME_STEP)
         batch.resample_nuisance(rng)
         gradients.append(batch.workspace.joint_gradient.astype(float))
         if stop():

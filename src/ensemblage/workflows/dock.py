@@ -1,7 +1,9 @@
 """`dock`: sample, and if asked enumerate, the poses of rigid bodies under cross-links."""
 
-from dataclasses import asdict
+from contextlib import ExitStack
+from dataclasses import asdict, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,7 @@ from ensemblage.docking.independent_runs import Outcome, most_models, sample
 from ensemblage.docking.job import DockingJob, prepare
 from ensemblage.docking.options import DockOptions
 from ensemblage.docking.result import DockResult, write_folder
+from ensemblage.docking.runs import continue_or_replace, stored_settings
 from ensemblage.exhaustiveness.findings import SCORE
 from ensemblage.exhaustiveness.pairs import pair_bytes
 from ensemblage.exhaustiveness.settings import Settings
@@ -128,7 +131,7 @@ def _account(job: DockingJob, outcome: Outcome) -> dict[str, Any]:
 def dock(arguments: DockArguments) -> DockResult:
     """Dock rigid bodies under cross-links, until two independent runs agree.
 
-    Without `out`, nothing is written. Check `exhaustive` on the result.
+    A run in `out` is continued; without `out`, nothing is kept. Check `exhaustive` on the result.
 
     Examples
     --------
@@ -136,13 +139,15 @@ def dock(arguments: DockArguments) -> DockResult:
     >>> result = ensemblage.dock(bodies, crosslinks="examples/docking/crosslinks.csv", seed=1)
     >>> print(result.exhaustive, result.sampling_precision)
     """
-    with result_folder("dock", arguments) as folder:
-        result = _dock(arguments, folder)
+    with result_folder("dock", arguments) as folder, ExitStack() as stack:
+        # The runs are stored as they go, even where the user keeps nothing.
+        out = folder.path or Path(stack.enter_context(TemporaryDirectory()))
+        result = _dock(arguments, folder, out)
         folder.finish(result.summary(), report_on=result)
     return result
 
 
-def _dock(arguments: DockArguments, folder: ResultFolder) -> DockResult:
+def _dock(arguments: DockArguments, folder: ResultFolder, out: Path) -> DockResult:
     options, progress = part_of(arguments, DockOptions), arguments.progress
     seed, threads = output.choose_seed(arguments.seed), output.choose_threads(arguments.threads)
     lengths = arguments.step, arguments.threshold, arguments.precision
@@ -155,9 +160,14 @@ def _dock(arguments: DockArguments, folder: ResultFolder) -> DockResult:
     require_memory(needed, memory_budget(None), f"{count:,} models", advice)
     planned = plan(job) if arguments.enumerate else None
     folder.protect([*paths, crosslinks], _OWN_FILES)
-    folder.claim(output.checksums([*paths, crosslinks]))
+    inputs = output.checksums([*paths, crosslinks])
+    stored = None if folder.overwrite else stored_settings(out, inputs)
+    folder.claim(inputs, continuing=bool(stored))
+    seed = continue_or_replace(out, inputs, stored, job.options, settings, arguments.seed)
+    settings = replace(settings, seed=seed)
 
-    outcome, enumeration = sample(job, settings, progress), None
+    outcome, enumeration = sample(job, settings, out, folder.stopwatch, progress), None
+    folder.stopwatch = outcome.stopwatch
     if planned:
         parameters = np.vstack([each.states[:, -2:] for each in outcome.samples])
         found = outcome.progress.assessment

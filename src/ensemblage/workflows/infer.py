@@ -23,7 +23,7 @@ from ensemblage.arguments.signatures import takes
 from ensemblage.calculation import limits, posterior_summary, run_folder
 from ensemblage.calculation.bond_trials import prepare_bonded
 from ensemblage.calculation.convergence import Convergence, check_convergence
-from ensemblage.calculation.independent_runs import IndependentRuns, LocalRuns
+from ensemblage.calculation.independent_runs import PosteriorRuns
 from ensemblage.calculation.sampling_settings import LEAST_RUNS, MOST_DEFAULT_RUNS, Sampling
 from ensemblage.calculation.verdict import judge_result, over_domains
 from ensemblage.exceptions import InputError
@@ -35,6 +35,7 @@ from ensemblage.molecule.kinematics import coordinates
 from ensemblage.publication.files import add_statistics, write_statistics
 from ensemblage.restraints.options import as_paths
 from ensemblage.restraints.prepare import Prepared
+from ensemblage.results.independent_runs import IndependentRuns
 from ensemblage.results.store import store_result
 from ensemblage.runtime import output
 from ensemblage.runtime.executor import Executor, rank_count
@@ -117,18 +118,16 @@ def _infer(arguments: InferArguments, folder: ResultFolder, out: Path) -> Inferr
     sampling = Sampling.among(stored) if stored else sampling
     limits.require_room_for_runs(prepared.problem, sampling.runs)
     progress("Building the model")
-    with Executor(threads, LocalRuns, prepared.problem, sampling, threads) as executor:
+    with Executor(threads, PosteriorRuns, prepared.problem, sampling, threads) as executor:
         posterior = executor.shared.posterior
         if not stored:
             run_folder.create_store(out, prepared.paths, read, asked | asdict(sampling), posterior)
         with run_store.opened(out / run_store.NAME) as store:
             run_folder.require_same_model(out, store, posterior)
-            wall, cpu = store.fact("seconds") or (0, 0)
-            elapsed = folder.stopwatch
-            folder.stopwatch = output.Stopwatch(wall + elapsed.wall, cpu + elapsed.cpu)
-            independent_runs = IndependentRuns(executor, store, folder.stopwatch)
             writing = min(_WRITING_SHARE * max_time, 3 + posterior.atom_count / 150)
-            independent_runs.deadline = began + max_time - writing
+            deadline = began + max_time - writing
+            independent_runs = IndependentRuns(executor, store, folder.stopwatch, deadline)
+            folder.stopwatch = independent_runs.stopwatch
             traces, verdict = _sample(
                 independent_runs, posterior, precision, sampling.runs, progress
             )

@@ -22,6 +22,7 @@ from ensemblage.formats.ensembles.rmf import read_rmf
 from ensemblage.formats.ensembles.runs import read_annealed, read_run
 from ensemblage.formats.ensembles.trajectories import read_trajectory
 from ensemblage.runtime.memory import memory_budget
+from ensemblage.runtime.output import earlier_record
 
 # A file's kind by its first bytes. A DCD file starts with a record length of 4 or 8 bytes.
 _SIGNATURES = {
@@ -82,7 +83,8 @@ class Reader:
         return found
 
     def _read_folder(self, path: Path) -> BeadEnsemble:
-        if (path / run_store.NAME).is_file():
+        # The models of `dock` are in files of their own.
+        if (path / run_store.NAME).is_file() and earlier_record(path).get("command") != "dock":
             return self._read_file(path / run_store.NAME)
         if (path / result_file.NAME).is_file() and (path / "summary.json").is_file():
             return read_annealed(path, self.atoms)

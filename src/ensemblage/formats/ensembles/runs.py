@@ -23,6 +23,8 @@ def read_run(path: Path, atoms: str) -> BeadEnsemble:
     The score is minus the log posterior. The first half of the runs is sample 0, the rest sample 1.
     """
     with run_store.opened(path) as store:
+        if store.fact("command") == "dock":
+            raise InputError(f"{path} holds the runs of `dock`; assess its A.npz and B.npz instead")
         span, table = store.fact("analysed"), store.arrays("atoms")
         if not span or not span[1]:
             raise InputError(f"{path}: the run has no draws yet")
