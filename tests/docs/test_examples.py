@@ -4,6 +4,8 @@ The tutorials run as they are written. Elsewhere calculations are cut short and 
 report, which changes none of the calls.
 """
 
+import doctest
+import inspect
 import json
 import re
 import shlex
@@ -18,11 +20,13 @@ from reports import Parsed
 import ensemblage
 from ensemblage.cli.main import NOT_CONVERGED, app, main
 from ensemblage.restraints.project import read_project
+from ensemblage.workflows.fetch import Download
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "examples/README.md", *sorted(ROOT.glob("docs/*.md"))]
 TUTORIALS = ("tutorial-nmr.md", "tutorial-integrative.md")
 FOR_CLUSTERS = "clusters.md"
+FUNCTIONS = dict(inspect.getmembers(ensemblage, inspect.isfunction))
 
 _BLOCK = re.compile(r"^```(\w*)\n(.*?)^```|(?<=\n\n)((?:    [^\n]*\n)+)", re.MULTILINE | re.DOTALL)
 _SHORT = {
@@ -149,6 +153,30 @@ def test_the_examples_run(page, clone, own_files, monkeypatch, request):
     if "ensemblage.plot" not in code:
         monkeypatch.setattr("ensemblage.report.writing.write_report", lambda *_: None)
     run_page(page, monkeypatch, exactly=False)
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_help_describes_every_parameter_and_its_example_runs(
+    name, clone, own_files, monkeypatch, request
+):
+    function = FUNCTIONS[name]
+    described = re.findall(r"^(\w+)\n    \S", inspect.getdoc(function), re.MULTILINE)
+    assert described == list(inspect.signature(function).parameters)
+    examples = doctest.DocTestParser().get_examples(inspect.getdoc(function))
+    code = "".join(each.source for each in examples)
+    assert f"ensemblage.{name}(" in code
+
+    shutil.copytree(own_files, ".", dirs_exist_ok=True)
+    if '"modeling"' in code:
+        shutil.copytree(request.getfixturevalue("imp_files"), ".", dirs_exist_ok=True)
+    if '"hairpin"' in code:
+        shutil.copytree(request.getfixturevalue("inferred"), "hairpin")
+    for command, options in _SHORT.items():
+        overrule(monkeypatch, command, options)
+    monkeypatch.setattr("ensemblage.report.writing.write_report", lambda *_: None)
+    entry = Download("1d3z", Path("restraints.nef"), Path("model.pdb"))
+    monkeypatch.setattr("ensemblage.workflows.fetch._fetch", lambda *_: entry)  # No network.
+    exec(compile(code, name, "exec"), {"ensemblage": ensemblage})
 
 
 def test_what_cannot_run_here_is_at_least_well_formed():

@@ -6,11 +6,12 @@ from typing import get_args
 
 from ensemblage.exceptions import InputError
 from ensemblage.formats.potential import read_potential
-from ensemblage.model.build import ErrorsName, build_likelihoods
+from ensemblage.model.build import build_likelihoods
+from ensemblage.model.choices import ErrorsName, Weighting
 from ensemblage.model.observations import Distances
 from ensemblage.model.posterior import Posterior
 from ensemblage.model.potentials import WALLS, PotentialChoice, SoftSquare
-from ensemblage.model.weights import Weighted, Weighting, weigh
+from ensemblage.model.weights import Weighted, weigh
 
 WEIGHT_RANGE = (1e-3, 1e5)
 EFFORT_RANGE = (0.1, 100.0)

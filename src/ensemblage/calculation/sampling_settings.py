@@ -6,8 +6,7 @@ from typing import Any, get_args
 
 from ensemblage.exceptions import InputError
 from ensemblage.lanes.types import LANES
-from ensemblage.model.build import ErrorsName, PriorName
-from ensemblage.sampling.ladder import Scheme
+from ensemblage.model.choices import ErrorsName, PriorName, Scheme
 
 LEAST_RUNS = 2
 MOST_DEFAULT_RUNS = 8

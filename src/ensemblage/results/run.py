@@ -202,7 +202,18 @@ def read_summary(folder: Path) -> dict[str, Any]:
 
 
 def open_run(folder: Path | str) -> Run:
-    """Open the result of `infer` or `anneal`. Check its `converged` before you rely on it."""
+    """Open the result of `infer` or `anneal`. Check its `converged` before you rely on it.
+
+    Parameters
+    ----------
+    folder
+        The result folder. Only its summary.json and result.npz are read.
+
+    Examples
+    --------
+    >>> run = ensemblage.open_run("hairpin")
+    >>> print(run.converged, run.coordinates(100).shape)
+    """
     folder = Path(folder)
     summary = read_summary(folder)
     if (command := summary["command"]) not in COMMANDS:

@@ -27,7 +27,8 @@ from ensemblage.calculation.verdict import judge_result, over_domains
 from ensemblage.exceptions import InputError
 from ensemblage.exhaustiveness.superpose import Floats
 from ensemblage.lanes.types import LANES
-from ensemblage.model.build import ErrorsName, PriorName, build_posterior
+from ensemblage.model.build import build_posterior
+from ensemblage.model.choices import ErrorsName, PriorName
 from ensemblage.model.observations import Problem
 from ensemblage.model.posterior import Posterior
 from ensemblage.molecule.kinematics import coordinates

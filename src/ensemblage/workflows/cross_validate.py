@@ -30,7 +30,8 @@ from ensemblage.calculation.annealing_energy import (
 from ensemblage.exceptions import InputError
 from ensemblage.exhaustiveness.superpose import Floats
 from ensemblage.lanes.types import LANES
-from ensemblage.model.build import PriorName, build_likelihoods, build_posterior
+from ensemblage.model.build import build_likelihoods, build_posterior
+from ensemblage.model.choices import PriorName
 from ensemblage.model.observations import Problem
 from ensemblage.model.posterior import Posterior
 from ensemblage.model.potentials import SIGMA
