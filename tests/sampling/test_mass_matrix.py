@@ -24,7 +24,7 @@ def test_the_metric_inverts_the_blocks_of_the_masses(largest_dense, monkeypatch)
         mass_matrix.mass_blocks(POSTERIOR.tree),
     )
     assert (len(set(labels)) > 5) == (largest_dense == 0)
-    forward, transposed, order = mass_matrix.metric_from_masses(masses, labels)
+    forward, transposed, order = mass_matrix.factorise_masses(masses, labels)
     vector, whitened, product = (
         rows(size),
         rows(size + mass_matrix.PANEL),

@@ -25,7 +25,7 @@ from ensemblage.molecule.tree import build_tree
 from ensemblage.sampling import adaptation
 from ensemblage.sampling.gibbs import Gibbs
 from ensemblage.sampling.hmc import Hamiltonian, HamiltonianMonteCarlo
-from ensemblage.sampling.mass_matrix import metric_from_masses
+from ensemblage.sampling.mass_matrix import factorise_masses
 from ensemblage.sampling.metropolis import MetropolisSweep
 from ensemblage.sampling.replica_exchange import Move
 from ensemblage.sampling.run import BLOCK, MOVES, WARM_UP, ReplicaExchangeRun
@@ -91,7 +91,7 @@ def mover(name, batch, rng):
     posterior = batch.posterior
     if name == "hmc":
         hamiltonian = Hamiltonian(batch)
-        metric = metric_from_masses(np.array([[12.0, 3.0], [3.0, 6.0]]))
+        metric = factorise_masses(np.array([[12.0, 3.0], [3.0, 6.0]]))
         return lambda: hamiltonian.move(metric, rng.uniform(0.2, 0.6, LANES), 12, rng)
     metropolis, learnt = MetropolisSweep(batch), adaptation.initial_tuning(posterior).basin_offsets
     if name == "basin offsets":
@@ -252,7 +252,7 @@ def test_a_free_chain_has_any_orientation_and_a_proper_place():
     batch = Batch(Posterior(Problem(molecule, ()), tree, [FreeBodies(tree)], []))
     hamiltonian, metric = (
         Hamiltonian(batch),
-        metric_from_masses(np.diag([SEPARATION**-2] * 3 + [1] * 3)),
+        factorise_masses(np.diag([SEPARATION**-2] * 3 + [1] * 3)),
     )
     draws = []
     for _ in range(2000):

@@ -17,7 +17,7 @@ from ensemblage.model.workspace import ORIENTATIONS
 from ensemblage.molecule.kinematics import coordinates
 from ensemblage.restraints.custom import CustomLikelihood, custom_dataset
 from ensemblage.sampling.hmc import Hamiltonian
-from ensemblage.sampling.mass_matrix import metric_from_masses
+from ensemblage.sampling.mass_matrix import factorise_masses
 from ensemblage.workflows.infer import infer
 
 REACH = 3.0
@@ -69,7 +69,7 @@ def test_a_torsion_and_sigma_follow_the_posterior_that_quadrature_gives(fret):
     expected = [*waves @ weights.sum(axis=1), np.log(sigmas) @ weights.sum(axis=0)]
     assert abs(np.array(expected[:3])).max() > 0.2
 
-    hamiltonian, metric, draws = Hamiltonian(batch), metric_from_masses(np.eye(1)), []
+    hamiltonian, metric, draws = Hamiltonian(batch), factorise_masses(np.eye(1)), []
     for _ in range(2100):
         batch.resample_nuisance(rng)
         hamiltonian.move(metric, rng.uniform(0.02, 0.4, LANES), 8, rng)

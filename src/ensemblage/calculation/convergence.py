@@ -92,9 +92,9 @@ def check_convergence(
     points = np.array([coordinates(posterior.tree, trace.states, atoms) for trace in traces])
     domains, residues = _compared_domains(posterior.problem, points), molecule.residue_of[atoms]
 
-    hopeful = warmed_up and bool(scalars.passed.all())
+    scalars_passed = warmed_up and bool(scalars.passed.all())
     pairs = np.vstack([each[np.transpose(np.triu_indices(len(each), 1))] for each in domains])
-    pairs, distances = diagnose_distances(points, pairs, hopeful=hopeful)
+    pairs, distances = diagnose_distances(points, pairs, others_passed=scalars_passed)
     labels = [molecule.residues[index].label for index in residues]
     names += [f"the {molecule.trace_label} distance {labels[i]}–{labels[j]}" for i, j in pairs]
     mixing = Mixing(*map(np.concatenate, zip(scalars, distances, strict=True)))
@@ -111,7 +111,7 @@ def check_convergence(
         )
 
     worst = None
-    if final or (hopeful and mixing.passed.all()):
+    if final or (scalars_passed and mixing.passed.all()):
         tested = map(exhaustive, domains)
         worst = max(tested, key=lambda each: (not each.stop, each.sampling_precision or np.inf))
     return Convergence(names, mixing, [residues[each] for each in domains], warmed_up, worst)

@@ -44,19 +44,19 @@ def diagnose_angles(angles: Floats) -> Mixing:
 
 
 def diagnose_distances(
-    points: Floats, pairs: NDArray[np.intp], *, hopeful: bool
+    points: Floats, pairs: NDArray[np.intp], *, others_passed: bool
 ) -> tuple[NDArray[np.intp], Mixing]:
     """Diagnose distances within (chains, draws, points, 3); return the pairs tested, and how.
 
     The exact test is slow, so the likeliest failures go first. The others follow only if those
-    pass and the caller is still `hopeful`: a pass always rests on all of them.
+    pass and `others_passed`: a pass always rests on all of them.
     """
     if len(pairs) == 0:
         return pairs, diagnose(np.zeros(0))
     rough = np.hstack([_roughly(_distances(points, some)) for some in _chunks(pairs)])
     suspects = pairs[np.unique(np.argsort(-rough, axis=1)[:, :_SUSPECTS])]
     first = diagnose(_distances(points, suspects))
-    if not (hopeful and first.passed.all()):
+    if not (others_passed and first.passed.all()):
         return suspects, first
     parts = [diagnose(_distances(points, some)) for some in _chunks(pairs)]
     return pairs, Mixing(*map(np.concatenate, zip(*parts, strict=True)))

@@ -21,7 +21,7 @@ from ensemblage.molecule.tree import Tree
 from ensemblage.text import listed
 
 EnergyCall = tuple[int, int]
-"""What samplers call with `invoke(*energy, scene, scope)`."""
+"""What samplers call with `invoke(*energy, workspace, scope)`."""
 
 
 class Posterior:
@@ -131,12 +131,12 @@ class Batch:
         _call(self.energy, self.workspace, scope)
 
     def normalisation(self) -> Values:
-        """Return what completes the scene's misfit to −ln(likelihood)."""
+        """Return what completes the workspace's misfit to −ln(likelihood)."""
         parts = (each.normalisation(parameters) for each, parameters, _ in self.nuisance)
         return sum(parts, np.zeros(LANES))
 
     def resample_nuisance(self, rng: np.random.Generator) -> None:
-        """Take a Gibbs step. The scene must be evaluated, and its energy is stale afterwards."""
+        """Take a Gibbs step. The batch must be evaluated, and its energy is stale afterwards."""
         for likelihood, parameters, predicted in self.nuisance:
             likelihood.resample(parameters, predicted, self.workspace.tempering[0], rng)
 

@@ -38,18 +38,18 @@ class Executor(Generic[Shared]):
     def __init__(
         self, threads: int, build: Callable[..., Shared], *arguments: Any, spread: bool = True
     ) -> None:
-        self._recipe, self._number = WorkerFactory(threads, build, arguments), next(_numbers)
+        self._factory, self._number = WorkerFactory(threads, build, arguments), next(_numbers)
         self._followers = followers() if spread else None
         self._briefed: set[int] = set()
-        self._crew = ThreadWorkers(self._recipe)
-        self.shared: Shared = self._crew.shared
+        self._workers = ThreadWorkers(self._factory)
+        self.shared: Shared = self._workers.shared
         """This rank's."""
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._crew.close()
+        self._workers.close()
         if self._followers:
             self._followers.send(dict.fromkeys(self._briefed, Order(self._number, None, None)))
 
@@ -69,11 +69,11 @@ class Executor(Generic[Shared]):
         """
         items, led = list(items), self._followers
         if not led or len(items) < 2:
-            return self._crew.run(Tasks(task, items, seconds), done)
+            return self._workers.run(Tasks(task, items, seconds), done)
         ranks = min(1 + led.count, len(items))
         own, *others = (Tasks(task, items[rank::ranks], seconds) for rank in range(ranks))
         orders = {
-            rank: Order(self._number, None if rank in self._briefed else self._recipe, tasks)
+            rank: Order(self._number, None if rank in self._briefed else self._factory, tasks)
             for rank, tasks in enumerate(others, 1)
         }
 
@@ -85,7 +85,7 @@ class Executor(Generic[Shared]):
         try:
             led.send(orders)
             self._briefed |= orders.keys()
-            led.replies[0] = self._crew.run(own, watch)
+            led.replies[0] = self._workers.run(own, watch)
             led.collect(wait=True)
         except Exception:
             led.recall()

@@ -26,7 +26,7 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 class Stopwatch:
-    """Wall and CPU seconds since it was made, on top of those of earlier sittings."""
+    """Wall and CPU seconds since it was made, on top of those of earlier processes."""
 
     def __init__(self, wall: float = 0.0, cpu: float = 0.0) -> None:
         self._wall_origin = time.monotonic() - wall

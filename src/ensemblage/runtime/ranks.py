@@ -39,10 +39,10 @@ _this_thread = threading.local()
 
 class Order(NamedTuple):
     executor: int
-    recipe: "WorkerFactory | None"
-    """With a team's first order."""
+    factory: "WorkerFactory | None"
+    """With an executor's first order."""
     tasks: "Tasks | None"
-    """None ends the team. Any other order gets one reply."""
+    """None ends the executor. Any other order gets one reply."""
 
 
 def _await_message(world: Any) -> None:
@@ -102,7 +102,7 @@ def _follow(world: Any) -> None:
         if world.iprobe():
             raise CancelledError
 
-    crews: dict[int, ThreadWorkers] = {}
+    workers: dict[int, ThreadWorkers] = {}
     reported = time.process_time()
     while True:
         _await_message(world)
@@ -112,14 +112,14 @@ def _follow(world: Any) -> None:
         if order == _RECALL:
             continue
         if order.tasks is None:
-            if crew := crews.pop(order.executor, None):
-                crew.close()
+            if ended := workers.pop(order.executor, None):
+                ended.close()
             continue
         reply: list[Any] | Exception
         try:
-            if order.recipe:
-                crews[order.executor] = ThreadWorkers(order.recipe)
-            reply = crews[order.executor].run(order.tasks, watch)
+            if order.factory:
+                workers[order.executor] = ThreadWorkers(order.factory)
+            reply = workers[order.executor].run(order.tasks, watch)
         except Exception as error:
             error.add_note(f"On rank {world.rank}:\n{traceback.format_exc()}")
             reply = error

@@ -35,12 +35,12 @@ class Tasks(NamedTuple):
 
 
 class ThreadWorkers:
-    def __init__(self, recipe: WorkerFactory) -> None:
+    def __init__(self, factory: WorkerFactory) -> None:
         with ExitStack() as stack:
             # Tasks are the unit of work, and BLAS would round differently with more threads.
             stack.enter_context(threadpool_limits(1))
-            self.shared = recipe.build(*recipe.arguments)
-            self._pool = stack.enter_context(ThreadPoolExecutor(recipe.threads))
+            self.shared = factory.build(*factory.arguments)
+            self._pool = stack.enter_context(ThreadPoolExecutor(factory.threads))
             self.close = stack.pop_all().close
 
     def run(self, tasks: Tasks, watch: Callable[[int], None]) -> list[Any]:

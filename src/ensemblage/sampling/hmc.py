@@ -19,8 +19,8 @@ from ensemblage.runtime.threads import Stop
 from ensemblage.sampling.mass_matrix import (
     PANEL,
     MassMatrix,
+    factorise_masses,
     mass_blocks,
-    metric_from_masses,
     multiply,
 )
 from ensemblage.sampling.replica_exchange import Move, ReplicaExchange, Rungs
@@ -165,9 +165,7 @@ class HamiltonianMonteCarlo(Move):
 
     def _factorise(self) -> None:
         least = np.where(self._tree.slides, _LEAST_SLIDE_MASS, _LEAST_HINGE_MASS)
-        self._mass_matrix = metric_from_masses(
-            self.masses + np.diag(least), mass_blocks(self._tree)
-        )
+        self._mass_matrix = factorise_masses(self.masses + np.diag(least), mass_blocks(self._tree))
 
     def step(self, index: int, rungs: Rungs, rng: np.random.Generator) -> None:
         step_sizes = self.step_sizes[rungs] * rng.uniform(*STEP_JITTER, LANES)

@@ -52,7 +52,7 @@ def mass_blocks(tree: Tree) -> Indices:
     return labels
 
 
-def metric_from_masses(masses: NDArray[np.float64], labels: Indices | None = None) -> MassMatrix:
+def factorise_masses(masses: NDArray[np.float64], labels: Indices | None = None) -> MassMatrix:
     labels = np.zeros(len(masses), np.int32) if labels is None else labels
     order = np.argsort(labels, kind="stable").astype(np.int32)
     blocks = np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)
