@@ -97,7 +97,7 @@ def test_a_type_is_stored_whole_and_is_exported_or_noted(finished, kind):
     assert (written, noted) == (([], True) if kind in NOT_IN_NEF else ([len(data)], False))
 
 
-@pytest.mark.parametrize("kind", ["fret"])
+@pytest.mark.parametrize("kind", ["fret", "custom"])
 def test_the_misfit_of_a_new_type_is_that_of_its_forward_model(finished, kind):
     out, summary, problem, *_ = finished
     (data,) = (each for each in problem.datasets if each.kind == kind)

@@ -60,12 +60,6 @@ def misses(fit: DatasetFit, outliers: Values | None = None) -> Misses:
     return Misses(data, noun, limit, often, fit.misfit.max(), unit, robust)
 
 
-def custom_misses(data: Measurements, observed: Values, misfit: Values) -> Misses:
-    """Judge data of a user's own kind by their mean misfit."""
-    noun, limit, missed = data_type(data.kind).gross_misses(data, observed, abs(misfit))
-    return Misses(data, noun, limit, missed * 1.0, abs(misfit).max(), "")
-
-
 def _kinds(sets: Sequence[Misses]) -> Iterator[list[Misses]]:
     for noun in dict.fromkeys(each.noun for each in sets):
         yield [each for each in sets if each.noun == noun]

@@ -6,7 +6,6 @@ import numpy as np
 
 from ensemblage.exhaustiveness.convergence import LARGEST_RHAT, diagnose, diagnose_angles
 from ensemblage.exhaustiveness.superpose import Floats
-from ensemblage.model.dipolar import Alignment
 from ensemblage.model.posterior import Posterior
 from ensemblage.sampling import ladder
 from ensemblage.sampling.checkpoint import Checkpoint
@@ -19,14 +18,14 @@ INTERVAL = 0.9
 def nuisance_parameters(posterior: Posterior, states: Floats) -> list[dict[str, Any]]:
     """Describe each data set's parameters, from states (runs, draws, size)."""
     pooled = np.concatenate(states).T
-    rows = [
+    rows: list[dict[str, Any]] = [
         {name: _describe(draws.reshape(len(states), -1)) for name, draws in report.items()}
         for report in posterior.report(pooled)
     ]
     for likelihood, span in zip(posterior.likelihoods, posterior.parameter_rows, strict=True):
-        if isinstance(likelihood, Alignment):
-            reference = posterior.problem.datasets.index(likelihood.datasets[likelihood.reference])
-            rows[reference]["Da"] = likelihood.axial(pooled[span])  # type: ignore[assignment]
+        estimates = likelihood.point_estimates(pooled[span])
+        for data, figures in zip(likelihood.datasets, estimates, strict=True):
+            rows[posterior.problem.datasets.index(data)] |= figures
     return rows
 
 

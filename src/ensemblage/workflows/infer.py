@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -16,7 +16,7 @@ from ensemblage.analysis.deposited_restraints import fit_deposited
 from ensemblage.analysis.ensemble import Ensemble, evenly, superpose_ensemble
 from ensemblage.analysis.fit import DatasetFit
 from ensemblage.analysis.goodness import Columns
-from ensemblage.analysis.misses import Misses, custom_misses, misses
+from ensemblage.analysis.misses import Misses, misses
 from ensemblage.analysis.violations import summarise_fits
 from ensemblage.arguments.nmr import InferArguments
 from ensemblage.arguments.signatures import takes
@@ -29,7 +29,6 @@ from ensemblage.calculation.verdict import judge_result, over_domains
 from ensemblage.exceptions import InputError
 from ensemblage.formats import run_store
 from ensemblage.formats.run_store import Trace
-from ensemblage.model.observations import Problem
 from ensemblage.model.posterior import Posterior
 from ensemblage.molecule.kinematics import coordinates
 from ensemblage.publication.files import add_statistics, write_statistics
@@ -201,10 +200,7 @@ def _summarise(
     models = coordinates(posterior.tree, pooled[evenly(len(pooled), SUMMARISED_DRAWS)])
     ensemble = superpose_ensemble(problem.molecule, models)
     written = ensemble.models[_written(ensemble)]
-    # A user's own data sets come last, and have no limits or labels to fit.
-    known = tuple(data for data in problem.datasets if data.kind != "custom")
-    fits = fit_deposited(replace(problem, datasets=known), written, errors=sampling.errors)
-    fits += [None] * (len(problem.datasets) - len(known))
+    fits = fit_deposited(problem, written, errors=sampling.errors)
     reading, fit = prepared.summary(), summarise_fits(problem, written, fits)
     described = zip(
         fit.pop("datasets"), posterior_summary.nuisance_parameters(posterior, states), strict=True
@@ -215,17 +211,13 @@ def _summarise(
     judged = goodness.goodness_of_fit(posterior, some, sampling.seed)
     for row, checks in zip(reading["datasets"], judged.datasets, strict=True):
         row["goodness_of_fit"] = checks
-        if row["kind"] == "custom":
-            misfits = judged.restraints["misfit"][judged.restraints["dataset"] == row["name"]]
-            row |= {"evaluated": row["count"], "rms_misfit": np.sqrt(np.mean(misfits**2))}
-            row["worst"] = []
     unconverged = [] if verdict.converged else ["Time ran out.", *verdict.reasons]
     separately = f" {over_domains(problem.molecule, verdict.domains)}" * (len(verdict.domains) > 1)
     summary, ensemble = judge_result(
         posterior,
         ensemble,
         verdict.domains,
-        _misses(problem, fits, judged.restraints),
+        _misses(fits, judged.restraints),
         prepared.open_bonds,
         unconverged,
         f"Converged{separately}: {len(traces)} independent runs agree.",
@@ -242,13 +234,6 @@ def _summarise(
     return Inferred(output.plain(summary), ensemble, draws, judged.restraints), fits
 
 
-def _misses(problem: Problem, fits: list[DatasetFit | None], table: Columns) -> list[Misses]:
-    found = []
-    for data, fit in zip(problem.datasets, fits, strict=True):
-        own = {name: column[table["dataset"] == data.name] for name, column in table.items()}
-        found.append(
-            misses(fit, own["outlier_probability"])
-            if fit
-            else custom_misses(data, own["observed"], own["misfit"])
-        )
-    return found
+def _misses(fits: list[DatasetFit | None], table: Columns) -> list[Misses]:
+    outliers, names = table["outlier_probability"], table["dataset"]
+    return [misses(fit, outliers[names == fit.data.name]) for fit in filter(None, fits)]
