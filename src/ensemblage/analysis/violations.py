@@ -82,7 +82,7 @@ def _spread(values: Values) -> dict[str, float]:
     return {"mean": float(values.mean()), "sd": float(values.std())}
 
 
-def count_violations(misfit: Values, kind: str) -> dict[str, Any]:
+def count_violations(misfit: NDArray[np.floating], kind: str) -> dict[str, Any]:
     """Count (restraints, models) as the wwPDB's validation reports do."""
     (restraints, models), bins = misfit.shape, violation_scale(kind).bins
     _, *counts = np.bincount(np.digitize(misfit.ravel(), bins, right=True), minlength=4)
