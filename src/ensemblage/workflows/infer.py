@@ -2,7 +2,6 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
@@ -22,8 +21,8 @@ from ensemblage.arguments.nmr import InferArguments
 from ensemblage.arguments.signatures import takes
 from ensemblage.calculation import limits, posterior_summary, run_folder
 from ensemblage.calculation.bond_trials import prepare_bonded
-from ensemblage.calculation.convergence import Convergence, check_convergence
-from ensemblage.calculation.independent_runs import PosteriorRuns
+from ensemblage.calculation.convergence import Convergence
+from ensemblage.calculation.independent_runs import PosteriorRuns, sample
 from ensemblage.calculation.sampling_settings import LEAST_RUNS, MOST_DEFAULT_RUNS, Sampling
 from ensemblage.calculation.verdict import judge_result, over_domains
 from ensemblage.exceptions import InputError
@@ -38,15 +37,15 @@ from ensemblage.results.independent_runs import IndependentRuns
 from ensemblage.results.store import store_result
 from ensemblage.runtime import output
 from ensemblage.runtime.executor import Executor, rank_count
-from ensemblage.sampling.run import WARM_UP
 from ensemblage.workflows.folder import ResultFolder, result_folder
 
 WRITTEN_MODELS = 20
 SUMMARISED_DRAWS = 1000
 """Evenly spaced over all runs; the mean, spread and covariance are theirs."""
 
-_LOOK_GROWTH = 1.15  # Looks cost seconds, and each is another chance of a lucky pass.
 _WRITING_SHARE = 0.2  # The most of --max-time that is set aside for writing the results.
+_LEAST_WRITING_TIME = 3  # Seconds.
+_ATOMS_WRITTEN = 150  # Per second: the size of molecule that adds one to the time of writing.
 
 
 @dataclass(frozen=True)
@@ -123,13 +122,14 @@ def _infer(arguments: InferArguments, folder: ResultFolder, out: Path) -> Inferr
             run_folder.create_store(out, prepared.paths, read, asked | asdict(sampling), posterior)
         with run_store.opened(out / run_store.NAME) as store:
             run_folder.require_same_model(out, store, posterior)
-            writing = min(_WRITING_SHARE * max_time, 3 + posterior.atom_count / 150)
+            writing = min(
+                _WRITING_SHARE * max_time,
+                _LEAST_WRITING_TIME + posterior.atom_count / _ATOMS_WRITTEN,
+            )
             deadline = began + max_time - writing
             independent_runs = IndependentRuns(executor, store, folder.stopwatch, deadline)
             folder.stopwatch = independent_runs.stopwatch
-            traces, verdict = _sample(
-                independent_runs, posterior, precision, sampling.runs, progress
-            )
+            traces, verdict = sample(independent_runs, executor.shared, precision, progress)
         progress("Writing the results")
         result, fits = _summarise(prepared, posterior, independent_runs, traces, verdict, sampling)
         ensemble = result.ensemble
@@ -144,42 +144,6 @@ def _infer(arguments: InferArguments, folder: ResultFolder, out: Path) -> Inferr
         add_statistics(result.summary, prepared.problem, ensemble, written)
         write_statistics(out, result.summary)
     return result
-
-
-def _looks() -> Iterator[int]:
-    iteration = WARM_UP + 400
-    while True:
-        yield iteration
-        iteration = 100 * math.ceil(_LOOK_GROWTH * iteration / 100)
-
-
-def _sample(
-    independent_runs: IndependentRuns,
-    posterior: Posterior,
-    precision: float | None,
-    runs: int,
-    progress: Callable[[str], None],
-) -> tuple[list[Trace], Convergence]:
-    standing = ""
-
-    def tell(iteration: int) -> None:
-        if iteration == 0:
-            progress(f"Annealing random chains for {runs} independent runs")
-        elif iteration < WARM_UP:
-            progress(f"Warming up: {iteration} of {WARM_UP} iterations")
-        else:
-            progress(f"Sampling: {iteration:,} iterations{standing}")
-
-    independent_runs.begin(tell)
-    resumed_at = max(independent_runs.iterations)
-    for look in (look for look in _looks() if look >= resumed_at):
-        independent_runs.advance_to(look, tell)
-        traces, final = independent_runs.traces(), independent_runs.out_of_time()
-        verdict = check_convergence(posterior, traces, precision, final=final)
-        if verdict.converged or final:
-            break
-        standing = f"; R-hat {verdict.mixing.rhat.max():.3f}, ESS {verdict.mixing.ess.min():.0f}"
-    return traces, verdict
 
 
 def _written(ensemble: Ensemble) -> np.ndarray:
