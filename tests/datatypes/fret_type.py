@@ -47,7 +47,7 @@ class Fret(DataType):
                 restraints.append(ValueRestraint(source, atoms, float(value)))
             except ValueError:
                 raise InputError(f"{source}: expected two residues and an efficiency") from None
-        return RestraintList(Source(file), stem(file), self.kind, "iupac", tuple(restraints))
+        return (RestraintList(Source(file), stem(file), self.kind, "iupac", tuple(restraints)),)
 
     def likelihoods(self, datasets, molecule, outliers):
         from ensemblage.model.custom import Forward

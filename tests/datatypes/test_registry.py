@@ -26,7 +26,12 @@ from ensemblage.workflows.simulation import generators
 SEQUENCE = "AEVLAKAF"
 PAIRS = [(i, j) for i in range(1, 9) for j in range(i + 3, 9)]
 KINDS = [*DATA_TYPES, FRET.kind]
-NOT_IN_NEF = {"custom", "fret"}
+NOT_IN_NEF = {"custom", "fret", "pcs"}
+
+
+def pseudocontact_shifts(points, site, tensor):
+    apart = points - site
+    return 1e4 * np.vecdot(apart @ tensor, apart) / (4 * np.pi * np.vecdot(apart, apart) ** 2.5)
 
 
 @pytest.fixture(scope="module")
@@ -38,7 +43,7 @@ def registered():
 
 @pytest.fixture(scope="module")
 def files(tmp_path_factory):
-    """A helix, a NEF file of the four common types, and a table of FRET efficiencies."""
+    """A helix, a NEF file of the four common types, FRET efficiencies and pseudocontact shifts."""
     folder, rng = tmp_path_factory.mktemp("types"), np.random.default_rng(1)
     model, _ = helix(folder, SEQUENCE)
     made = ensemblage.simulate(model, seed=1, completeness=1.0, dihedrals=True, rdcs=1)
@@ -51,7 +56,12 @@ def files(tmp_path_factory):
     values = rng.normal([efficiency(each) for each in ends], 3)
     lines = (f"{i} {j} {value:.2f}\n" for (i, j), value in zip(PAIRS, values, strict=True))
     (folder / "dyes.fret").write_text("".join(lines))
-    return model, [folder / "data.nef", folder / "dyes.fret"], values
+    site = points.mean(axis=0) + np.array([6, 6, 6])
+    shifts = rng.normal(pseudocontact_shifts(points, site, np.diag([-1, -3, 4])), 0.02)
+    rows = zip(molecule.residue_of + 1, molecule.atom_names, shifts, strict=True)
+    lines = (f"{i} {name} {x:.3f} 0\n" for i, name, x in rows if name in ("N", "CA", "C", "HA"))
+    (folder / "tag.npc").write_text("".join(lines))
+    return model, [folder / name for name in ("data.nef", "dyes.fret", "tag.npc")], values
 
 
 @pytest.fixture(scope="module")
@@ -105,6 +115,23 @@ def test_the_misfit_of_a_new_type_is_that_of_its_forward_model(finished, kind):
     models = ensemblage.open_run(out).models.astype(float)
     errors = [[efficiency(ends) for ends in model[data.atoms]] - data.value for model in models]
     assert row["rms_misfit"] == pytest.approx(np.sqrt(np.mean(np.square(errors))), rel=1e-3)
+
+
+def test_a_metal_is_placed_in_the_frame_of_the_written_models(files, finished):
+    out, summary, problem, *_ = finished
+    (data,) = (each for each in problem.datasets if each.kind == "pcs")
+    annealed = ensemblage.anneal(files[1], out.parent / "with_metal", models=16, seed=1, threads=1)
+    # `infer` had no time to fold the helix, so its models fit less well. Another frame gives 1.
+    for folder, found, q in (
+        (out, summary, 0.6),
+        (out.parent / "with_metal", annealed.summary, 0.15),
+    ):
+        (row,) = (each for each in found["datasets"] if each["kind"] == "pcs")
+        nuclei = ensemblage.open_run(folder).models[:, data.atoms[:, 0]]
+        sites, tensors = row["metal_site"]["per_model"], np.array(row["delta_chi_per_model"])
+        shifts = [pseudocontact_shifts(*each) for each in zip(nuclei, sites, tensors, strict=True)]
+        assert np.median(abs(shifts - data.value)) < q * np.median(abs(data.value))
+        assert "Metal site of tag" in Parsed(folder).text
 
 
 def test_check_and_anneal_take_a_new_type(registered, files, capsys):

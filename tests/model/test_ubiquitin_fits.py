@@ -7,8 +7,8 @@ import pytest
 from model.likelihood_checks import Fixed
 
 from ensemblage.formats.nmr.read import read_files
-from ensemblage.model.dipolar import tensors
 from ensemblage.model.observations import Couplings, DipolarCouplings
+from ensemblage.model.tensors import tensors
 from ensemblage.molecule.measure import dihedrals, unit
 from ensemblage.molecule.names import select_atoms
 from ensemblage.simulation.truth import read_truth

@@ -187,13 +187,11 @@ def one_atom(scale, *rest, name="H"):
 @pytest.mark.parametrize(
     "files",
     [
-        {"tag.pcs": one_atom(5, 0.2, 1, 1)},
         {"tag.txt": "1 30.5 0.25 100\n" + one_atom(0.3, 0.02, 1, 1)},
         {"tag.txt": one_atom(3, 0.2, 1, 1) + one_atom(3, 0.2, 1, 1, name="N")},
-        {"tag.npc": "2 H -0.048 0.0\n2 N -0.034 0.0\n"},
     ],
 )
-def test_pseudocontact_shifts_are_listed_as_unused(tmp_path, files):
+def test_pseudocontact_shifts_under_another_name_are_listed_as_unused(tmp_path, files):
     result = prepared(tmp_path, {"a.upl": LOCAL} | files)
     assert kinds(result) == [("distance", 3)]
     assert any("pseudocontact shifts" in note and "not used" in note for note in result.notes)

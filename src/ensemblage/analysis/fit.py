@@ -5,12 +5,13 @@ The nuisance parameters are drawn from their posterior given each model in turn.
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ensemblage.analysis.stereo_labels import Flags, alternatives, best_swaps
+from ensemblage.datatypes.registry import data_type
 from ensemblage.lanes.calls import Call, invoke
 from ensemblage.lanes.jit import kernel
 from ensemblage.lanes.types import LANES
@@ -43,8 +44,10 @@ class DatasetFit(NamedTuple):
     """Likewise: how far each lies beyond its limits, or from its value if it has none."""
     outlier_probability: Values
     """Likewise, with NaN where the error model allows no outliers."""
+    draws: LaneArray32
+    """(the likelihood's parameters, draws, models), as it stores them."""
     q_factor: Values | None = None
-    """Per model, for RDCs."""
+    """Per model, for RDCs and pseudocontact shifts."""
     violations: Values | None = None
     """(restraints, models), rounded: what is counted in the wwPDB's bins."""
     deassigned: Flags | None = None
@@ -85,6 +88,21 @@ def fit_models(
     return [fits.get(id(data)) for data in kept]
 
 
+def add_sites(
+    rows: Sequence[dict[str, Any]],
+    problem: Problem,
+    models: NDArray[np.floating],
+    seed: int,
+    errors: ErrorsName = "plain",
+) -> None:
+    """Add to the data sets' rows what lies in the frame of the models, which must be final."""
+    for row, data in zip(rows, problem.datasets, strict=True):
+        if (datatype := data_type(data.kind)).has_site:
+            alone = replace(problem, datasets=(data,))
+            for fit in filter(None, fit_models(alone, models, seed, errors)):
+                row |= datatype.in_frame(fit.data, problem.molecule, models, fit.draws)
+
+
 def _joined(parts: Sequence[DatasetFit]) -> DatasetFit:
     first, q_factors = parts[0], [part.q_factor for part in parts if part.q_factor is not None]
     misfit = np.hstack([part.misfit for part in parts])
@@ -94,6 +112,7 @@ def _joined(parts: Sequence[DatasetFit]) -> DatasetFit:
         np.hstack([part.calculated for part in parts]),
         misfit,
         np.hstack([part.outlier_probability for part in parts]),
+        np.concatenate([part.draws for part in parts], axis=2),
         np.hstack(q_factors) if q_factors else None,
         misfit.astype(float).round(VIOLATION_DECIMALS) if first.data.has_limits else None,
     )
@@ -161,6 +180,7 @@ class _Evaluator:
                 calculated[:, :count],
                 np.split(misfit, edges)[index][:, :count],
                 np.split(outliers / draws, edges)[index][:, :count],
+                np.hstack(states).reshape(len(parameters), -1, count),
                 None if q_factors is None else q_factors[index, :count],
             )
             for index, (data, report, calculated) in enumerate(

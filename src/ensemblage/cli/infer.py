@@ -69,8 +69,9 @@ def _show(summary: Mapping[str, Any]) -> None:
 
 
 def _show_fit(summary: Mapping[str, Any]) -> None:
-    from ensemblage.cli.tables import show_outliers
+    from ensemblage.cli.tables import show_figures, show_outliers
 
+    show_figures(summary)
     checked = [row for row in summary["datasets"] if row["goodness_of_fit"]["passed"] is not None]
     failed = [row for row in checked if not row["goodness_of_fit"]["passed"]]
     print(f"\nGoodness of fit: {len(checked) - len(failed)} of {len(checked)} data sets pass")

@@ -82,6 +82,7 @@ def show_fit(summary: Summary) -> None:
     fitted = [row for row in summary["datasets"] if row["evaluated"]]
     figures = ("σ", "rms", "Q", "small", "medium", "large", "largest")
     _table(("Data set",), figures, map(_fit_row, fitted))
+    show_figures(summary)
     for name, found in summary["violations"].items():
         datatype, noun = violation_group(name)
         if name != "distance":
@@ -105,6 +106,13 @@ def show_fit(summary: Summary) -> None:
     if residues := summary["worst_residues"]:
         named = (f"{each['residue']} {each['violation']:.2f} Å" for each in residues)
         print(f"Worst residues, by their summed distance violations: {', '.join(named)}")
+
+
+def show_figures(summary: Summary) -> None:
+    """Print what is inferred for only some types of data, such as a metal's site."""
+    for row in summary["datasets"]:
+        for name, figure in data_type(row["kind"]).figures(row):
+            print(f"{name}: {figure}")
 
 
 def show_outliers(summary: Summary) -> None:

@@ -100,6 +100,8 @@ class DataType(ABC):
     """The endings of the files that `read` takes. A new type is never guessed from content."""
     orients: bool = False
     """Whether its data relate all parts of the molecule to one frame, as a tensor does."""
+    has_site: bool = False
+    """Whether it infers something in the frame of the models, which `in_frame` then reports."""
     informs_within_residue: bool = True
     """Whether a restraint on the atoms of a single residue tells of the backbone."""
     predicts_random_chains: bool = True
@@ -113,8 +115,8 @@ class DataType(ABC):
 
     # From a file to the posterior.
 
-    def read(self, text: str, file: str) -> RestraintList:
-        """Read a file that has one of the `suffixes`."""
+    def read(self, text: str, file: str) -> tuple[RestraintList, ...]:
+        """Read a file that has one of the `suffixes`. Each list becomes a data set."""
         raise NotImplementedError(f"{self.kind} data have no files of their own")
 
     def dataset(self, matched: MatchedSet) -> Measurements:
@@ -163,6 +165,16 @@ class DataType(ABC):
     @abstractmethod
     def describe(self, data: Any, problem: Problem) -> dict[str, Any]:
         """Return the `model` of a data set's row in summary.json, and any keys of its own."""
+
+    def in_frame(
+        self, data: Any, molecule: Molecule, models: Array, draws: Array
+    ) -> dict[str, Any]:
+        """Return more keys of the row, from `draws` (parameters, draws, models) for the models."""
+        return {}
+
+    def figures(self, row: Row) -> Iterator[tuple[str, str]]:
+        """Name and write a data set's figures besides σ and Q, for the table and the terminal."""
+        return iter(())
 
     @abstractmethod
     def methods_clause(self, row: Row) -> str:

@@ -7,12 +7,13 @@ from ensemblage.datatypes.custom import CUSTOM
 from ensemblage.datatypes.dihedral import DIHEDRAL
 from ensemblage.datatypes.distance import DISTANCE
 from ensemblage.datatypes.j_coupling import J_COUPLING
+from ensemblage.datatypes.pcs import PCS
 from ensemblage.datatypes.rdc import RDC
 from ensemblage.exceptions import InputError
 from ensemblage.text import listed
 
 DATA_TYPES: dict[str, DataType] = {
-    each.kind: each for each in (DISTANCE, DIHEDRAL, J_COUPLING, RDC, CUSTOM)
+    each.kind: each for each in (DISTANCE, DIHEDRAL, J_COUPLING, RDC, PCS, CUSTOM)
 }
 
 

@@ -1,7 +1,6 @@
 """Residual dipolar couplings: Gaussian about D = scale · uᵀSu, with one tensor S per medium.
 
-S is in Hz of the medium's reference set, and is stored as five coefficients of harmonics that are
-orthonormal on the sphere. Equal, independent priors on them favour no orientation.
+S is in Hz of the medium's reference set.
 """
 
 from typing import NamedTuple
@@ -25,12 +24,19 @@ from ensemblage.lanes.vector import (
     rows,
     sqrt,
     store,
-    vector,
 )
 from ensemblage.model.mixture import Errors, GaussianMixture, Inliers, mixed, scale_of, tamed
 from ensemblage.model.nuisance import draw_linear, normal_prior
 from ensemblage.model.observations import DipolarCouplings, Measurements
 from ensemblage.model.residuals import Residuals
+from ensemblage.model.tensors import (
+    COLUMNS,
+    ELEMENTS,
+    add_moments,
+    load_tensor,
+    store_harmonics,
+    tensors,
+)
 from ensemblage.model.term import Term, Values
 from ensemblage.model.workspace import (
     ORIENTATIONS,
@@ -55,10 +61,7 @@ TYPICAL_DISTANCE = 2.5
 FEWEST_FOR_REFERENCE = 10
 """N–H couplings are the reference, as is usual, if there are enough to fix a tensor's size."""
 
-_ELEMENTS = 5
-_COLUMNS = _ELEMENTS + 1  # The harmonics, then the measurement.
 _SMALLEST_SIZE = 0.01  # Hz, so that a set of zeros still has a range for σ.
-_AXIAL, _MIXED = 5**0.5 / 2, 15**0.5 / 2
 _CORE = 1e-6  # Å², so that coincident atoms stay finite.
 
 
@@ -79,11 +82,7 @@ class _Table(NamedTuple):
 def _evaluate(table: _Table, workspace: Workspace, scope: int) -> None:
     table = dereference(table)
     positions, parameters, columns = workspace.pose.positions, table.parameters, table.columns
-    axial, rhombic = load(parameters, 0) * _AXIAL, load(parameters, 1) * _MIXED
-    xy, xz = load(parameters, 2) * _MIXED, load(parameters, 3) * _MIXED
-    yz = load(parameters, 4) * _MIXED
-    by_x, by_y = vector(rhombic - axial, xy, xz), vector(xy, -rhombic - axial, yz)
-    by_z = vector(xz, yz, 2.0 * axial)
+    by_x, by_y, by_z = load_tensor(parameters)
     dataset, scale = 0, scale_of(table.errors, parameters, 0)
     for restraint in members(table.scopes, scope):
         if table.dataset[restraint] != dataset:
@@ -95,17 +94,13 @@ def _evaluate(table: _Table, workspace: Workspace, scope: int) -> None:
         u, size, power = apart * inverse, broadcast(table.amplitude[restraint]), 2.0
         if table.flexible[restraint]:
             size, power = size * inverse * inverse * inverse, 5.0
-        row = _COLUMNS * restraint
-        store(columns, row, size * _AXIAL * (3.0 * u.z * u.z - 1.0))
-        store(columns, row + 1, size * _MIXED * (u.x * u.x - u.y * u.y))
-        store(columns, row + 2, size * (2 * _MIXED) * u.x * u.y)
-        store(columns, row + 3, size * (2 * _MIXED) * u.x * u.z)
-        store(columns, row + 4, size * (2 * _MIXED) * u.y * u.z)
-        size = size * load(parameters, _ELEMENTS + 2 * dataset)
+        row = COLUMNS * restraint
+        store_harmonics(columns, row, u, size)
+        size = size * load(parameters, ELEMENTS + 2 * dataset)
         image = (by_x * u.x + by_y * u.y + by_z * u.z) * size
         coupling = dot(image, u)
         store(table.predicted, restraint, coupling)
-        error = coupling - load(columns, row + _ELEMENTS)
+        error = coupling - load(columns, row + ELEMENTS)
         energy, inlier = mixed(table.errors, restraint, scale, 0.5 * error * error)
         weight = workspace.strength[ORIENTATIONS] * table.errors.weight[restraint]
         accumulate(workspace.energy, ORIENTATIONS, energy * weight)
@@ -121,39 +116,19 @@ def _misfits(
     columns: LaneArray32, dataset: Indices, parameters: LaneArray32, found: LaneArray32
 ) -> None:
     for restraint in range(len(dataset)):
-        row, coupling = _COLUMNS * restraint, broadcast(0.0)
-        for i in range(_ELEMENTS):
+        row, coupling = COLUMNS * restraint, broadcast(0.0)
+        for i in range(ELEMENTS):
             coupling = coupling + load(columns, row + i) * load(parameters, i)
-        coupling = coupling * load(parameters, _ELEMENTS + 2 * dataset[restraint])
-        error = coupling - load(columns, row + _ELEMENTS)
+        coupling = coupling * load(parameters, ELEMENTS + 2 * dataset[restraint])
+        error = coupling - load(columns, row + ELEMENTS)
         store(found, restraint, 0.5 * error * error)
-
-
-@kernel
-def _add_moments(
-    columns: LaneArray32, dataset: Indices, weights: LaneArray32, moments: LaneArray64
-) -> None:
-    """Sum the products of the columns, per data set, into (sets, columns, columns)."""
-    for restraint in range(len(dataset)):
-        for i in range(_COLUMNS):
-            weighted = load(columns, _COLUMNS * restraint + i) * load(weights, restraint)
-            for j in range(_COLUMNS):
-                cell = (_COLUMNS * dataset[restraint] + i) * _COLUMNS + j
-                accumulate(moments, cell, weighted * load(columns, _COLUMNS * restraint + j))
 
 
 def _projected(parameters: LaneArray32, moments: LaneArray64) -> tuple[Values, Values]:
     """Return per data set the weighted sums of (uᵀSu)², and of uᵀSu times the measurement."""
-    tensor = parameters[:_ELEMENTS].astype(float)
-    projected = np.einsum("ir,sijr->sjr", tensor, moments[:, :_ELEMENTS])
-    return (projected[:, :_ELEMENTS] * tensor).sum(axis=1), projected[:, _ELEMENTS]
-
-
-def tensors(parameters: LaneArray32 | Values) -> Values:
-    """Return S as (replicas, 3, 3), from the first five rows."""
-    axial, rhombic, xy, xz, yz = parameters[:_ELEMENTS] * np.array([[_AXIAL]] + [[_MIXED]] * 4)
-    matrix = [[rhombic - axial, xy, xz], [xy, -rhombic - axial, yz], [xz, yz, 2 * axial]]
-    return np.moveaxis(np.array(matrix), 2, 0)
+    tensor = parameters[:ELEMENTS].astype(float)
+    projected = np.einsum("ir,sijr->sjr", tensor, moments[:, :ELEMENTS])
+    return (projected[:, :ELEMENTS] * tensor).sum(axis=1), projected[:, ELEMENTS]
 
 
 def axial_and_rhombicity(principal: np.ndarray) -> tuple[Values, Values]:
@@ -201,15 +176,15 @@ class Alignment(GaussianMixture):
             [_size(tamed(data.value) if outliers else data.value, data) for data in datasets]
         )
         ratios = sizes / sizes[self.reference]
-        self.prior = normal_prior([0.0] * _ELEMENTS, TENSOR_DEVIATION * sizes[self.reference])
+        self.prior = normal_prior([0.0] * ELEMENTS, TENSOR_DEVIATION * sizes[self.reference])
         self.scale_precision = (SCALE_DEVIATION * ratios) ** -2
-        self._scales = slice(_ELEMENTS, _ELEMENTS + 2 * len(datasets), 2)
+        self._scales = slice(ELEMENTS, ELEMENTS + 2 * len(datasets), 2)
         super().__init__(
             datasets,
             np.concatenate([data.value for data in datasets]),
             sizes,
-            np.append(np.zeros(_ELEMENTS), np.column_stack([ratios, sizes])),
-            _ELEMENTS + 1 + 2 * np.arange(len(datasets)),
+            np.append(np.zeros(ELEMENTS), np.column_stack([ratios, sizes])),
+            ELEMENTS + 1 + 2 * np.arange(len(datasets)),
             np.outer(sizes, SIGMA_RANGE),
             outliers=outliers,
         )
@@ -217,8 +192,8 @@ class Alignment(GaussianMixture):
         self._columns_of: WeakValueDictionary[int, LaneArray32] = WeakValueDictionary()
 
     def term(self, reach: MoveFootprint, parameters: LaneArray32, predicted: LaneArray32) -> Term:
-        columns = self._columns_of[predicted.ctypes.data] = rows(len(self.value), _COLUMNS)
-        columns[:, _ELEMENTS] = self.value[:, None]
+        columns = self._columns_of[predicted.ctypes.data] = rows(len(self.value), COLUMNS)
+        columns[:, ELEMENTS] = self.value[:, None]
         table = _Table(
             reach.by_points(each_row(self.atoms)),
             self.atoms,
@@ -246,8 +221,8 @@ class Alignment(GaussianMixture):
     ) -> None:
         inliers = Inliers(self, parameters, predicted, exponent, rng)
         columns, sets = self._columns_of[predicted.ctypes.data], len(self.datasets)
-        moments = np.zeros((sets, _COLUMNS, _COLUMNS, LANES))
-        _add_moments(columns, self.dataset, inliers.weights, moments)
+        moments = np.zeros((sets, COLUMNS, COLUMNS, LANES))
+        add_moments(columns, self.dataset, inliers.weights, moments)
         precision = exponent / np.square(parameters[self.errors.sigma_rows], dtype=float)
         moments *= precision[:, None, None]
         inliers.offer(self._with_new_tensor(parameters, moments, rng))
@@ -260,10 +235,10 @@ class Alignment(GaussianMixture):
         self, parameters: LaneArray32, moments: LaneArray64, rng: np.random.Generator
     ) -> LaneArray32:
         stretch, proposal = np.ones(moments[:, 0].shape), parameters.copy()
-        stretch[:, :_ELEMENTS] = parameters[self._scales, None]
+        stretch[:, :ELEMENTS] = parameters[self._scales, None]
         system = np.einsum("sir,sijr,sjr->rij", stretch, moments, stretch)
         drawn = draw_linear(np.linalg.cholesky(system + self.prior), rng)
-        proposal[:_ELEMENTS] = drawn[:, :_ELEMENTS].T
+        proposal[:ELEMENTS] = drawn[:, :ELEMENTS].T
         return proposal
 
     def _with_new_scales(
@@ -285,13 +260,13 @@ class Alignment(GaussianMixture):
         the tensor at its present size and sign against it.
         """
         proposal = parameters.copy()
-        tensor, scales = proposal[:_ELEMENTS], proposal[self._scales]
+        tensor, scales = proposal[:ELEMENTS], proposal[self._scales]
         (square,), (overlap,) = _projected(parameters, moments[self.reference, None])
         variance = 1 / (square + self.prior[0, 0] * np.square(tensor).sum(axis=0))
         factor = overlap * variance + np.sqrt(variance) * rng.standard_normal(LANES)
         # What that proposal leaves out: the Jacobian, and the priors of the scales.
         energy = self.scale_precision @ np.square(scales) - self.scale_precision[self.reference]
-        gain = (_ELEMENTS - len(scales)) * np.log(abs(factor)) + energy * (1 - factor**-2) / 2
+        gain = (ELEMENTS - len(scales)) * np.log(abs(factor)) + energy * (1 - factor**-2) / 2
         factor = np.where(-gain < rng.standard_exponential(LANES), factor, 1.0)
         tensor *= factor
         scales /= factor

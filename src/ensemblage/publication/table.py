@@ -157,6 +157,7 @@ def _errors(summary: Summary) -> Rows:
     for row in summary["datasets"]:
         if "q_factor" in row:
             yield f"Q of {row['name']}", _with_sd(row["q_factor"], 3)
+        yield from data_type(row["kind"]).figures(row)
     for kind in outliers_by_kind(summary):
         name = f"{kind.noun[0].upper()}{kind.noun[1:]}s"
         yield f"{name} that are probably outliers", f"{len(kind.found):,}"

@@ -12,6 +12,9 @@ _PARAMETERS = {
     "slack_share": "share of slack limits",
     "outlier_sigma": "σ of outliers",
     "abs_Da": "|Da| (Hz)",
+    "abs_delta_chi_ax": "|Δχax| (10⁻³² m³)",
+    "abs_delta_chi_rh": "|Δχrh| (10⁻³² m³)",
+    "metal_to_centroid": "metal to centroid (Å)",
     "q_factor": "Q",
     **{name: f"Karplus {name} (Hz)" for name in "ABC"},
 }

@@ -8,6 +8,7 @@ import numpy as np
 
 from ensemblage.analysis.deposited_restraints import fit_deposited
 from ensemblage.analysis.ensemble import Ensemble, superpose_ensemble
+from ensemblage.analysis.fit import add_sites
 from ensemblage.analysis.goodness import fitted_restraints, outlier_summary
 from ensemblage.analysis.misses import misses
 from ensemblage.analysis.violations import summarise_fits
@@ -195,6 +196,7 @@ def _summarise(
     summary, ensemble = judge_result(
         weighted, ensemble, compared, missed, open_bonds, unconverged, headline
     )
+    add_sites(fit["datasets"], problem, ensemble.models, seed, errors)
     summary |= {"caveat": CAVEAT, "acceptance": acceptance, "assessment": assessment}
     summary |= {"structure": ensemble.summary(), "notes": notes} | fit
     summary |= {"cis_peptides": annealing_summary.cis_peptides(weighted, chains.take(kept))}

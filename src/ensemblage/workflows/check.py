@@ -87,7 +87,7 @@ def _add_fit(
 ) -> tuple[NDArray[np.float64], dict[str, NDArray[Any]] | None]:
     """Add the models' fit to the summary. Return them, and the table of restraints."""
     # Without models, nothing needs the compiled likelihoods or the time that they take to load.
-    from ensemblage.analysis.fit import fit_models
+    from ensemblage.analysis.fit import add_sites, fit_models
     from ensemblage.analysis.goodness import fitted_restraints
     from ensemblage.analysis.model_mapping import read_onto
     from ensemblage.analysis.violations import summarise_fits
@@ -105,6 +105,7 @@ def _add_fit(
                 "are not evaluated."
             )
     summary |= fit
+    add_sites(summary["datasets"], prepared.problem, coordinates, seed)
     if not (found := [each for each in fits if each]):
         return coordinates, None
     evaluated = replace(prepared.problem, datasets=tuple(each.data for each in found))

@@ -13,7 +13,7 @@ import numpy as np
 from ensemblage.analysis import goodness
 from ensemblage.analysis.deposited_restraints import fit_deposited
 from ensemblage.analysis.ensemble import Ensemble, evenly, superpose_ensemble
-from ensemblage.analysis.fit import DatasetFit
+from ensemblage.analysis.fit import DatasetFit, add_sites
 from ensemblage.analysis.goodness import Columns
 from ensemblage.analysis.misses import Misses, misses
 from ensemblage.analysis.violations import summarise_fits
@@ -186,6 +186,8 @@ def _summarise(
         unconverged,
         f"Converged{separately}: {len(traces)} independent runs agree.",
     )
+    written = ensemble.models[_written(ensemble)]  # The verdict may have superposed them anew.
+    add_sites(reading["datasets"], problem, written, sampling.seed, sampling.errors)
     summary |= verdict.summary()
     summary |= {"draws": len(pooled), "interval_probability": posterior_summary.INTERVAL}
     summary |= {"structure": ensemble.summary()} | reading | fit | judged.summary()

@@ -44,7 +44,7 @@ _FORMS = {
     "orientation": re.compile(rf"\d{{1,2}}{_NUMBER}{_NUMBER} \d+"),
 }
 _NOT_USED = {
-    "pcs": ("pseudocontact shifts", "they are not supported"),
+    "pcs": ("pseudocontact shifts", "they are read only from a file named .pcs or .npc"),
     "unused": ("rows", "the project file leaves their table out"),
 }
 # Automatic assignment keeps about twenty for one peak.

@@ -33,8 +33,8 @@ _PASSED_OVER = {
     ),
 }
 
-Readers = Mapping[str, Callable[[str, str], RestraintList]]
-"""By the ending of a file's name, what makes a list from its text and its name."""
+Readers = Mapping[str, Callable[[str, str], tuple[RestraintList, ...]]]
+"""By the ending of a file's name, what makes lists from its text and its name."""
 
 
 def read_files(
@@ -96,13 +96,13 @@ def _without_molecule(records: Records) -> Records:
 def _read(path: Path, readers: Readers) -> Tables:
     if not (reader := readers.get(fields.suffix(path.name))):
         return read_file(path)
-    found = reader(read_text(path), str(path))
-    if not found.restraints:
+    lists = reader(read_text(path), str(path))
+    if not (lists and all(found.restraints for found in lists)):
         raise InputError(f"{path}: holds no restraints")
-    for each in found.restraints:
+    for each in (each for found in lists for each in found.restraints):
         if isinstance(each, ValueRestraint) and not math.isfinite(each.value):
             raise InputError(f"{each.source}: {each.value} is no measurement")
-    return Tables(Records(lists=(found,)), [found.kind])
+    return Tables(Records(lists=lists), [lists[0].kind])
 
 
 def _read_folder(folder: Path, readers: Readers, notes: list[Skipped]) -> dict[Path, Tables]:

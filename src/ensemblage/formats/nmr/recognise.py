@@ -16,7 +16,6 @@ _INPUT_SUFFIXES = {
     *(".nef", ".str", ".mr", ".tbl", ".upl", ".lol", ".aco", ".rdc", ".dip", ".cco"),
     *(".tab", ".peaks", ".prot", ".seq", ".fasta"),
 }
-_PCS_SUFFIXES = (".pcs", ".npc")
 _FLAGS = re.MULTILINE | re.IGNORECASE
 _STAR_START = re.compile(r"^[ \t]*(?:data_|save_\S)", _FLAGS)
 _STAR_BLOCK = re.compile(r"[ \t]*data_", _FLAGS)
@@ -45,9 +44,6 @@ def read_file(path: Path) -> Tables:
         text = _blanked(text, 0, header.end())
     deposited = bool(header) or fields.suffix(file) == ".mr"
     found = _read_content(text, file, deposited)
-    if not found.formats and fields.suffix(file) in _PCS_SUFFIXES:
-        unused = Skipped(Source(file), "files of pseudocontact shifts", "they are not supported")
-        found = Tables(Records(skipped=(unused,)), ["PCS"])
     if not found.formats:
         raise _refusal(text, file, found.fault)
     found.records = fields.joined([found.records, Records(skipped=tuple(notes))])

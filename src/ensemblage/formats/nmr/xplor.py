@@ -41,7 +41,7 @@ _WIDEST_PLACEHOLDER = 0.5  # Å. One range this narrow cannot hold peaks of all 
 _NEAR = 2  # Residues. Couplings to atoms other than protons are not measured over more.
 _NUCLEI = "HCNSPFQM123"  # The initials of the atoms and groups whose couplings are measured.
 _SUMMED_RATE = "paramagnetic relaxation restraints are not supported"
-_PSEUDOCONTACT = "pseudocontact shift restraints are not supported"
+_PSEUDOCONTACT = "pseudocontact shifts are read only from a file named .pcs or .npc"
 
 
 @dataclass(eq=False)
