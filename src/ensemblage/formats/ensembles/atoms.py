@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 from biotite.structure import AtomArrayStack
-from biotite.structure.io.pdbx import CIFBlock, CIFCategory, CIFFile
+from biotite.structure.io.pdbx import CIFBlock, CIFFile
 from numpy.typing import NDArray
 
 from ensemblage.exceptions import InputError
@@ -27,6 +27,7 @@ from ensemblage.formats.ensembles.coordinates import (
 )
 from ensemblage.formats.ensembles.ensemble import RESIDUE_MASS, BeadEnsemble, Beads
 from ensemblage.formats.ensembles.periodic import pdb_boxes
+from ensemblage.formats.model_files import atom_site
 from ensemblage.formats.text import read_text
 from ensemblage.molecule.polymer_types import BACKBONE_ATOMS, PROTEIN, TRACE_ATOMS
 from ensemblage.runtime.memory import require_memory
@@ -174,25 +175,20 @@ def molecule_names(beads: Beads) -> dict[str, NDArray[np.intp]]:
 def write_model(path: Path, positions: NDArray[np.floating], beads: Beads) -> None:
     """Write one model as mmCIF. A bead becomes a Cα atom, with its radius as the B factor."""
     names = _distinct("_".join(name.split()) or "_" for name in molecule_names(beads))
-    chains = as_names(np.array(names))[beads.molecule_numbers()]
-    is_bead = beads.atom_name == ""
-    columns = {
-        "group_PDB": np.full(len(beads), "ATOM"),
-        "id": np.arange(1, len(beads) + 1),
-        "type_symbol": np.where(beads.element == "", "C", beads.element),
-        "label_alt_id": np.full(len(beads), "."),
-        "pdbx_PDB_ins_code": insertion_codes(beads),
-        **{f"Cartn_{x}": np.char.mod("%.3f", positions[:, i]) for i, x in enumerate("xyz")},
+    atoms = AtomArrayStack(1, len(beads))
+    atoms.coord = positions[None].round(3).astype(np.float32)
+    for name, values in {
+        "chain_id": as_names(np.array(names))[beads.molecule_numbers()],
+        "res_id": beads.first_residue,
+        "ins_code": np.char.strip(insertion_codes(beads), "?"),
+        "res_name": np.where(beads.residue_name == "", "UNK", beads.residue_name),
+        "atom_name": np.where(beads.atom_name == "", PROTEIN.trace_atom, beads.atom_name),
+        "element": np.where(beads.element == "", "C", beads.element),
         "occupancy": np.ones(len(beads)),
-        "B_iso_or_equiv": np.char.mod("%.2f", beads.radii),
-        "pdbx_PDB_model_num": np.ones(len(beads), int),
-    }
-    for scheme in ("label", "auth"):
-        columns[f"{scheme}_asym_id"] = chains
-        columns[f"{scheme}_seq_id"] = beads.first_residue
-        columns[f"{scheme}_comp_id"] = np.where(beads.residue_name == "", "UNK", beads.residue_name)
-        columns[f"{scheme}_atom_id"] = np.where(is_bead, PROTEIN.trace_atom, beads.atom_name)
-    file = CIFFile({"centre": CIFBlock({"atom_site": CIFCategory(columns)})})
+        "b_factor": beads.radii.round(2),
+    }.items():
+        atoms.set_annotation(name, values)
+    file = CIFFile({"centre": CIFBlock({"atom_site": atom_site(atoms)})})
     path.write_text(cif_text(file), encoding="utf-8")
 
 
