@@ -17,11 +17,8 @@ from scipy import special, stats
 
 from ensemblage.lanes.types import LANES
 from ensemblage.model.bound_distribution import SLACK_RANGE
-from ensemblage.model.distances import (
-    CALIBRATION_RANGE,
-    SIGMA_RANGE,
-    likelihoods,
-)
+from ensemblage.model.build import build_likelihoods
+from ensemblage.model.distances import CALIBRATION_RANGE, SIGMA_RANGE
 from ensemblage.model.observations import Problem
 from ensemblage.model.outliers import (
     LIMITS_SIGMA_RANGE,
@@ -59,7 +56,7 @@ def mixed_errors(count, share, seed=0):
 
 
 def robust(data):
-    return WithOutliers(*likelihoods([data], MOLECULE))
+    return WithOutliers(*build_likelihoods(Problem(MOLECULE, (data,))))
 
 
 def in_lanes(*values):
@@ -201,6 +198,6 @@ def test_limits_that_hug_the_distances_show_no_slack():
 
 def test_links_are_never_outliers():
     data = observed("bounds", np.zeros(5))[0]
-    noes, links = likelihoods([data, replace(data, model="link")], MOLECULE)
+    noes, links = build_likelihoods(Problem(MOLECULE, (data, replace(data, model="link"))))
     assert isinstance(allow_outliers(noes), WithOutliers)
     assert allow_outliers(links) is links

@@ -85,7 +85,8 @@ def test_a_prior_without_a_rule_enters_by_its_slope_and_curvature():
     before, found = view(view.start)
     contacts = slice(len(posterior.problem.datasets[0]), -len(MOLECULE.closures))
     pulls = np.minimum(found.value - found.lower, 0)[contacts] / found.deviation[contacts] ** 2
-    posterior.priors = [*posterior.priors, SimpleNamespace(term=posterior.priors[0].term)]
+    novel = SimpleNamespace(term=posterior.priors[0].term, has_gradient=True)
+    posterior.priors = [*posterior.priors, novel]
     after, _ = Linearisation(posterior, batch.workspace.state[:, 0])(view.start)
     first, second = (np.linalg.solve(c, view.start - mean) for mean, c in (before, after))
     expected = pulls @ found.jacobian[contacts, joints]
@@ -97,7 +98,9 @@ def test_a_data_type_without_a_rule_is_refused_by_name():
     batch = evaluated(dataset("target"))
     posterior = batch.posterior
     known = posterior.likelihoods[0]
-    members = {name: getattr(known, name) for name in ("datasets", "initial", "term")}
+    members = {
+        name: getattr(known, name) for name in ("datasets", "initial", "term", "has_gradient")
+    }
     posterior.likelihoods = [type("Novel", (), members)()]
     with pytest.raises(InputError, match=known.datasets[0].name):
         Linearisation(posterior, batch.workspace.state[:, 0])
