@@ -5,13 +5,18 @@ BIN := $(VENV)/bin
 LIBRARY_TESTS := tests/formats tests/lanes tests/molecule/test_modified.py tests/report/test_scenes.py \
 	tests/analysis/test_ensemble.py tests/workflows/test_export_integrative.py
 
-.PHONY: demo test lint smoke
+.PHONY: demo test quick lint smoke
 
 demo: $(VENV)/.installed
 	$(BIN)/ensemblage infer examples/simulated.nef --out demo --seed 1
 
 test: $(VENV)/.installed
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
+# Leaves out the tests that run whole commands, MPI or a browser.
+quick: $(VENV)/.installed
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile \
+		$(addprefix --ignore=tests/,workflows calculation datatypes docs report runtime)
 
 lint: $(VENV)/.installed
 	$(BIN)/ruff check .
