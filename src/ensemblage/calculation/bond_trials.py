@@ -23,6 +23,7 @@ from ensemblage.model.sequence_separation import point_residues
 from ensemblage.molecule.kinematics import coordinates
 from ensemblage.molecule.measure import lengths
 from ensemblage.molecule.molecule import Link, Molecule
+from ensemblage.restraints.covalent_links import described
 from ensemblage.restraints.open_bonds import OpenBonds
 from ensemblage.restraints.options import Files, InputOptions
 from ensemblage.restraints.prepare import prepare
@@ -102,8 +103,8 @@ def prepare_bonded(
         if cost < (RULED_OUT if suggested else CYCLE_RULED_OUT):
             raise InputError("\n  ".join(_question(prepared.open_bonds, molecule, touching)))
         notes.append(
-            f"No bond was made for {described(molecule, [link])}, though the two are in contact: "
-            f"it worsened the best models by {cost:.0f} kT."
+            f"No bond was made for {described(molecule.residues, [link])}, though the two are in "
+            f"contact: it worsened the best models by {cost:.0f} kT."
         )
     left = prepared.open_bonds._replace(ruled_out=touching)
     return replace(prepared, notes=(*prepared.notes, *notes), inferred=made, open_bonds=left)
@@ -229,17 +230,12 @@ def _choose_pairing(
         note = (
             f"Of {len(ranked)} disulfide pairings tried, the next best was worse by "
             f"{runner_up.energy - best.energy:.0f} kT; it has "
-            f"{described(molecule, sorted({*links} - {*chosen}))}."
+            f"{described(molecule.residues, sorted({*links} - {*chosen}))}."
         )
     return chosen, best, note
 
 
 _HOW = "In a file given as --project, under [molecule], put"
-
-
-def described(molecule: Molecule, links: Iterable[Link]) -> str:
-    label = [residue.label for residue in molecule.residues]
-    return ", ".join(f"{label[i]} {first}–{label[j]} {second}" for i, first, j, second in links)
 
 
 def _as_key(molecule: Molecule, index: int) -> str:
@@ -258,7 +254,8 @@ def _as_list(molecule: Molecule, links: Iterable[Link]) -> str:
 def _question(open_bonds: OpenBonds, molecule: Molecule, links: Sequence[Link]) -> list[str]:
     """Ask whether these bonds exist, with the lines of a project file that answer."""
     lines = [
-        f"The restraints hold {described(molecule, links)} in contact, so a bond may be missing.",
+        f"The restraints hold {described(molecule.residues, links)} in contact, so a bond may be "
+        "missing.",
         f"{_HOW} what you know of the sample:",
     ]
     if any(link.first_atom == "SG" for link in links):

@@ -11,7 +11,7 @@ from ensemblage.formats.nmr.records import (
     Records,
 )
 from ensemblage.molecule.components import ZINC_NAMES
-from ensemblage.molecule.molecule import Link
+from ensemblage.molecule.molecule import Link, Residue
 from ensemblage.restraints.input_log import InputLog, UnmatchedError
 from ensemblage.restraints.list_conventions import Reading, renumbered
 from ensemblage.restraints.project import Project
@@ -81,14 +81,14 @@ def find_links(
         fresh = [link for link in dict.fromkeys(map(_ordered, found)) if link not in links]
         links += fresh
         if fresh:
-            input_log.notes.append(f"Bonded, as {reason}: {_described(layout, fresh)}.")
+            input_log.notes.append(f"Bonded, as {reason}: {described(layout.residues, fresh)}.")
     bonded = {residue for link in links for residue in link[::2]}
     lone = [i for i, each in enumerate(layout.written) if each.name in OXIDISED_NAMES]
     lone = [i for i in lone if i not in bonded and "HG" in layout.residues[i].removed]
     if len(lone) == 2 and not (ambiguous or project.oxidised or project.reduced):
         links.append(Link(lone[0], "SG", lone[1], "SG"))
         input_log.notes.append(
-            f"Bonded, as the only two oxidised cysteines: {_described(layout, links[-1:])}."
+            f"Bonded, as the only two oxidised cysteines: {described(layout.residues, links[-1:])}."
         )
     return links, ambiguous
 
@@ -98,8 +98,8 @@ def _ordered(link: Link) -> Link:
     return Link(*first, *second)
 
 
-def _described(layout: ResidueIndex, links: Sequence[Link]) -> str:
-    label = [residue.label for residue in layout.residues]
+def described(residues: Sequence[Residue], links: Sequence[Link]) -> str:
+    label = [residue.label for residue in residues]
     return ", ".join(f"{label[i]} {first}–{label[j]} {second}" for i, first, j, second in links)
 
 
